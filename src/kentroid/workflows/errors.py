@@ -1,0 +1,5 @@
+"""The error that workflows raise for anything the user can put right."""
+
+
+class InputError(ValueError):
+    """Its message names the cause and the place, and can be shown as it is."""

@@ -1,0 +1,65 @@
+"""Put a set of result files in a folder: all of them or none, and never over an input."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kentroid.workflows.errors import InputError
+
+
+@contextmanager
+def staged_results(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> Iterator[Path]:
+    """Yield a place to write the files `names`, which move into `folder` if the block succeeds.
+
+    A folder that cannot take them is refused on entry, before any long computation.
+    """
+    with ExitStack() as cleanup:
+        try:
+            for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+                cleanup.callback(_remove_if_empty, missing)
+            folder.mkdir(parents=True, exist_ok=True)
+            _check_targets(folder, names, inputs, force)
+            # Inside the folder, because a rename is atomic only within one file system.
+            stage = Path(cleanup.enter_context(TemporaryDirectory(prefix=".kentroid-", dir=folder)))
+        except OSError as error:
+            raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+        yield stage
+        # Another run may have finished in the meantime.
+        _check_targets(folder, names, inputs, force)
+        _move_in(stage, folder, names)
+
+
+def _check_targets(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> None:
+    existing = [folder / name for name in names if os.path.lexists(folder / name)]
+    for target in existing:
+        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+            raise InputError(f"{target} is an input and would be overwritten. Choose another --out folder.")
+        if target.is_dir():
+            raise InputError(f"{target} is a folder, not an earlier result. Choose another --out folder.")
+    if existing and not force:
+        raise InputError(f"{existing[0]} already exists. Replace it with --force, or choose another --out.")
+
+
+def _move_in(stage: Path, folder: Path, names: Sequence[str]) -> None:
+    # Each undo is registered before its step, so that Ctrl-C between the two loses nothing.
+    with ExitStack() as undo:
+        for name in names:
+            if os.path.lexists(folder / name):
+                undo.callback(_move_back, stage / f"{name}.old", folder / name)
+                os.replace(folder / name, stage / f"{name}.old")
+        for name in names:
+            undo.callback(_move_back, folder / name, stage / name)
+            os.replace(stage / name, folder / name)
+        undo.pop_all()
+
+
+def _move_back(source: Path, target: Path) -> None:
+    with suppress(FileNotFoundError):
+        os.replace(source, target)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
