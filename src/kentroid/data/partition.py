@@ -1,0 +1,128 @@
+"""A dataset's rows divided among centres. Only O(kd) numbers leave it at each step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.data.dataset import Dataset
+from kentroid.data.matrix import frozen
+from kentroid.kernels import tally
+from kentroid.kernels.jit import Array, pieces
+from kentroid.kernels.tally import COSTS, DOUBTFUL, GROSS_WEIGHT, MOVED, SHIFTS, WEIGHT, WEIGHTS, WORN, Sums
+
+MOST_PARTS = 32
+
+
+class Tally(NamedTuple):
+    """The clusters that some centres define."""
+
+    #: Their means, in the data's type. A cluster of no weight keeps its centre.
+    means: Array
+    weights: Array
+    #: Each one's weighted sum of squared distances to its centre, and the total.
+    costs: Array
+    sse: float
+    #: The sum of squared distances from the centres to the means.
+    shift: float
+    #: Rows that changed cluster.
+    moved: int
+
+
+class Ledger:
+    """Keeps the clusters' sums in step with an array of labels."""
+
+    def __init__(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> None:
+        self._data, self._labels, self._weights = data, labels, weights
+        matrix, (k, width) = data.matrix, centers.shape
+        # A part's sums are read at every step, so it should hold far more values than they do.
+        self._parts = max(1, min(MOST_PARTS, matrix.count // 4096, len(matrix.values) // (128 * centers.size)))
+        self._shares = min(k, pieces(2 * data.team.size, self._parts)) if data.team.size > 1 else 1
+        anchors = np.zeros((k, 8 * pieces(width, 8)))
+        if not matrix.is_sparse:
+            anchors[:, :width] = centers
+        slots = self._parts * k
+        counted = np.full(matrix.count, -1, np.int32)
+        self._sums = Sums(anchors, np.zeros((slots, anchors.shape[1])), np.zeros((slots, 8)), counted)
+        self._busy = matrix.count
+
+    def _count(self, centers: Array, means: Array) -> Array:
+        data, sums, matrix = self._data, self._sums, self._data.matrix
+        arguments = matrix.rows, self._weights, data.repeats, self._labels, sums, self._shares
+        cycles = matrix.count + 4 * self._busy * matrix.row_cycles
+        data.team.run(tally.recount, self._parts * self._shares, cycles, *arguments)
+        np.copyto(sums.counted, self._labels)
+        summary = np.empty((5, len(centers)))
+        data.team.run(tally.summarize, len(centers), sums.gaps.size, sums, frozen(centers), means, summary)
+        return summary
+
+    def _forget(self, clusters: Array, centers: Array) -> None:
+        """Drop the sums of some clusters, and anchor them as near their means as is known."""
+        anchors, gaps, moments, counted = self._sums
+        gaps, moments = (each.reshape(self._parts, len(centers), -1) for each in (gaps, moments))
+        if not self._data.matrix.is_sparse:
+            for j in np.flatnonzero(clusters):
+                totals = moments[:, j].sum(axis=0)
+                if totals[WEIGHT] < WORN * totals[GROSS_WEIGHT]:
+                    anchors[j, : centers.shape[1]] = centers[j]
+                else:
+                    anchors[j] += gaps[:, j].sum(axis=0) / totals[WEIGHT]
+        gaps[:, clusters], moments[:, clusters] = 0, 0
+        counted[clusters.take(counted)] = -1
+
+    def tally(self, centers: Array) -> Tally:
+        means, matrix = np.empty_like(centers), self._data.matrix
+        summary = self._count(centers, means)
+        moved = int(summary[MOVED].sum())
+        while summary[DOUBTFUL].any():
+            self._forget(summary[DOUBTFUL] > 0, centers)
+            summary = self._count(centers, means)
+            if matrix.is_sparse and (doubtful := summary[DOUBTFUL] > 0).any():
+                # Sparse sums have no anchor to move, so a tight cluster's cost is measured row by row.
+                squares = matrix.own_distances(centers, np.where(doubtful[self._labels], self._labels, -1))
+                summary[COSTS, doubtful] = np.bincount(self._labels, squares * self._weights, len(centers))[doubtful]
+                break
+        self._busy = min(matrix.count, moved)
+        totals = summary.sum(axis=1)
+        return Tally(means, summary[WEIGHTS], summary[COSTS], float(totals[COSTS]), float(totals[SHIFTS]), moved)
+
+
+class Partition:
+    def __init__(self, data: Dataset, centers: Array, passes: int) -> None:
+        self.data = data
+        self._search = data.search(centers, passes)
+        self.labels = self._search.labels
+        self._ledger = Ledger(data, self.labels, centers, data.weights)
+
+    def assign(self, centers: Array, ranks: Array | None = None) -> Tally:
+        """Give each row to its nearest centre. An exact tie goes to the lowest rank, or else number."""
+        self._search.assign(centers, ranks)
+        return self._ledger.tally(centers)
+
+    def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
+        """Give each empty cluster the farthest row of positive weight, together with its copies.
+
+        Rows that are all that their cluster has are passed over. Returns None if no row could move.
+        """
+        data, labels, unfilled = self.data, self.labels, list(empty[::-1])
+        positive = data.weights > 0
+        squares = data.matrix.own_distances(centers, np.where(positive, labels, -1))
+        sizes = np.bincount(labels[positive], minlength=len(centers))
+        while unfilled and squares.max() > 0:
+            cut = max(0, len(squares) - 2 * len(unfilled))
+            far = np.flatnonzero((squares >= np.partition(squares, cut)[cut]) & (squares > 0))
+            far = far[np.lexsort((data.given_rows(far), -squares[far]))]
+            while unfilled and len(far):
+                copies = data.matrix.copies_among(far[squares[far] == squares[far[0]]])
+                squares[copies] = 0
+                if sizes[labels[far[0]]] > len(copies):
+                    sizes[labels[far[0]]] -= len(copies)
+                    self._search.move(copies, unfilled.pop())
+                far = far[squares[far] > 0]
+        return self._ledger.tally(centers) if len(unfilled) < len(empty) else None
+
+
+def mean_variance(data: Dataset) -> float:
+    """The columns' mean variance over the given rows, whatever their weights."""
+    labels, first = np.zeros(data.matrix.count, np.int32), data.matrix.take(np.zeros(1, np.intp))
+    ledger = Ledger(data, labels, first, data.repeats)
+    return ledger.tally(ledger.tally(first).means).sse / (data.given.count * data.given.width)

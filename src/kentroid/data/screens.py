@@ -1,0 +1,95 @@
+"""Choose and build a matrix's screen, and the panels of centres that go with it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kentroid.data.matrix import Matrix, frozen
+from kentroid.kernels import encode
+from kentroid.kernels.jit import Array, aligned, pieces
+from kentroid.kernels.rows import BLOCK, Centers
+from kentroid.kernels.screen import TINY, UNIT, Panels, Screen
+from kentroid.kernels.target import BYTE_PRODUCT, PANEL
+from kentroid.kernels.tile import RUN
+
+#: Bytes pay from this many columns; past the upper limit their 32-bit sums could overflow.
+BYTE_COLUMNS = range(48, 1 << 16)
+EVERY_SLOT = np.arange(BLOCK, dtype=np.int32)
+
+
+def bytes_pay(matrix: Matrix, scores_per_row: float) -> bool:
+    """Whether rounding the rows to bytes is likely to earn its cost back."""
+    possible = BYTE_PRODUCT is not None and not matrix.is_sparse and matrix.width in BYTE_COLUMNS
+    return possible and scores_per_row >= 64 and matrix.count >= BLOCK
+
+
+def _middle(matrix: Matrix) -> Array:
+    """A point amid the rows, whatever their outliers: the mean of the more central part of a sample."""
+    sample = matrix.rows[:: pieces(matrix.count, 128)].astype(np.float64)
+    gaps = sample - sample.mean(axis=0)
+    central = np.argsort(np.einsum("ij,ij->i", gaps, gaps))[: pieces(3 * len(sample), 4)]
+    return sample[central].mean(axis=0)
+
+
+class ScreenedRows:
+    """A matrix with its screen. float64 `precision` serves distances that are shown as they come."""
+
+    def __init__(self, matrix: Matrix, in_bytes: bool = False, precision: Any = np.float32) -> None:
+        self.matrix, self.in_bytes, self.precision = matrix, in_bytes, precision
+        padded, self._depth = matrix.blocks * BLOCK, 8 * pieces(matrix.width, 8)
+        self._origin = np.zeros(self._depth, matrix.dtype)
+        terms = int(np.diff(matrix.rows.starts).max()) if matrix.is_sparse else matrix.width
+        #: Rough cycles of one score.
+        self.score_cycles = 0.25 + (matrix.row_cycles / 24 if matrix.is_sparse else terms / (50 if in_bytes else 14))
+        expanded = in_bytes or matrix.is_sparse
+        target = np.empty((0, 0), np.float32)
+        rows = matrix.rows
+        if in_bytes:
+            target = aligned((matrix.count, self._depth), np.int8)
+            rows, self._depth = frozen(target.view(np.int32)), self._depth // 4
+        elif not matrix.is_sparse and matrix.dtype != precision:
+            target = aligned((matrix.count, matrix.width), np.float32)
+            rows = frozen(target)
+        self.screen = Screen(
+            rows,
+            radii=np.zeros(padded, np.float32),
+            slacks=np.full(padded, TINY, np.float32),
+            norms=np.zeros(padded * expanded, precision),
+            scales=np.zeros(padded * in_bytes, np.float32),
+            growth=np.float32(math.exp(min((terms + 64) * UNIT, 40))),
+        )
+        if target.size:
+            self._origin[: matrix.width] = _middle(matrix)
+        if target.size or matrix.is_sparse:
+            arguments = self.screen, matrix.rows, matrix.count, self._origin, target
+            matrix.team.run(encode.encode_rows, matrix.blocks, matrix.count * matrix.row_cycles, *arguments)
+        line = (1, 4 * self._depth + 64) if in_bytes else (8, 8)
+        self._scratch = np.zeros((matrix.team.size, *line), np.int8 if in_bytes else precision)
+
+    def new_panels(self, order: Array) -> Panels:
+        """Room for the centres that `order` lists."""
+        count = pieces(len(order), PANEL)
+        lanes = np.full(count * PANEL, -1, np.int32)
+        lanes[: len(order)] = order
+        return Panels(
+            values=aligned((count, self._depth, PANEL), np.int32 if self.in_bytes else self.precision),
+            offsets=np.zeros((count, pieces(self._depth, RUN) * self.in_bytes, PANEL), np.int32),
+            radii=np.zeros(len(lanes), np.float32),
+            norms=np.zeros(len(lanes), self.precision),
+            scales=np.zeros(len(lanes), np.float32),
+            order=lanes,
+        )
+
+    def encode(self, centers: Centers, panels: Panels) -> None:
+        arguments = self.screen, panels, centers, self._origin, self._scratch
+        self.matrix.team.run(encode.encode_panels, len(panels.values), 2 * centers.values.size, *arguments)
+
+    def panels_of(self, centers: Centers) -> Panels:
+        panels = self.new_panels(np.arange(len(centers.values)))
+        self.encode(centers, panels)
+        return panels
+
+    def bytes_lose(self, scores: float, exact: float) -> bool:
+        """Whether floats would have been quicker than these many byte scores and exact distances."""
+        return self.in_bytes and exact * self.matrix.row_cycles > 1.5 * scores * self.matrix.width / 14

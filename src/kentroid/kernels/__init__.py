@@ -1,0 +1,1 @@
+"""Compiled loops over arrays. They know nothing of estimators, files or users."""

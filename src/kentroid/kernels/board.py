@@ -1,0 +1,166 @@
+"""How threads share the tasks of one kernel call, without the GIL and without going to sleep.
+
+The calling thread posts a job on a board (an int64 array) and works on it; helpers that watch the board
+join in. A job never waits for a helper to arrive, so it finishes whatever the scheduler does.
+"""
+
+import ctypes
+import os
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+
+from kentroid.kernels.jit import OPTIONS, Array, kernel
+from kentroid.kernels.vector import I32, call
+
+# Cells that different threads write lie on different cache lines.
+UNCLAIMED, UNFINISHED = 0, 16
+FUNCTION, ARGUMENTS, END, THREADS, CLOSED, FAILED, ABSENT = range(32, 39)
+PRESENT = 48  # one cell for each seat
+#: A helper leaves after this many looks at an empty board, about a millisecond.
+PATIENCE = 50_000
+LOOKS_PER_YIELD = 256
+
+I64 = ir.IntType(64)
+RUNNER = ir.FunctionType(I64, [I64] * 4)  # (arguments, first task, end, seat) -> failed
+
+_yield = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+binding.add_symbol("kentroid_yield", ctypes.cast(_yield, ctypes.c_void_p).value)
+
+
+def _cell(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+
+
+@intrinsic
+def _read(_: Any, board: Any, cell: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load_atomic(_cell(context, builder, signature, args), "acquire", 8)
+
+    return types.int64(board, types.intp), codegen
+
+
+@intrinsic
+def _add(_: Any, board: Any, cell: Any, amount: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw("add", _cell(context, builder, signature, args), args[2], "acq_rel")
+
+    return types.int64(board, types.intp, types.int64), codegen
+
+
+@intrinsic
+def _replace(_: Any, board: Any, cell: Any, old: Any, new: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cell = _cell(context, builder, signature, args)
+        return builder.extract_value(builder.cmpxchg(cell, args[2], args[3], "acq_rel", "acquire"), 1)
+
+    return types.boolean(board, types.intp, types.int64, types.int64), codegen
+
+
+@intrinsic
+def _rest(_: Any, looks: Any) -> Any:
+    """Spin politely, and now and then let another thread have the core."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if builder.module.triple.startswith("x86_64"):
+            call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+        elif builder.module.triple.startswith(("aarch64", "arm64")):
+            call(builder, "llvm.aarch64.isb", ir.VoidType(), I32(15))
+        with builder.if_then(builder.icmp_signed("==", builder.urem(args[0], I64(LOOKS_PER_YIELD)), I64(0))):
+            call(builder, "kentroid_yield", I32)
+
+    return types.none(types.int64), codegen
+
+
+@intrinsic
+def _run(_: Any, function: Any, arguments: Any, first: Any, end: Any, seat: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.call(builder.inttoptr(args[0], RUNNER.as_pointer()), args[1:])
+
+    return types.int64(*[types.int64] * 5), codegen
+
+
+@intrinsic
+def _job(typing: Any, task: Any, arguments: Any) -> Any:
+    """Addresses of a function that runs a range of tasks, and of a copy of their arguments."""
+    called = typing.resolve_function_type(task, (types.intp, types.intp, *arguments), {})
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        copy = cgutils.alloca_once_value(builder, args[1])
+        runner = ir.Function(builder.module, RUNNER, builder.function.name + ".tasks")
+        runner.linkage = "internal"
+        inner = ir.IRBuilder(runner.append_basic_block())
+        pointer, first, end, seat = runner.args
+        values = cgutils.unpack_tuple(inner, inner.load(inner.inttoptr(pointer, copy.type), typ=args[1].type))
+        compiled = task.dispatcher.overloads[called.args]
+        context.add_linking_libs([compiled.library])
+        with cgutils.for_range(inner, end, start=first) as loop:
+            status, _ = context.call_internal_no_propagate(
+                inner, compiled.fndesc, called, [loop.index, seat, *values]
+            )
+            with inner.if_then(status.is_error, likely=False):
+                inner.ret(I64(1))
+        inner.ret(I64(0))
+        addresses = [builder.ptrtoint(value, I64) for value in (runner, copy)]
+        return context.make_tuple(builder, signature.return_type, addresses)
+
+    return types.UniTuple(types.int64, 2)(task, arguments), codegen
+
+
+@register_jitable(**OPTIONS)
+def _work(board: Array, seat: int) -> None:
+    """Claim and run tasks until none is left, in runs that shrink so that threads end together."""
+    while _read(board, UNCLAIMED) > 0:
+        left = _read(board, UNCLAIMED)
+        taken = max(1, left // (2 * _read(board, THREADS)))
+        if left > 0 and _replace(board, UNCLAIMED, left, left - taken):
+            # The job cannot change now: it is not finished before these tasks are.
+            first = _read(board, END) - left
+            if _run(_read(board, FUNCTION), _read(board, ARGUMENTS), first, first + taken, seat):
+                _add(board, FAILED, 1)
+            _add(board, UNFINISHED, -taken)
+
+
+@register_jitable(**OPTIONS)
+def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool) -> int:
+    if not shared:
+        return int(_run(job[0], job[1], first, end, 0))
+    board[FUNCTION], board[ARGUMENTS], board[END] = job[0], job[1], end
+    _add(board, UNFINISHED, end - first)
+    _add(board, UNCLAIMED, end - first)
+    _work(board, 0)
+    looks = 0
+    while _read(board, UNFINISHED) > 0:
+        looks += 1
+        _rest(looks)
+    return int(_read(board, FAILED))
+
+
+@kernel
+def serve(board: Array, seat: int) -> None:
+    """A helper's life: work on what is posted until the board closes or stays empty."""
+    looks = 0
+    while looks < PATIENCE and not _read(board, CLOSED):
+        if _read(board, UNFINISHED) > 0:
+            _work(board, seat)
+            looks &= LOOKS_PER_YIELD - 1
+        looks += 1
+        _rest(looks)
+    _add(board, PRESENT + seat, -1)
+    _add(board, ABSENT, 1)
+
+
+def parallel(function: Callable[..., None]) -> Callable[..., int]:
+    """Compile `function(task, seat, *arguments)` for `Team.run`. A seat is a thread's scratch space."""
+    task = njit(no_cpython_wrapper=True, **OPTIONS)(function)
+
+    def launch(board: Array, first: int, end: int, shared: bool, arguments: tuple[Any, ...]) -> int:
+        return _lead(board, _job(task, arguments), first, end, shared)
+
+    launch.__qualname__ = launch.__name__ = f"launch_{function.__name__}"
+    launch.__doc__ = function.__doc__
+    return kernel(launch)

@@ -1,0 +1,218 @@
+"""Nearest centres through a screen, with bounds that carry over from one call to the next.
+
+Each row keeps an upper bound on the distance to its own centre and, for each group of panels, a lower
+bound on the distance to the group's other centres (Ding et al., Yinyang k-means). A row is scored against
+only the groups that these cannot rule out, and gets exact distances only where the screen cannot decide.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.board import parallel
+from kentroid.kernels.jit import Array, inline
+from kentroid.kernels.rows import Centers, Rows, between, distance, fetch
+from kentroid.kernels.screen import HUGE, Panels, Screen, at_least, at_most, highest_score, score
+from kentroid.kernels.target import PANEL
+from kentroid.kernels.vector import (
+    bits,
+    count_bits,
+    fma,
+    load,
+    lowest_bit,
+    minimum,
+    select,
+    smallest,
+    splat,
+    store,
+)
+
+# Factors that outweigh the rounding of one float32 update of a bound.
+UP, DOWN = np.float32(1 + 2.0**-21), np.float32(1 - 2.0**-21)
+#: The positions of the set bits of each byte, in order.
+POSITIONS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
+
+
+class Bounds(NamedTuple):
+    upper: Array  # [block, slot]; NaN past the last row
+    lower: Array  # [block, group, slot]
+    group_of: Array  # by centre
+    panels_per_group: int
+    drifts: Array  # how far each centre has moved since the last call
+    group_drifts: Array
+    group_radii: Array
+
+
+class Scratch(NamedTuple):
+    """Each array's first axis is the seat."""
+
+    scores: Array  # [panel, slot, lane]
+    least: Array  # [group, slot]: the least score, or NaN if the row was not scored
+    slots: Array
+    limits: Array
+    rivals: Array  # by slot: how many centres may be the nearest
+    nearest: Array  # by slot: the least exact distance so far
+    pairs: Array  # (slot, centre) for each of those centres
+    work: Array  # how many scores and exact distances were computed
+
+
+@inline
+def _append(slots: Array, count: int, start: int, mask: Any) -> int:
+    """Add to a list those of eight slots that a comparison picks."""
+    chosen = bits(mask)
+    store(slots, count, load(POSITIONS, (chosen, 0), 8) + start)
+    return int(count + count_bits(chosen))
+
+
+@inline
+def _age(bounds: Bounds, block: int, labels: Array, slots: Array) -> int:
+    """Loosen the bounds by the centres' drift. Returns how many rows now need a look."""
+    upper, lower = bounds.upper[block], bounds.lower[block]
+    for slot in range(np.uint64(len(labels))):
+        upper[slot] = upper[slot] * UP + bounds.drifts[np.uint32(labels[slot])]
+    count = 0
+    for start in range(0, len(upper), 8):
+        least = splat(HUGE, 8)
+        for group in range(len(lower)):
+            aged = fma(load(lower, (group, start), 8), DOWN, -bounds.group_drifts[group])
+            store(lower, (group, start), aged)
+            least = minimum(aged, least)
+        count = _append(slots, count, start, least <= load(upper, start, 8))
+    if len(lower) > 1:  # such a row must be scored against its own centre too
+        for at in range(np.uint64(count)):
+            slot = np.uint32(slots[at])
+            lower[np.uint32(bounds.group_of[np.uint32(labels[slot])]), slot] = -1
+    return count
+
+
+@inline
+def _score_groups(screen: Screen, panels: Panels, bounds: Bounds, block: int, scores: Array, least: Array, slots: Array) -> int:
+    """Score rows against the groups that may hold their nearest centre, and tighten their upper bounds."""
+    upper, lower, span = bounds.upper[block], bounds.lower[block], bounds.panels_per_group
+    first, scored = block * len(upper), 0
+    for group in range(len(lower)):
+        count = 0
+        for start in range(0, len(upper), 8):
+            count = _append(slots, count, start, load(lower, (group, start), 8) <= load(upper, start, 8))
+            store(least, (group, start), splat(np.float32(np.nan), 8))
+        first_panel, end_panel = group * span, min(len(scores), (group + 1) * span)
+        for panel in range(first_panel, end_panel):
+            score(screen, panels, panel, first, slots, count, scores[panel])
+            scored += count * PANEL
+        for at in range(np.uint64(count)):
+            slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)
+            for panel in range(first_panel, end_panel):
+                lowest = minimum(load(scores, (panel, slot, 0), PANEL), lowest)
+            least[group, slot] = smallest(lowest)
+    for start in range(0, len(upper), 8):
+        slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8)
+        tightest = load(upper, start, 8)
+        for group in range(len(lower)):
+            some = load(least, (group, start), 8)
+            if bits(some == some):
+                tightest = minimum(at_most(some, slacks, radii + bounds.group_radii[group], screen.growth), tightest)
+        store(upper, start, tightest)
+    return scored
+
+
+@inline
+def _find_rivals(screen: Screen, panels: Panels, bounds: Bounds, block: int, scratch: Scratch, seat: int) -> int:
+    """List the centres that may be a row's nearest, and renew its lower bounds without them."""
+    scores, least, slots, limits = scratch.scores[seat], scratch.least[seat], scratch.slots[seat], scratch.limits[seat]
+    rivals, pairs = scratch.rivals[seat], scratch.pairs[seat]
+    upper, lower, span = bounds.upper[block], bounds.lower[block], bounds.panels_per_group
+    first, found = block * len(upper), np.uint64(0)
+    for start in range(0, len(upper), 8):
+        store(rivals, start, splat(np.int32(0), 8))
+    for group in range(len(lower)):
+        count = 0
+        for start in range(0, len(upper), 8):
+            radii = load(screen.radii, first + start, 8) + bounds.group_radii[group]
+            highest = highest_score(load(upper, start, 8), load(screen.slacks, first + start, 8), radii, screen.growth)
+            store(limits, start, highest)
+            count = _append(slots, count, start, load(least, (group, start), 8) <= highest)
+        first_panel, end_panel = group * span, min(len(scores), (group + 1) * span)
+        for at in range(np.uint64(count)):
+            slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)
+            for start_panel in range(first_panel, end_panel, 64 // PANEL):
+                close = 0  # one mask for several panels makes the loop over it predictable
+                for panel in range(start_panel, min(end_panel, start_panel + 64 // PANEL)):
+                    some = minimum(load(scores, (panel, slot, 0), PANEL), HUGE)
+                    within = some <= limits[slot]
+                    lowest = minimum(select(within, HUGE, some), lowest)
+                    close |= bits(within) << (panel - start_panel) * PANEL
+                while close:
+                    j = panels.order[np.uint64(start_panel * PANEL + lowest_bit(close))]
+                    close &= close - 1
+                    if j >= 0:
+                        pairs[found, 0], pairs[found, 1] = slot, j
+                        found += np.uint64(1)
+                        rivals[slot] += 1
+            least[group, slot] = smallest(lowest)
+        for start in range(0, len(upper), 8):
+            some = load(least, (group, start), 8)
+            if bits(some == some):
+                radii = load(screen.radii, first + start, 8) + bounds.group_radii[group]
+                fresh = at_least(some, load(screen.slacks, first + start, 8), radii, screen.growth)
+                store(lower, (group, start), select(some == some, fresh, load(lower, (group, start), 8)))
+    return int(found)
+
+
+@inline
+def _decide(rows: Rows, centers: Centers, ranks: Array, bounds: Bounds, block: int, labels: Array, scratch: Scratch, seat: int, found: int) -> int:
+    """Give each row its only rival, or the exactly nearest of several. Returns the exact distances taken."""
+    rivals, nearest, pairs = scratch.rivals[seat], scratch.nearest[seat], scratch.pairs[seat]
+    upper, lower = bounds.upper[block], bounds.lower[block]
+    first, contested = block * len(upper), np.uint64(0)
+    for at in range(np.uint64(found)):
+        slot, j = np.uint32(pairs[at, 0]), pairs[at, 1]
+        labels[slot], nearest[slot] = j, -1.0
+        pairs[contested, 0], pairs[contested, 1] = slot, j
+        contested += np.uint64(rivals[slot] > 1)
+    for at in range(np.intp(contested)):
+        fetch(rows, first + pairs[min(at + 2, np.intp(contested) - 1), 0])
+        slot, j = np.uint32(pairs[at, 0]), pairs[at, 1]
+        squared, holder, held = distance(rows, first + slot, centers, j), labels[slot], nearest[slot]
+        if held < 0 or squared < held or (squared == held and ranks[j] < ranks[holder]):
+            labels[slot], nearest[slot] = j, squared
+            upper[slot] = max(np.sqrt(squared), 1e-30) * UP
+            j, squared = holder, held
+        if squared >= 0:
+            group = bounds.group_of[j]
+            lower[group, slot] = min(lower[group, slot], np.sqrt(squared) * DOWN - 1e-30)
+    return int(contested)
+
+
+@parallel
+def assign_bounded(
+    block: int,
+    seat: int,
+    rows: Rows,
+    centers: Centers,
+    ranks: Array,
+    screen: Screen,
+    panels: Panels,
+    bounds: Bounds,
+    scratch: Scratch,
+    all_labels: Array,
+) -> None:
+    """Bring a block's labels up to date. An exact tie goes to the centre of lowest rank."""
+    size = bounds.upper.shape[1]
+    labels, slots = all_labels[block * size : (block + 1) * size], scratch.slots[seat]
+    if _age(bounds, block, labels, slots):
+        scored = _score_groups(screen, panels, bounds, block, scratch.scores[seat], scratch.least[seat], slots)
+        found = _find_rivals(screen, panels, bounds, block, scratch, seat)
+        scratch.work[seat, 0] += scored
+        scratch.work[seat, 1] += _decide(rows, centers, ranks, bounds, block, labels, scratch, seat, found)
+
+
+@parallel
+def measure_drifts(group: int, seat: int, old: Array, new: Array, panels: Panels, bounds: Bounds) -> None:
+    width = bounds.panels_per_group * PANEL
+    farthest = widest = 0.0
+    for place in range(group * width, min(len(panels.order), (group + 1) * width)):
+        j = panels.order[place]
+        if j >= 0:
+            bounds.drifts[j] = np.sqrt(between(old, j, new, j)) * UP + 1e-30
+            farthest, widest = max(farthest, bounds.drifts[j]), max(widest, panels.radii[place])
+    bounds.group_drifts[group], bounds.group_radii[group] = farthest, widest

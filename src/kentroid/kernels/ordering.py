@@ -1,0 +1,57 @@
+"""Order rows along the leaves of a KD-tree that is grown on a sample."""
+
+import numpy as np
+
+from kentroid.kernels.board import parallel
+from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.rows import BLOCK
+
+
+@inline
+def _descend(rows: Array, first: int, end: int, axes: Array, cuts: Array, nodes: Array) -> None:
+    """Move rows one level down. Node 1 is the root, and node i has the children 2i and 2i + 1."""
+    for i in range(np.uint64(first), np.uint64(end)):
+        node = np.uint32(nodes[i])
+        nodes[i] = 2 * node + (rows[i, axes[node]] > cuts[node])
+
+
+@kernel
+def grow_tree(sample: Array, nodes: Array, spans: Array, sizes: Array, axes: Array, cuts: Array) -> None:
+    """Cut each node's widest column at its mean. `spans` starts as (inf, -inf, 0) for each node and column."""
+    width, level = np.uint64(sample.shape[1]), 1
+    while level < len(cuts):
+        for i in range(np.uint64(len(sample))):
+            node = np.uint32(nodes[i])
+            sizes[node] += 1
+            for column in range(width):
+                value, low, high = sample[i, column], spans[node, column, 0], spans[node, column, 1]
+                spans[node, column, 0] = value if value < low else low
+                spans[node, column, 1] = value if value > high else high
+                spans[node, column, 2] += value
+        for parent in range(level, 2 * level):
+            widest = -1.0
+            for column in range(width):
+                extent = spans[parent, column, 1] - spans[parent, column, 0]
+                if extent > widest:
+                    widest, axes[parent], cuts[parent] = extent, column, spans[parent, column, 2] / sizes[parent]
+        _descend(sample, 0, len(sample), axes, cuts, nodes)
+        level *= 2
+
+
+@parallel
+def route(task: int, seat: int, rows: Array, axes: Array, cuts: Array, depth: int, nodes: Array) -> None:
+    for _ in range(depth):
+        _descend(rows, task * BLOCK, min(len(rows), (task + 1) * BLOCK), axes, cuts, nodes)
+
+
+@kernel
+def sort_by_node(nodes: Array, starts: Array, order: Array) -> None:
+    """A stable counting sort. Each entry of `nodes` becomes that row's place in `order`."""
+    for i in range(np.uint64(len(nodes))):
+        starts[np.uint32(nodes[i] + 1)] += 1
+    for node in range(1, len(starts)):
+        starts[node] += starts[node - 1]
+    for i in range(np.uint64(len(nodes))):
+        node = np.uint32(nodes[i])
+        place = np.uint32(starts[node])
+        starts[node], order[place], nodes[i] = place + 1, i, place

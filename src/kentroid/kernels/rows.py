@@ -1,0 +1,193 @@
+"""Exact float64 arithmetic on one row, dense or sparse. These distances decide every label."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from kentroid.kernels.board import parallel
+from kentroid.kernels.jit import CACHE_LINE, Array, by_type, inline, kernel
+from kentroid.kernels.vector import absolute, bits, count_bits, swap, convert, load, load_some, maximum, largest, prefetch, splat, store, total
+
+#: Rows in a task of the plain passes.
+BLOCK = 256
+
+
+class SparseRows(NamedTuple):
+    """CSR arrays with sorted indices and no repeated entry."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+
+Rows = Any  # a C-ordered matrix or SparseRows
+
+
+class Centers(NamedTuple):
+    values: Array
+    #: For sparse rows only: each squared norm as a sum of two floats, and the count of non-zeros.
+    norms: Array
+
+
+def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
+    """One name for two functions whose first argument is the rows."""
+    return by_type(lambda rows, *_: dense if isinstance(rows, types.Array) else sparse)
+
+
+@inline
+def _two_sum(left: Any, right: Any) -> tuple[Any, Any]:
+    """The rounded sum, and exactly what the rounding lost (Knuth)."""
+    rounded = left + right
+    part = rounded - left
+    return rounded, (left - (rounded - part)) + (right - part)
+
+
+@inline
+def between(rows: Array, i: int, others: Array, j: int) -> float:
+    """Squared distance between two dense rows. Under eight columns it adds them from left to right."""
+    width = rows.shape[1]
+    squares = splat(0.0, 8)
+    for column in range(0, width - 7, 8):
+        gaps = convert(load(rows, (i, column), 8), np.float64) - convert(load(others, (j, column), 8), np.float64)
+        squares += gaps * gaps
+    result: float = total(squares)
+    for column in range(width & ~7, width):
+        gap = np.float64(rows[i, column]) - np.float64(others[j, column])
+        result += gap * gap
+    return result
+
+
+def _dense_distance(rows: Array, i: int, centers: Centers, j: int) -> float:
+    return between(rows, i, centers.values, j)
+
+
+def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> float:
+    # The centre's squares outside the row's columns are its norm less those inside: a subtraction
+    # that needs twice the precision to be as good as adding them up.
+    values, columns, first, end = centers.values, rows.columns, rows.starts[i], rows.starts[i + 1]
+    outside, correction, uncovered = centers.norms[j, 0], centers.norms[j, 1], centers.norms[j, 2]
+    inside = 0.0
+    for entry in range(first, end):
+        value = np.float64(values[j, columns[entry]])
+        gap = rows.values[entry] - value
+        inside += gap * gap
+        outside, lost = _two_sum(outside, -value * value)
+        correction += lost
+        uncovered -= value != 0
+    if uncovered == 0:
+        return inside
+    result: float = inside + (outside + correction)
+    if result > 1e-13 * centers.norms[j, 0]:
+        return result
+    for column in range(values.shape[1]):
+        if first < end and columns[first] == column:
+            first += 1
+        else:
+            inside += np.float64(values[j, column]) * values[j, column]
+    return inside
+
+
+#: Squared distance from row i to centre j.
+distance = by_layout(_dense_distance, _sparse_distance)
+
+
+def _add_dense(rows: Array, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int) -> float:
+    width = rows.shape[1]
+    squares = splat(0.0, 8)
+    for column in range(0, width - 7, 8):
+        gaps = convert(load(rows, (i, column), 8), np.float64) - load(anchors, (j, column), 8)
+        store(sums, (slot, column), load(sums, (slot, column), 8) + gaps * weight)
+        squares += gaps * gaps
+    result: float = total(squares)
+    for column in range(width & ~7, width):
+        gap = rows[i, column] - anchors[j, column]
+        sums[slot, column] += gap * weight
+        result += gap * gap
+    return result
+
+
+def _add_sparse(rows: SparseRows, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int) -> float:
+    result = 0.0
+    for entry in range(rows.starts[i], rows.starts[i + 1]):
+        value = np.float64(rows.values[entry])
+        sums[slot, rows.columns[entry]] += value * weight
+        result += value * value
+    return result
+
+
+#: Add weight * (row i - anchor j) to a sum; returns the squared gap. Sparse rows have zero anchors.
+add_row = by_layout(_add_dense, _add_sparse)
+
+
+def _fetch_dense(rows: Array, i: int) -> None:
+    # Beyond the first lines the processor's own prefetcher takes over.
+    for column in range(0, min(rows.shape[1], 256), CACHE_LINE // rows.itemsize):
+        prefetch(rows, (i, column))
+
+
+def _fetch_sparse(rows: SparseRows, i: int) -> None:
+    pass
+
+
+#: Announce that row i is about to be read.
+fetch = by_layout(_fetch_dense, _fetch_sparse)
+
+
+@parallel
+def measure_centers(j: int, seat: int, centers: Centers) -> None:
+    values = centers.values
+    squares = corrections = splat(0.0, 8)
+    nonzero = 0
+    for column in range(0, values.shape[1], 8):
+        some = convert(load_some(values, (j, column), 8, values.shape[1] - column), np.float64)
+        squares, lost = _two_sum(squares, some * some)
+        corrections += lost
+        nonzero += count_bits(bits(some != 0))
+    # Each fold leaves its loss in two lanes.
+    squares, lost = _two_sum(squares, swap(squares, 4))
+    corrections += lost * 0.5
+    squares, lost = _two_sum(squares, swap(squares, 2))
+    corrections += lost * 0.25
+    squares, lost = _two_sum(squares, swap(squares, 1))
+    corrections += lost * 0.125
+    centers.norms[j, 0], centers.norms[j, 1], centers.norms[j, 2] = largest(squares), total(corrections), nonzero
+
+
+@parallel
+def own_distances(task: int, seat: int, rows: Rows, centers: Centers, labels: Array, out: Array) -> None:
+    """Squared distance of each row to its centre; a negative label skips the row."""
+    for i in range(task * BLOCK, min(len(out), (task + 1) * BLOCK)):
+        if labels[i] >= 0:
+            out[i] = distance(rows, i, centers, labels[i])
+
+
+@kernel
+def nearest_of_few(rows: Array, centers: Array, labels: Array) -> bool:
+    """Label a few dense rows with no preparation. False if a distance left float64's safe range."""
+    safe = True
+    for i in range(len(rows)):
+        least = np.inf
+        for j in range(len(centers)):
+            squared = between(rows, i, centers, j)
+            if squared < least:
+                least, labels[i] = squared, j
+        safe &= 1e-250 < least < 1e250
+    return safe
+
+
+#: Values in a task of `magnitudes`.
+STRETCH = 16384
+
+
+@parallel
+def magnitudes(task: int, seat: int, values: Array, out: Array) -> None:
+    """The largest absolute value of each stretch, or NaN if one is not finite."""
+    first, end = task * STRETCH, min(len(values), (task + 1) * STRETCH)
+    peak = poison = load_some(values, first, 32, end - first) * 0
+    for at in range(first, end, 32):
+        some = load_some(values, at, 32, end - at)
+        peak = maximum(absolute(some), peak)
+        poison += some - some
+    out[task] = largest(peak) + total(poison)

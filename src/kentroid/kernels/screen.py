@@ -1,0 +1,114 @@
+"""Screens: cheap approximate squared distances ("scores") with a rigorous bound on their error.
+
+A screen works on rounded copies of the rows and the centres, each within a known radius of the original.
+By the triangle inequality the true distance lies within
+
+    sqrt(score -/+ slack) * growth ** -/+1  -/+  (the row's radius + the centre's radius)
+
+where `slack` and `growth` cover the rounding of the arithmetic. There are three forms: floats, bytes, and
+sparse rows. Callers settle whatever the bounds leave open with the exact distances of `rows.py`.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from kentroid.kernels.jit import Array, by_type, inline
+from kentroid.kernels.rows import Rows
+from kentroid.kernels.target import PANEL
+from kentroid.kernels.tile import tile
+from kentroid.kernels.vector import fma, load, maximum, minimum, select, sqrt, store
+
+#: Scores from here up may have overflowed, and say only that the distance is at least about 1e18.
+HUGE = np.float32(1e36)
+#: The largest squared norm for which that holds. A longer row gets an infinite radius.
+LONGEST = 1e34
+#: Covers everything that underflow can take from a float32 score.
+TINY = 1e-36
+#: The relative error of one float32 operation.
+UNIT = 2.0**-24
+
+
+class Screen(NamedTuple):
+    """The rows' side. The per-row arrays are padded to whole blocks."""
+
+    rows: Rows
+    radii: Array
+    slacks: Array
+    #: For bytes and sparse rows, whose scores are |x|^2 + |c|^2 - 2 x.c.
+    norms: Array
+    #: The value of one byte step.
+    scales: Array
+    growth: np.float32
+
+
+class Panels(NamedTuple):
+    """The centres' side, PANEL centres at a time. The other arrays have one entry for each lane."""
+
+    values: Array  # [panel, column, lane]
+    offsets: Array  # [panel, run, lane]: cancels the shift that makes the rows' bytes unsigned
+    radii: Array
+    norms: Array
+    scales: Array
+    #: The centre in each lane, or -1.
+    order: Array
+
+
+def by_form(floats: Callable[..., Any], bytes_: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
+    """One name for three functions whose first argument is the screen."""
+
+    def choose(screen: Any, *_: Any) -> Callable[..., Any]:
+        if not isinstance(screen[0], types.Array):
+            return sparse
+        return bytes_ if screen[0].dtype == types.int32 else floats
+
+    return by_type(choose)
+
+
+def _score_floats(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
+    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count)
+
+
+def _score_bytes(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
+    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count)
+    norms, scales = load(panels.norms, panel * PANEL, PANEL), load(panels.scales, panel * PANEL, PANEL) * -2
+    for at in range(count):
+        slot = np.uint32(slots[at])
+        i = np.uint64(first + slot)
+        store(out, (slot, 0), fma(load(out, (slot, 0), PANEL) * scales, screen.scales[i], norms + screen.norms[i]))
+
+
+def _score_sparse(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
+    starts, columns, values = screen.rows
+    norms = load(panels.norms, panel * PANEL, PANEL)
+    for at in range(count):
+        i = first + slots[at]
+        products = minimum(norms, 0)
+        for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            products = fma(load(panels.values, (panel, columns[entry], 0), PANEL), values[entry], products)
+        store(out, (slots[at], 0), fma(products, -2, norms + screen.norms[i]))
+
+
+#: For each s in slots[:count], put the scores of row first + s against one panel in out[s].
+score = by_form(_score_floats, _score_bytes, _score_sparse)
+
+
+@inline
+def at_least(scores: Any, slacks: Any, radii: Any, growth: float) -> Any:
+    """Lower bounds on the distances that have these scores."""
+    return sqrt(maximum(minimum(scores, HUGE) - slacks, 0)) * (1 / growth) - radii
+
+
+@inline
+def at_most(scores: Any, slacks: Any, radii: Any, growth: float) -> Any:
+    """Upper bounds on the distances that have these scores."""
+    return select(scores < HUGE, fma(sqrt(maximum(scores + slacks, 0)), growth, radii), np.inf)
+
+
+@inline
+def highest_score(distances: Any, slacks: Any, radii: Any, growth: float) -> Any:
+    """The highest score that a centre within these distances can have."""
+    reach = (distances + radii) * growth
+    return fma(reach, reach, slacks)

@@ -1,0 +1,90 @@
+"""Running sums over each cluster's rows, updated by only the rows that change cluster.
+
+Rows are split into parts by the data's shape alone, each part adds its rows in order, and parts are added
+in order: the result has the same bits on any number of threads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.board import parallel
+from kentroid.kernels.jit import Array
+from kentroid.kernels.rows import Rows, add_row, fetch
+from kentroid.kernels.vector import bits, convert, fma, load, load_some, lowest_bit, splat, store_some, total
+
+# The columns of Sums.moments. A gross figure counts removals as additions: it scales the rounding error.
+WEIGHT, SQUARES, GROSS_WEIGHT, GROSS_SQUARES, ARRIVALS = range(5)
+#: A net figure below this share of its gross one has lost too many digits.
+WORN = 1e-4
+
+
+class Sums(NamedTuple):
+    anchors: Array  # [cluster, column], float64: a point near the mean, which keeps the sums small
+    gaps: Array  # [part * k + cluster, column]: the weighted sum of row - anchor
+    moments: Array  # [part * k + cluster, 8]
+    counted: Array  # the cluster that each row is counted in, or -1
+
+
+@parallel
+def recount(task: int, seat: int, rows: Rows, weights: Array, repeats: Array, labels: Array, sums: Sums, shares: int) -> None:
+    """Move rows from their counted cluster to their label's. A task has one part and a share of the clusters."""
+    anchors, gaps, moments, counted = sums
+    k, count = len(anchors), len(labels)
+    part, share, parts = task // shares, task % shares, len(moments) // k
+    low, high, end = share * k // shares, (share + 1) * k // shares, (part + 1) * count // parts
+    for start in range(part * count // parts, end, 32):
+        new, old = load_some(labels, start, 32, end - start), load_some(counted, start, 32, end - start)
+        changed = bits(new != old)
+        leaving = changed & bits(old >= low) & bits(old < high)
+        pending = leaving | (changed & bits(new >= low) & bits(new < high)) << 32
+        while pending:
+            bit = lowest_bit(pending)
+            pending &= pending - 1
+            if pending:
+                fetch(rows, start + (lowest_bit(pending) & 31))
+            i, arriving = np.uint64(start + (bit & 31)), bit >> 5
+            j = np.uint64(labels[i] if arriving else counted[i])
+            slot, weight = np.uint64(part * k) + j, weights[i] if arriving else -weights[i]
+            squares = weight * add_row(rows, i, weight, anchors, j, gaps, slot)
+            moments[slot, WEIGHT] += weight
+            moments[slot, SQUARES] += squares
+            moments[slot, GROSS_WEIGHT] += abs(weight)
+            moments[slot, GROSS_SQUARES] += abs(squares)
+            moments[slot, ARRIVALS] += repeats[i] * arriving
+
+
+# The rows of `summarize`'s result.
+WEIGHTS, COSTS, SHIFTS, MOVED, DOUBTFUL = range(5)
+
+
+@parallel
+def summarize(j: int, seat: int, sums: Sums, centers: Array, means: Array, out: Array) -> None:
+    """A cluster's mean, and its weight, its cost at the given centre and the squared gap between the two."""
+    anchors, gaps, moments, _ = sums
+    k, width = centers.shape
+    weight = squares = gross_weight = gross_squares = moved = 0.0
+    for slot in range(j, len(moments), k):
+        weight += moments[slot, WEIGHT]
+        squares += moments[slot, SQUARES]
+        gross_weight += moments[slot, GROSS_WEIGHT]
+        gross_squares += moments[slot, GROSS_SQUARES]
+        moved += moments[slot, ARRIVALS]
+        moments[slot, ARRIVALS] = 0
+    offsets = misses = shifts = splat(0.0, 8)
+    for column in range(0, width, 8):
+        center = mean = convert(load_some(centers, (j, column), 8, width - column), np.float64)
+        if weight > 0:
+            gap = load(gaps, (j, column), 8)
+            for slot in range(j + k, len(gaps), k):
+                gap += load(gaps, (slot, column), 8)
+            gap, anchor = gap / weight, load(anchors, (j, column), 8)
+            mean, miss = anchor + gap, (anchor - center) + gap
+            offsets, misses = fma(gap, gap, offsets), fma(miss, miss, misses)
+        store_some(means, (j, column), mean, width - column)
+        shift = convert(convert(mean, means.dtype), np.float64) - center
+        shifts = fma(shift, shift, shifts)
+    scatter = squares - weight * total(offsets)
+    out[WEIGHTS, j], out[COSTS, j] = weight, max(scatter, 0.0) + weight * total(misses)
+    out[SHIFTS, j], out[MOVED, j] = total(shifts), moved
+    out[DOUBTFUL, j] = weight < WORN * gross_weight or scatter < WORN * gross_squares

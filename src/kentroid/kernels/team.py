@@ -1,0 +1,83 @@
+"""The threads of one fit or prediction."""
+
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from kentroid.kernels.board import ABSENT, CLOSED, PRESENT, THREADS, serve
+
+# Rough processor cycles. They decide who does the work and when, never its result.
+WORTH_SHARING = 15_000
+WORTH_WAKING = 400_000
+BETWEEN_INTERRUPTS = 400_000_000
+
+
+@cache
+def _usable_cores() -> int:
+    import joblib  # it knows about affinity masks and container quotas
+
+    return int(joblib.cpu_count())
+
+
+def default_threads() -> int:
+    """The cores that this process may use, capped by OMP_NUM_THREADS."""
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(_usable_cores(), int(limit)) if limit.isdecimal() and int(limit) else _usable_cores()
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    # It starts a thread only when none is idle, so the limit is never reached.
+    return ThreadPoolExecutor(sys.maxsize, "kentroid")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+    os.register_at_fork(after_in_child=_usable_cores.cache_clear)
+
+
+class Team:
+    """Runs parallel kernels. Helpers are woken once there is enough work, and let go on exit."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.size = default_threads() if threads is None else int(threads)
+        self._board = np.zeros(PRESENT + self.size, np.int64)
+        self._board[THREADS], self._board[ABSENT] = self.size, self.size - 1
+        self._unshared = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._board[CLOSED] = 1
+
+    def run(self, kernel: Callable[..., int], tasks: int, cycles: float, *arguments: Any, start: int = 0) -> None:
+        """Run the tasks from `start` up to `tasks`, which together take about `cycles` on one core."""
+        shared = tasks - start > 1 and self.size > 1 and cycles > WORTH_SHARING
+        # Python sees Ctrl-C only between calls.
+        wave = max(self.size, int((tasks - start) * self.size * BETWEEN_INTERRUPTS / (cycles + 1)))
+        for first in range(start, tasks, wave):
+            if shared and self._board[ABSENT]:
+                self._wake(cycles)
+            if kernel(self._board, first, min(tasks, first + wave), shared, arguments):
+                raise RuntimeError(f"a task of {kernel.__name__} failed")
+
+    def _wake(self, cycles: float) -> None:
+        self._unshared += cycles
+        if self._unshared < WORTH_WAKING:
+            return
+        self._unshared = 0
+        if not serve.signatures:  # type: ignore[attr-defined]
+            serve.compile("(int64[::1], int64)")  # type: ignore[attr-defined]
+        self._board[ABSENT] = 0
+        for seat in range(1, self.size):
+            if not self._board[PRESENT + seat]:
+                self._board[PRESENT + seat] = 1
+                with suppress(RuntimeError):  # no thread can start: the others do its share
+                    _helpers().submit(serve, self._board, seat)

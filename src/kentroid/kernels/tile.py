@@ -1,0 +1,169 @@
+"""The distance tile: a few rows against one panel of centres, with every sum held in a register.
+
+Centres lie along the vector lanes and each row's values are broadcast, so rows are read in place and any
+subset of them costs no more than its size. The loop is generated once; an `Arithmetic` says what a step is.
+"""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from kentroid.kernels.target import BYTE_PRODUCT, LANES, PANEL, REGISTERS
+from kentroid.kernels.vector import I32, address, broadcast, call, call_lanewise
+
+I8, I16, F32 = ir.IntType(8), ir.IntType(16), ir.FloatType()
+WORDS = ir.VectorType(I32, LANES)
+#: Sums that a tile keeps in registers.
+SUMS = 10 if REGISTERS == 16 else 16
+#: Words (of four bytes) whose products may be added in 16 bits before they are widened.
+RUN = 16
+
+
+def _as(builder: Any, value: Any, element: Any) -> Any:
+    return builder.bitcast(value, ir.VectorType(element, 32 * LANES // element.width))
+
+
+class Differences:
+    """Sums of squared differences, whose rounding error is relative to the distance itself."""
+
+    run: int | None = None
+
+    def step(self, builder: Any, running: Any, row: Any, centers: Any) -> Any:
+        gaps = builder.fsub(row, centers)
+        return call_lanewise(builder, "fmuladd", gaps, gaps, running)
+
+
+class Vnni:
+    """Unsigned by signed bytes, four products to a 32-bit sum."""
+
+    run: int | None = None
+
+    def step(self, builder: Any, running: Any, row: Any, centers: Any) -> Any:
+        if binding.llvm_version_info[0] >= 22:  # older versions declare the operands as words
+            row, centers = _as(builder, row, I8), _as(builder, centers, I8)
+        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", WORDS, running, row, centers)
+
+
+class Sdot:
+    """Arm's signed by signed bytes, four products to a 32-bit sum."""
+
+    run: int | None = None
+
+    def step(self, builder: Any, running: Any, row: Any, centers: Any) -> Any:
+        operands = _as(builder, row, I8), _as(builder, centers, I8)
+        return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", WORDS, running, *operands)
+
+
+class Pairs:
+    """Unsigned by signed bytes, two products to a 16-bit sum.
+
+    The sums wrap around, which is harmless: the encoder keeps each run's true total within 16 bits.
+    """
+
+    run: int | None = RUN
+    PAIRS, WIDEN = (
+        ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512")
+        if LANES == 16
+        else ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd")
+    )
+
+    def step(self, builder: Any, running: Any, row: Any, centers: Any) -> Any:
+        halves = _as(builder, running, I16)
+        products = call(builder, self.PAIRS, halves.type, _as(builder, row, I8), _as(builder, centers, I8))
+        return builder.bitcast(builder.add(halves, products), WORDS)
+
+    def widen(self, builder: Any, running: Any) -> Any:
+        halves = _as(builder, running, I16)
+        return call(builder, self.WIDEN, WORDS, halves, halves.type([1] * halves.type.count))
+
+
+BYTES: Any = {"vnni": Vnni(), "sdot": Sdot(), "pairs": Pairs(), None: None}[BYTE_PRODUCT]
+
+
+class _Tile:
+    """Emits the loop. Sums are indexed [row][vector of the panel]."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self.context, self.builder = context, builder
+        arrays = list(zip(signature.args, args, strict=True))
+        self.rows, self.panel, self.offsets, self.slots, self.out = arrays[:5]
+        self.first, self.count = args[5:]
+        dtype = signature.args[0].dtype
+        self.arithmetic = BYTES if dtype == types.int32 else Differences()
+        self.kind = ir.VectorType(context.get_value_type(dtype), 32 * LANES // dtype.bitwidth)
+        self.vectors = PANEL // self.kind.count
+        self.height = max(1, SUMS // self.vectors)
+        self.depth = builder.extract_value(context.make_array(self.rows[0])(context, builder, args[0]).shape, 1)
+
+    def at(self, array: Any, *index: Any, span: int = 1) -> Any:
+        return address(self.context, self.builder, *array, index, cgutils.intp_t(span))
+
+    def line(self, array: Any, index: Any, kind: Any) -> list[Any]:
+        """Pointers to the vectors of one row of a PANEL-wide array."""
+        start = self.builder.bitcast(self.at(array, index, index.type(0), span=PANEL), kind.as_pointer())
+        return [self.builder.gep(start, [I32(vector)]) for vector in range(self.vectors)]
+
+    def emit(self) -> None:
+        builder, index = self.builder, cgutils.intp_t
+        last = builder.sub(self.count, index(1))
+        with cgutils.for_range_slice(builder, index(0), self.count, index(self.height)) as (top, _):
+            # A short last tile repeats its last row.
+            places = [builder.add(top, index(row)) for row in range(self.height)]
+            places = [builder.select(builder.icmp_signed("<", place, last), place, last) for place in places]
+            slots = [builder.sext(builder.load(self.at(self.slots, place)), index) for place in places]
+            rows = [builder.add(self.first, slot) for slot in slots]
+            if self.arithmetic.run is None:
+                sums = self.accumulate(rows, index(0), index(0), self.depth)
+            else:
+                sums = self.accumulate_in_runs(rows)
+            for slot, values in zip(slots, sums, strict=True):
+                if self.kind == WORDS:
+                    values = [builder.sitofp(value, ir.VectorType(F32, LANES)) for value in values]
+                for value, pointer in zip(values, self.line(self.out, slot, values[0].type), strict=True):
+                    builder.store(value, pointer, align=1)
+
+    def accumulate(self, rows: list[Any], run: Any, start: Any, stop: Any) -> list[list[Any]]:
+        builder = self.builder
+        initial = [self.kind(None)] * self.vectors
+        if self.kind == WORDS:
+            initial = [builder.load(pointer, align=1) for pointer in self.line(self.offsets, run, WORDS)]
+        cells = [[cgutils.alloca_once_value(builder, value) for value in initial] for _ in rows]
+        with cgutils.for_range(builder, stop, start=start) as loop:
+            centers = [builder.load(pointer, align=1) for pointer in self.line(self.panel, loop.index, self.kind)]
+            for row, row_cells in zip(rows, cells, strict=True):
+                value = broadcast(builder, builder.load(self.at(self.rows, row, loop.index)), self.kind.count)
+                for cell, some in zip(row_cells, centers, strict=True):
+                    builder.store(self.arithmetic.step(builder, builder.load(cell), value, some), cell)
+        return [[builder.load(cell) for cell in row_cells] for row_cells in cells]
+
+    def accumulate_in_runs(self, rows: list[Any]) -> list[list[Any]]:
+        builder, index = self.builder, cgutils.intp_t
+        # Indexing the totals by a value that LLVM cannot know keeps them in memory, and so out of the
+        # registers that the inner loop needs.
+        memory = cgutils.alloca_once(builder, WORDS, size=self.height * self.vectors)
+        memory = builder.gep(memory, [builder.lshr(self.first, index(62))])
+        cells = [builder.gep(memory, [I32(cell)]) for cell in range(self.height * self.vectors)]
+        for cell in cells:
+            builder.store(WORDS(None), cell)
+        with cgutils.for_range_slice(builder, index(0), self.depth, index(RUN)) as (start, run):
+            stop = builder.add(start, index(RUN))
+            stop = builder.select(builder.icmp_signed("<", stop, self.depth), stop, self.depth)
+            sums = [value for values in self.accumulate(rows, run, start, stop) for value in values]
+            for cell, value in zip(cells, sums, strict=True):
+                builder.store(builder.add(builder.load(cell), self.arithmetic.widen(builder, value)), cell)
+        totals = [builder.load(cell) for cell in cells]
+        return [totals[first : first + self.vectors] for first in range(0, len(totals), self.vectors)]
+
+
+@intrinsic
+def tile(_: Any, rows: Any, panel: Any, offsets: Any, slots: Any, out: Any, first: Any, count: Any) -> Any:
+    """For each s in slots[:count], set out[s] from rows[first + s] and the panel's centres.
+
+    Floats give squared distances. Words of four bytes give inner products, each run's starting from its
+    line of `offsets`.
+    """
+    signature = types.none(rows, panel, offsets, slots, out, types.intp, types.intp)
+    return signature, lambda *arguments: _Tile(*arguments).emit()

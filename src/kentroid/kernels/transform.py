@@ -1,0 +1,41 @@
+"""The matrix of distances from rows to centres."""
+
+import numpy as np
+
+from kentroid.kernels.board import parallel
+from kentroid.kernels.jit import Array
+from kentroid.kernels.rows import BLOCK, Centers, Rows, distance
+from kentroid.kernels.screen import Panels, Screen, score
+from kentroid.kernels.target import PANEL
+from kentroid.kernels.vector import bits, load, lowest_bit, sqrt, store_some
+
+
+@parallel
+def all_distances(
+    task: int,
+    seat: int,
+    rows: Rows,
+    centers: Centers,
+    screen: Screen,
+    panels: Panels,
+    floor: float,
+    slots: Array,
+    scratch: Array,
+    out: Array,
+) -> None:
+    """Scores stand for distances here. One that overflowed or is under `floor` slacks is taken exactly."""
+    first, scores, k = task * BLOCK, scratch[seat], len(centers.values)
+    count = min(BLOCK, len(out) // k - first)
+    flat = out[first * k : (first + count) * k]
+    # Going backwards, a short last panel spills into the next row before that row's own values arrive.
+    for panel in range(len(panels.values) - 1, -1, -1):
+        score(screen, panels, panel, first, slots, count, scores)
+        lanes = min(PANEL, k - panel * PANEL)
+        for slot in range(count):
+            some, at = load(scores, (slot, 0), PANEL), slot * k + panel * PANEL
+            store_some(flat, at, sqrt(some), len(flat) - at)
+            doubtful = ~(bits(some > floor * screen.slacks[first + slot]) & bits(some < np.inf)) & (1 << lanes) - 1
+            while doubtful:
+                lane = lowest_bit(doubtful)
+                doubtful &= doubtful - 1
+                flat[at + lane] = np.sqrt(distance(rows, first + slot, centers, panel * PANEL + lane))

@@ -1,0 +1,1 @@
+"""Ways to choose the first centres, one to a file."""

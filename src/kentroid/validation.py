@@ -1,0 +1,145 @@
+"""Turn what users pass into what the engine takes, or say what is wrong with it and where."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from kentroid.data.matrix import Matrix
+from kentroid.kernels.jit import Array
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+#: Rows and columns are counted in 32 bits.
+MOST_ROWS = 2**31 - 1
+#: What scikit-learn's checks are asked to return. Finding NaN is left to `finite_peak`, which says where.
+ARRAY_OPTIONS: dict[str, Any] = {"accept_sparse": "csr", "dtype": FLOATS, "order": "C", "ensure_all_finite": False}
+
+
+def is_plain(X: Any) -> bool:
+    """Whether X is a matrix that the engine takes as it is."""
+    if type(X) is not np.ndarray or X.ndim != 2 or X.dtype not in FLOATS:
+        return False
+    return X.size > 0 and X.flags.c_contiguous and X.flags.aligned and max(X.shape) <= MOST_ROWS
+
+
+def _place(index: Any) -> str:
+    return ", ".join(f"{axis} {at}" for axis, at in zip(("row", "column"), index, strict=False))
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        place = _place(np.unravel_index(np.argmax(values.mask), values.shape))
+        raise ValueError(f"{name} has a masked value at {place}. Fill it in or drop the row.")
+
+
+def not_finite(name: str, value: float, index: Any) -> ValueError:
+    what = "NaN" if math.isnan(value) else "infinity"
+    return ValueError(f"{name} contains {what} at {_place(index)} (counted from 0). Fill it in or drop the row.")
+
+
+def finite_peak(matrix: Matrix) -> float:
+    """The largest absolute value of X, all of which must be finite."""
+    peak = matrix.peak()
+    if math.isnan(peak):
+        at = int(np.argmin(np.isfinite(matrix.values)))
+        index: Any = divmod(at, matrix.width)
+        if matrix.is_sparse:
+            index = np.searchsorted(matrix.rows.starts, at, "right") - 1, matrix.rows.columns[at]
+        raise not_finite("X", matrix.values[at], index)
+    return peak
+
+
+def canonical(X: Any) -> Any:
+    """Finish what scikit-learn's checks return. The input is never changed."""
+    if max(X.shape) > MOST_ROWS:
+        raise ValueError(f"X has the shape {X.shape}; the limit is {MOST_ROWS:,} rows or columns.")
+    if not sparse.issparse(X):
+        return np.require(X, requirements="CAE")
+    X = sparse.csr_array((X.data, X.indices, X.indptr), X.shape)
+    X.check_format()  # the kernels trust the indices
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def as_matrix(X: Any) -> Any:
+    """For callers that have no estimator to record the columns' names in."""
+    if is_plain(X):
+        return X
+    from sklearn.utils import check_array
+
+    refuse_masked(X, "X")
+    return canonical(check_array(X, input_name="X", **ARRAY_OPTIONS))
+
+
+def _finite_array(values: Any, name: str, dtype: Any) -> Array:
+    refuse_masked(values, name)
+    if sparse.issparse(values):
+        values = values.toarray()
+    try:
+        with np.errstate(over="ignore"):
+            array = np.asarray(values).astype(dtype, order="C", casting="unsafe" if np.isrealobj(values) else "safe")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from error
+    if not (finite := np.isfinite(array)).all():
+        index = np.unravel_index(np.argmin(finite), array.shape) or (0,)
+        raise not_finite(name, np.atleast_1d(array)[index], index)
+    return array
+
+
+def as_weights(sample_weight: Any, rows: int, may_all_be_zero: bool = False) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = _finite_array(sample_weight, "sample_weight", np.float64)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows: expected ({rows},).")
+    if weights.min() < 0:
+        at = np.argmax(weights < 0)
+        raise ValueError(f"Negative values in sample_weight: row {at} (counted from 0) has {weights[at]:g}.")
+    if not may_all_be_zero and not weights.any():
+        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
+    return weights
+
+
+def as_centers(centers: Any, name: str, dtype: Any) -> Array:
+    """A new array, so the caller's is never shared."""
+    array = _finite_array(centers, name, dtype)
+    if array.ndim != 2 or not array.size:
+        raise ValueError(f"{name} must have a row for each centre and a column for each feature, not the shape {array.shape}.")
+    return array
+
+
+def as_start(centers: Any, k: int, X: Any) -> Array:
+    start = as_centers(centers, "init", X.dtype)
+    for what, found, expected in zip(("clusters", "features of the data"), start.shape, (k, X.shape[1]), strict=True):
+        if found != expected:
+            raise ValueError(
+                f"The shape of the initial centers {start.shape} does not match the number of {what} {expected}."
+            )
+    return start
+
+
+def require(holds: object, name: str, value: Any, expected: str) -> None:
+    if not holds:
+        raise ValueError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
+
+
+def require_count(name: str, value: Any, *alternatives: str | None) -> None:
+    """A whole number from 1 up, or one of the alternatives."""
+    if isinstance(value, Integral) and value >= 1 or isinstance(value, str | None) and value in alternatives:
+        return
+    require(False, name, value, " or ".join(["an integer of at least 1", *map(repr, alternatives)]))
+
+
+def require_amount(name: str, value: Any) -> None:
+    require(isinstance(value, Real) and 0 <= float(value) < math.inf, name, value, "a finite number of at least 0")
+
+
+def require_enough_rows(rows: int, k: int) -> None:
+    if rows < k:
+        raise ValueError(f"n_samples={rows} should be >= n_clusters={k}: there are more clusters than rows.")
