@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
-from kentroid.kernels.jit import OPTIONS, Array, kernel
+from kentroid.kernels.jit import Array, compile_inline, inline, kernel
 from kentroid.kernels.vector import I32, call
 
 # Cells that different threads write lie on different cache lines.
@@ -84,23 +84,21 @@ def _run(_: Any, function: Any, arguments: Any, first: Any, end: Any, seat: Any)
     return types.int64(*[types.int64] * 5), codegen
 
 
-@intrinsic
-def _job(typing: Any, task: Any, arguments: Any) -> Any:
-    """Addresses of a function that runs a range of tasks, and of a copy of their arguments."""
-    called = typing.resolve_function_type(task, (types.intp, types.intp, *arguments), {})
+def _job(function: Callable[..., None], arguments: Any) -> Any:
+    """Gives the addresses of a function that runs a range of tasks, and of a copy of their arguments."""
+    compiled = compile_inline(function, (types.intp, types.intp, *arguments))
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        copy = cgutils.alloca_once_value(builder, args[1])
+        copy = cgutils.alloca_once_value(builder, args[0])
         runner = ir.Function(builder.module, RUNNER, builder.function.name + ".tasks")
         runner.linkage = "internal"
         inner = ir.IRBuilder(runner.append_basic_block())
         pointer, first, end, seat = runner.args
-        values = cgutils.unpack_tuple(inner, inner.load(inner.inttoptr(pointer, copy.type), typ=args[1].type))
-        compiled = task.dispatcher.overloads[called.args]
+        values = cgutils.unpack_tuple(inner, inner.load(inner.inttoptr(pointer, copy.type), typ=args[0].type))
         context.add_linking_libs([compiled.library])
         with cgutils.for_range(inner, end, start=first) as loop:
             status, _ = context.call_internal_no_propagate(
-                inner, compiled.fndesc, called, [loop.index, seat, *values]
+                inner, compiled.fndesc, compiled.signature, [loop.index, seat, *values]
             )
             with inner.if_then(status.is_error, likely=False):
                 inner.ret(I64(1))
@@ -108,10 +106,10 @@ def _job(typing: Any, task: Any, arguments: Any) -> Any:
         addresses = [builder.ptrtoint(value, I64) for value in (runner, copy)]
         return context.make_tuple(builder, signature.return_type, addresses)
 
-    return types.UniTuple(types.int64, 2)(task, arguments), codegen
+    return types.UniTuple(types.int64, 2)(arguments), codegen
 
 
-@register_jitable(**OPTIONS)
+@inline
 def _work(board: Array, seat: int) -> None:
     """Claim and run tasks until none is left, in runs that shrink so that threads end together."""
     while _read(board, UNCLAIMED) > 0:
@@ -125,10 +123,10 @@ def _work(board: Array, seat: int) -> None:
             _add(board, UNFINISHED, -taken)
 
 
-@register_jitable(**OPTIONS)
+@inline
 def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool) -> int:
     if not shared:
-        return int(_run(job[0], job[1], first, end, 0))
+        return _run(job[0], job[1], first, end, 0)
     board[FUNCTION], board[ARGUMENTS], board[END] = job[0], job[1], end
     _add(board, UNFINISHED, end - first)
     _add(board, UNCLAIMED, end - first)
@@ -137,7 +135,7 @@ def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool
     while _read(board, UNFINISHED) > 0:
         looks += 1
         _rest(looks)
-    return int(_read(board, FAILED))
+    return _read(board, FAILED)
 
 
 @kernel
@@ -156,10 +154,10 @@ def serve(board: Array, seat: int) -> None:
 
 def parallel(function: Callable[..., None]) -> Callable[..., int]:
     """Compile `function(task, seat, *arguments)` for `Team.run`. A seat is a thread's scratch space."""
-    task = njit(no_cpython_wrapper=True, **OPTIONS)(function)
+    job = intrinsic(lambda _, arguments: _job(function, arguments))
 
     def launch(board: Array, first: int, end: int, shared: bool, arguments: tuple[Any, ...]) -> int:
-        return _lead(board, _job(task, arguments), first, end, shared)
+        return _lead(board, job(arguments), first, end, shared)
 
     launch.__qualname__ = launch.__name__ = f"launch_{function.__name__}"
     launch.__doc__ = function.__doc__

@@ -61,7 +61,7 @@ def _append(slots: Array, count: int, start: int, mask: Any) -> int:
     """Add to a list those of eight slots that a comparison picks."""
     chosen = bits(mask)
     store(slots, count, load(POSITIONS, (chosen, 0), 8) + start)
-    return int(count + count_bits(chosen))
+    return count + count_bits(chosen)
 
 
 @inline
@@ -155,7 +155,7 @@ def _find_rivals(screen: Screen, panels: Panels, bounds: Bounds, block: int, scr
                 radii = load(screen.radii, first + start, 8) + bounds.group_radii[group]
                 fresh = at_least(some, load(screen.slacks, first + start, 8), radii, screen.growth)
                 store(lower, (group, start), select(some == some, fresh, load(lower, (group, start), 8)))
-    return int(found)
+    return np.intp(found)
 
 
 @inline
@@ -180,7 +180,7 @@ def _decide(rows: Rows, centers: Centers, ranks: Array, bounds: Bounds, block: i
         if squared >= 0:
             group = bounds.group_of[j]
             lower[group, slot] = min(lower[group, slot], np.sqrt(squared) * DOWN - 1e-30)
-    return int(contested)
+    return np.intp(contested)
 
 
 @parallel

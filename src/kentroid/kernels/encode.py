@@ -17,6 +17,7 @@ from kentroid.kernels.vector import (
     largest,
     load,
     load_some,
+    load_word,
     maximum,
     rint,
     splat,
@@ -134,8 +135,7 @@ def _sparse_panel(screen: Screen, panels: Panels, panel: int, centers: Centers, 
 
 
 def _byte_panel(screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array) -> None:
-    line = scratch[0]
-    words, depth = line.view(np.int32), panels.values.shape[1]
+    line, depth = scratch[0], panels.values.shape[1]
     run_length = RUN if NARROW_SUMS else depth
     for lane in range(PANEL):
         place = panel * PANEL + lane
@@ -148,7 +148,7 @@ def _byte_panel(screen: Screen, panels: Panels, panel: int, centers: Centers, or
         for start in range(0, depth, run_length):
             low = high = 0
             for word in range(np.uint64(start), np.uint64(min(depth, start + run_length))):
-                four = panels.values[panel, word, lane] = words[word]
+                four = panels.values[panel, word, lane] = load_word(line, word * np.uint64(4))
                 low -= ROW_SHIFT * (np.int8(four) + np.int8(four >> 8))
                 high -= ROW_SHIFT * (np.int8(four >> 16) + np.int8(four >> 24))
             offset = low & 0xFFFF | high << 16 if NARROW_SUMS else low + high

@@ -1,43 +1,64 @@
 """Decorators that compile functions. Compiled code never allocates: its callers pass scratch arrays."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba import types
+from numba.core import cgutils, compiler
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kentroid.kernels.cache import KernelCache
+from kentroid.kernels.libraries import InlinedLibrary, KernelCompiler
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Without Numba's runtime there is no reference counting, which threads would contend for.
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 CACHE_LINE = 64
 
 
 def kernel(function: Function) -> Function:
     """A function that Python calls, and that runs without the GIL."""
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    # Without Numba's runtime there is no reference counting, which threads would contend for.
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
+    dispatcher = numba.njit(nogil=True, **options)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
+@cache
+def compile_inline(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
+    flags.nrt, flags.error_model = False, "numpy"
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = InlinedLibrary(target.codegen(), function.__qualname__)
+    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
+
+
+def by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
+    """A name, for compiled code only, of the function that `choose` returns for the arguments' types."""
+
+    def call(_: Any, *kinds: Any) -> Any:
+        compiled = compile_inline(choose(*kinds), tuple(map(types.unliteral, kinds)))
+
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            context.add_linking_libs([compiled.library])
+            values = cgutils.unpack_tuple(builder, args[0])
+            return context.call_internal(builder, compiled.fndesc, compiled.signature, values)
+
+        return compiled.signature.return_type(types.StarArgTuple(compiled.signature.args)), codegen
+
+    return intrinsic(call)
+
+
 def inline(function: Function) -> Function:
     """A function that only compiled code calls."""
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
-
-
-def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
-    """Like `inline`, for the function that `choose` returns for the arguments' Numba types."""
-
-    def chosen(*args: Any) -> Any:
-        raise TypeError(f"{choose.__name__} runs only in compiled code")
-
-    overload(chosen, strict=False, jit_options={"forceinline": True, **OPTIONS})(choose)
-    return chosen
+    return cast(Function, by_type(lambda *_: function))
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

@@ -80,7 +80,7 @@ def _contenders(box: Array, centers: Array, given: Array, count: int, kept: Arra
             rival += (corner - centers[best, column]) ** 2
         kept[found] = j
         found += np.uint64(not own - rival > 1e-12 * (own + diagonal) + 1e-300)
-    return int(found)
+    return np.intp(found)
 
 
 @parallel

@@ -39,7 +39,7 @@ def _leaf_mass(weights: Array, nearest: Array, leaf: int) -> float:
     sums = splat(0.0, 16)
     for start in range(leaf * LEAF, min(len(weights), (leaf + 1) * LEAF), 16):
         sums = fma(load_some(weights, start, 16, len(weights) - start), load(nearest, start, 16), sums)
-    return float(total(sums))
+    return total(sums)
 
 
 @kernel

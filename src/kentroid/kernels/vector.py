@@ -155,6 +155,17 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return Vector(array.dtype, lanes.literal_value)(array, index, lanes), codegen
 
 
+@intrinsic
+def load_word(_: Any, array: Any, index: Any) -> Any:
+    """Four bytes as one integer."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _vector_pointer(context, builder, signature, args, ir.VectorType(ir.IntType(8), 4))
+        return builder.bitcast(builder.load(pointer, align=1), I32)
+
+    return types.int32(array, index), codegen
+
+
 @contextmanager
 def _partial(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Iterator[Any]:
     """Branch on whether the last argument, a count, fills the vector; masked moves are the slower ones."""

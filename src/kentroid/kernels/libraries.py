@@ -1,0 +1,41 @@
+"""Numba code libraries that optimise each instruction once.
+
+Left alone, Numba optimises every function twice and emits machine code for it, then does so again in each
+caller that inlines it. For nested kernels that is half of the first fit's compile time.
+"""
+
+from typing import Any
+
+from llvmlite import binding
+from numba.core import codegen, compiler, config
+
+
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self.codegen._data_layout
+
+
+class InlinedLibrary(_Library):
+    """Holds a function that is only ever linked into others."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class KernelLibrary(_Library):
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=min(2, int(config.OPT)))
+        # The kernels spell out their vectors. Widening their short scalar loops only slows them down.
+        tuning.loop_vectorization = tuning.loop_interleaving = tuning.loop_unrolling = False
+        passes = binding.create_pass_builder(self.codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
