@@ -16,7 +16,7 @@ from kentroid.kernels.jit import Array, aligned
 from kentroid.kernels.rows import BLOCK, nearest_of_few
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.team import Team
-from kentroid.validation import as_matrix, finite_peak
+from kentroid.validation import as_matrix, first_not_finite
 
 #: Up to this many rows, or this many values compared, no preparation earns its cost back.
 FEW_ROWS, FEW_VALUES = 4, 200_000
@@ -31,7 +31,10 @@ def _prepare(X: Any, centers: Array, team: Team) -> tuple[Matrix, Array, Units]:
         if not (narrowed == centers).all():
             X, narrowed = X.astype(np.float64), centers
     matrix, narrowed = Matrix(X, team), np.ascontiguousarray(narrowed)
-    exponent = safe_exponent(max(finite_peak(matrix), Matrix(narrowed, team).peak()))
+    peak = matrix.peak()
+    if np.isnan(peak):
+        raise first_not_finite(matrix)
+    exponent = safe_exponent(max(peak, Matrix(narrowed, team).peak()))
     return matrix.scaled(exponent), np.ldexp(narrowed, exponent) if exponent else narrowed, Units(exponent, 0)
 
 

@@ -17,7 +17,7 @@ from kentroid.lloyd import State, lloyd_steps
 from kentroid.result import Clustering, Progress, Step
 from kentroid.seeding.plusplus import plusplus_rows
 from kentroid.seeding.uniform import random_rows
-from kentroid.validation import finite_peak
+from kentroid.validation import first_not_finite
 
 SEEDINGS = ("k-means++", "random")
 
@@ -41,7 +41,7 @@ class Units(NamedTuple):
     weights: int
 
     def centers(self, centers: Array) -> Array:
-        return np.ldexp(centers, -self.values)
+        return np.ldexp(centers, -self.values) if self.values else centers
 
     def sse(self, sse: float) -> float:
         if not any(self):
@@ -52,11 +52,16 @@ class Units(NamedTuple):
 
 def prepare(matrix: Matrix, weights: Array | None, k: int, reach: float = 0) -> tuple[Dataset, Units]:
     """Check the values and lay them out. `reach` is the largest value of any centre that the user gave."""
-    units = Units(safe_exponent(max(finite_peak(matrix), reach)), 0)
+    weight_exponent = 0
     if weights is not None:
-        units = units._replace(weights=1 - math.frexp(weights.max())[1])
-        weights = np.ldexp(weights, units.weights)
-    return Dataset(matrix.scaled(units.values), weights, k), units
+        weight_exponent = 1 - math.frexp(weights.max())[1]
+        weights = np.ldexp(weights, weight_exponent)
+    data = Dataset(matrix, weights, k)
+    peak = data.matrix.peak()  # merged rows are quicker to check
+    if math.isnan(peak):
+        raise first_not_finite(matrix)
+    units = Units(safe_exponent(max(peak, reach)), weight_exponent)
+    return Dataset(matrix.scaled(units.values), weights, k) if units.values else data, units
 
 
 class _Run(NamedTuple):
@@ -80,7 +85,7 @@ def _number_by_weight(partition: Partition, state: State) -> tuple[State, Array]
         if (by_weight == order).all():
             break
         order = by_weight
-        state = State(state.centers, partition.assign(state.centers, np.argsort(order).astype(np.int32)))
+        state = State(state.centers, partition.assign(state.centers, ranks=np.argsort(order).astype(np.int32)))
     return state, order
 
 
@@ -103,16 +108,16 @@ def _conclude(run: _Run, units: Units, renumber: bool) -> Clustering:
 
 def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Generator) -> Clustering:
     given = [start for start in plan.starts if not isinstance(start, str)]
-    data, units = prepare(matrix, weights, plan.k, max((float(np.abs(start).max()) for start in given), default=0))
+    data, units = prepare(matrix, weights, plan.k, max((Matrix(start, matrix.team).peak() for start in given), default=0))
     variance = cache(partial(mean_variance, data))
     best, stopped = None, False
     for restart, start in enumerate(plan.starts):
-        centers = _seed(data, start, plan, rng) if isinstance(start, str) else np.ldexp(start, units.values)
+        centers = _seed(data, start, plan, rng) if isinstance(start, str) else Units(-units.values, 0).centers(start)
         partition = Partition(data, centers, plan.max_iter + 1)
         state, history = State(centers, partition.assign(centers)), []
         for state in islice(lloyd_steps(partition, state, plan.tol, variance), plan.max_iter):  # noqa: B020
             history.append(Step("lloyd", len(history) + 1, units.sse(state.tally.sse), state.tally.moved))
-            if plan.callback and plan.callback(Progress(restart, *history[-1], units.centers(state.centers))):
+            if plan.callback and plan.callback(Progress(restart, *history[-1], units.centers(state.centers.copy()))):
                 stopped = True
                 break
         if best is None or state.tally.sse < best.state.tally.sse * (1 - 1e-12):

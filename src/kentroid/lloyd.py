@@ -31,8 +31,8 @@ def lloyd_steps(partition: Partition, state: State, tol: float, variance: Callab
         if settled:  # scikit-learn, too, counts the step that finds nothing to do
             yield State(centers, tally)
             return
-        centers, shift, live = tally.means, tally.shift, np.count_nonzero(tally.weights)
-        tally = partition.assign(centers)
+        centers, shift, live = tally.means, tally.shifts.sum(), np.count_nonzero(tally.weights)
+        tally = partition.assign(centers, tally.shifts)
         yield State(centers, tally)
         emptied = np.count_nonzero(tally.weights) < live
         if before - tally.sse <= tol * before and not emptied and (shift == 0 or (tol and shift <= tol * variance())):

@@ -13,7 +13,7 @@ from kentroid.kernels.jit import Array
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 #: Rows and columns are counted in 32 bits.
 MOST_ROWS = 2**31 - 1
-#: What scikit-learn's checks are asked to return. Finding NaN is left to `finite_peak`, which says where.
+#: What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where.
 ARRAY_OPTIONS: dict[str, Any] = {"accept_sparse": "csr", "dtype": FLOATS, "order": "C", "ensure_all_finite": False}
 
 
@@ -39,16 +39,12 @@ def not_finite(name: str, value: float, index: Any) -> ValueError:
     return ValueError(f"{name} contains {what} at {_place(index)} (counted from 0). Fill it in or drop the row.")
 
 
-def finite_peak(matrix: Matrix) -> float:
-    """The largest absolute value of X, all of which must be finite."""
-    peak = matrix.peak()
-    if math.isnan(peak):
-        at = int(np.argmin(np.isfinite(matrix.values)))
-        index: Any = divmod(at, matrix.width)
-        if matrix.is_sparse:
-            index = np.searchsorted(matrix.rows.starts, at, "right") - 1, matrix.rows.columns[at]
-        raise not_finite("X", matrix.values[at], index)
-    return peak
+def first_not_finite(matrix: Matrix) -> ValueError:
+    at = int(np.argmin(np.isfinite(matrix.values)))
+    index: Any = divmod(at, matrix.width)
+    if matrix.is_sparse:
+        index = np.searchsorted(matrix.rows.starts, at, "right") - 1, matrix.rows.columns[at]
+    return not_finite("X", matrix.values[at], index)
 
 
 def canonical(X: Any) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kentroid.data.matrix import frozen
 from kentroid.data.screens import ScreenedRows
 from kentroid.kernels import bounded
 from kentroid.kernels.bounded import Bounds, Scratch
@@ -16,6 +15,8 @@ from kentroid.kernels.target import PANEL
 SCORES_AT_ONCE = 1 << 17
 #: A group must cost about this many cycles to score for its bound to be worth keeping.
 GROUP_CYCLES = 40
+#: From here on, the distances between the centres cost little beside those to the rows.
+ROWS_PER_CENTER_FOR_GAPS = 200
 
 
 def _neighbours_together(centers: Array, size: int) -> Array:
@@ -56,7 +57,9 @@ class BoundedSearch:
         upper = np.full((blocks, size), np.inf, np.float32)
         upper.reshape(-1)[matrix.count :] = np.nan
         lower = np.zeros((blocks, groups, size), np.float32)
-        self._bounds = Bounds(upper, lower, group_of, span, *(np.zeros(n, np.float32) for n in (k, groups, groups)))
+        worth_it = repeated and not matrix.is_sparse and matrix.count >= ROWS_PER_CENTER_FOR_GAPS * k
+        shapes = k, groups, groups, (groups * worth_it, k)
+        self._bounds = Bounds(upper, lower, group_of, span, *(np.zeros(shape, np.float32) for shape in shapes))
         self._scratch = Scratch(
             scores=aligned((seats, panels, size + 1, PANEL), np.float32),
             least=aligned((seats, groups, size), np.float32),
@@ -67,22 +70,24 @@ class BoundedSearch:
             pairs=np.empty((seats, size * k + 32, 2), np.int32),
             work=work,
         )
-        self._centers, self._in_order, self._tried = frozen(centers), np.arange(k, dtype=np.int32), False
+        self._in_order, self._tried = np.arange(k, dtype=np.int32), False
         self.labels = np.zeros(matrix.count, np.int32)
 
-    def assign(self, centers: Array, ranks: Array | None = None) -> None:
+    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> None:
+        """After the first call, `shifts` has each centre's squared distance from where it was."""
+        shifts = np.zeros(len(centers)) if shifts is None else shifts
         matrix, blocks = self._rows.matrix, len(self._bounds.upper)
         exact = matrix.centers(centers)
         ranks = self._in_order if ranks is None else ranks
         # Bytes get a short trial before they are trusted with all the rows.
         trial = min(blocks, 2 * matrix.team.size) if self._rows.in_bytes and not self._tried else 0
-        previous, self._centers, self._tried, encoded = self._centers, exact.values, True, None
+        self._tried, encoded = True, None
         for first, end in ((0, trial), (trial, blocks)) if trial else ((0, blocks),):
             rows, panels, bounds = self._rows, self._panels, self._bounds
             if rows is not encoded:
                 rows.encode(exact, panels)
-                arguments = previous, exact.values, panels, bounds
-                matrix.team.run(bounded.measure_drifts, len(bounds.group_drifts), centers.size / 2, *arguments)
+                cycles = len(bounds.apart) and len(centers) ** 2 * matrix.row_cycles
+                matrix.team.run(bounded.prepare_group, len(bounds.group_drifts), cycles, exact.values, shifts, panels, bounds)
                 encoded = rows
             cycles = (end - first) * bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
             before = self._work.sum(axis=0) if rows.in_bytes else None

@@ -11,6 +11,7 @@ from kentroid.data.matrix import Matrix, take_rows
 from kentroid.data.repeats import Layout, merge_repeats
 from kentroid.data.screens import ScreenedRows, bytes_pay
 from kentroid.kernels.jit import Array
+from kentroid.kernels.leaves import Boxes
 
 #: With fewer centres than this, rearranging the rows costs more than it saves.
 FEWEST_CENTERS_TO_ARRANGE = 6
@@ -40,16 +41,18 @@ class Dataset:
 
     def _arrange(self, layout: Layout | None) -> None:
         if layout and self._layout:
-            sources = take_rows(self._layout.sources, layout.sources, self.team)
-            layout = Layout(layout.matrix, sources, take_rows(layout.places, self._layout.places, self.team))
+            _, sources, places, counts = self._layout
+            assert counts is not None
+            sources, counts = (take_rows(each, layout.sources, self.team) for each in (sources, counts))
+            layout = Layout(layout.matrix, sources, take_rows(layout.places, places, self.team), counts)
         if layout:
             self.matrix, self._layout = layout.matrix, layout
 
     @cached_property
     def repeats(self) -> Array:
         """How many given rows each row stands for."""
-        if self._layout and self.matrix.count < self.given.count:
-            return np.bincount(self._layout.places).astype(np.float64)
+        if self._layout and self._layout.counts is not None:
+            return self._layout.counts.astype(np.float64)
         return np.ones(self.matrix.count)
 
     @cached_property
@@ -76,7 +79,7 @@ class Dataset:
         return Work(*map(int, self.counters.sum(axis=0)[:2]))
 
     @cached_property
-    def boxes(self) -> leaves.Boxes:
+    def boxes(self) -> Boxes:
         return leaves.measure_boxes(self.matrix)
 
     def screened(self, scores_per_row: float) -> ScreenedRows:

@@ -1,17 +1,13 @@
 """Rows of a few columns: their KD-tree order, its boxes, and the searches that use them."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from kentroid.data.matrix import Matrix, frozen
+from kentroid.data.matrix import Matrix
 from kentroid.data.repeats import Layout
 from kentroid.kernels import leaves, ordering
 from kentroid.kernels.jit import Array, aligned, pieces
-from kentroid.kernels.leaves import BRANCH, LEAF
+from kentroid.kernels.leaves import BRANCH, LEAF, MOST_COLUMNS, Boxes
 
-#: Boxes prune well up to this many columns.
-MOST_COLUMNS = 4
 FEWEST_ROWS_TO_ORDER = 2048
 DEEPEST = 15
 
@@ -31,17 +27,12 @@ def order_along_leaves(matrix: Matrix) -> Layout:
     nodes, sources = np.ones(matrix.count, np.int32), np.empty(matrix.count, np.int32)
     matrix.team.run(ordering.route, matrix.blocks, 3 * depth * matrix.count, matrix.rows, axes, cuts, depth, nodes)
     ordering.sort_by_node(nodes, np.zeros(2 * cells + 1, np.int32), sources)
-    return Layout(matrix.subset(sources), sources, nodes)
-
-
-class Boxes(NamedTuple):
-    leaves: Array
-    branches: Array
+    return Layout(matrix.subset(sources), sources, nodes, None)
 
 
 def measure_boxes(matrix: Matrix) -> Boxes:
-    boxes = Boxes(*(np.empty((pieces(matrix.count, size), matrix.width, 2)) for size in (LEAF, LEAF * BRANCH)))
-    matrix.team.run(leaves.measure_boxes, len(boxes.branches), 2 * len(matrix.values), matrix.rows, *boxes)
+    boxes = Boxes(*(np.empty((pieces(matrix.count, size), 2, MOST_COLUMNS)) for size in (LEAF, LEAF * BRANCH)))
+    matrix.team.run(leaves.measure_boxes, len(boxes.branches), 3 * matrix.count, matrix.rows, boxes)
     return boxes
 
 
@@ -58,17 +49,18 @@ class LeafSearch:
         self._matrix, self._boxes, self._work = matrix, boxes, work
         self.labels = np.empty(matrix.count, np.int32)
         self._lists, self._scratch = np.empty((matrix.team.size, 2, k + 16), np.int32), column_scratch(matrix)
-        self._in_order = np.arange(k, dtype=np.int32)
+        self._in_order, self._points = np.arange(k, dtype=np.int32), np.zeros((k, MOST_COLUMNS))
 
-    def assign(self, centers: Array, ranks: Array | None = None) -> None:
+    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> None:
+        self._points[:, : centers.shape[1]] = centers
         matrix, by_rank = self._matrix, self._in_order if ranks is None else np.argsort(ranks).astype(np.int32)
         matrix.team.run(
             leaves.assign_leaves,
             len(self._boxes.branches),
             matrix.count * (4 + len(centers) / 2),
             matrix.rows,
-            *self._boxes,
-            frozen(centers.astype(np.float64, copy=False)),
+            self._boxes,
+            self._points,
             by_rank,
             self._lists,
             self._scratch,

@@ -22,8 +22,8 @@ class Tally(NamedTuple):
     #: Each one's weighted sum of squared distances to its centre, and the total.
     costs: Array
     sse: float
-    #: The sum of squared distances from the centres to the means.
-    shift: float
+    #: The squared distance from each centre to its mean.
+    shifts: Array
     #: Rows that changed cluster.
     moved: int
 
@@ -82,8 +82,7 @@ class Ledger:
                 summary[COSTS, doubtful] = np.bincount(self._labels, squares * self._weights, len(centers))[doubtful]
                 break
         self._busy = min(matrix.count, moved)
-        totals = summary.sum(axis=1)
-        return Tally(means, summary[WEIGHTS], summary[COSTS], float(totals[COSTS]), float(totals[SHIFTS]), moved)
+        return Tally(means, summary[WEIGHTS], summary[COSTS], float(summary[COSTS].sum()), summary[SHIFTS], moved)
 
 
 class Partition:
@@ -93,9 +92,12 @@ class Partition:
         self.labels = self._search.labels
         self._ledger = Ledger(data, self.labels, centers, data.weights)
 
-    def assign(self, centers: Array, ranks: Array | None = None) -> Tally:
-        """Give each row to its nearest centre. An exact tie goes to the lowest rank, or else number."""
-        self._search.assign(centers, ranks)
+    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> Tally:
+        """Give each row to its nearest centre. An exact tie goes to the lowest rank, or else number.
+
+        Where centres have moved since the last call, `shifts` has the squared distance that each went.
+        """
+        self._search.assign(centers, shifts, ranks)
         return self._ledger.tally(centers)
 
     def fill_empty(self, centers: Array, empty: Array) -> Tally | None:

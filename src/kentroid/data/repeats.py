@@ -22,6 +22,8 @@ class Layout(NamedTuple):
     #: For each of its rows, an original row; and for each original row, its row.
     sources: Array
     places: Array
+    #: How many original rows each stands for, if not one.
+    counts: Array | None
 
 
 def _words(matrix: Matrix) -> Array:
@@ -48,14 +50,14 @@ def merge_repeats(matrix: Matrix) -> Layout | None:
         return None
     hashes, places = _hashes(matrix), np.empty(matrix.count, np.int32)
     sources = np.empty(int(MOST_DISTINCT * matrix.count), np.int32)
-    table, found = np.zeros(matrix.count, np.uint32), 0
+    table, counts, found = np.zeros(matrix.count, np.uint32), np.zeros(len(sources), np.int32), 0
     for first in range(0, matrix.count, ROWS_BETWEEN_INTERRUPTS):
         end = min(matrix.count, first + ROWS_BETWEEN_INTERRUPTS)
-        found = repeats.group_hashes(hashes, first, end, table, sources, found, places)
+        found = repeats.group_hashes(hashes, first, end, table, sources, counts, found, places)
         if found > len(sources):
             return None
     del hashes, table
     distinct, collided = matrix.subset(sources[:found]), np.zeros(1, np.bool_)
     arguments = _words(matrix), _words(distinct), places, collided
     matrix.team.run(repeats.find_collisions, pieces(matrix.count, BLOCK), matrix.values.nbytes / 2, *arguments)
-    return None if collided[0] else Layout(distinct, sources[:found], places)
+    return None if collided[0] else Layout(distinct, sources[:found], places, counts[:found])

@@ -90,7 +90,7 @@ def _job(function: Callable[..., None], arguments: Any) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         copy = cgutils.alloca_once_value(builder, args[0])
-        runner = ir.Function(builder.module, RUNNER, builder.function.name + ".tasks")
+        runner = ir.Function(builder.module, RUNNER, compiled.fndesc.mangled_name + ".tasks")
         runner.linkage = "internal"
         inner = ir.IRBuilder(runner.append_basic_block())
         pointer, first, end, seat = runner.args
@@ -124,9 +124,10 @@ def _work(board: Array, seat: int) -> None:
 
 
 @inline
-def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool) -> int:
+def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool) -> None:
     if not shared:
-        return _run(job[0], job[1], first, end, 0)
+        board[FAILED] |= _run(job[0], job[1], first, end, 0)
+        return
     board[FUNCTION], board[ARGUMENTS], board[END] = job[0], job[1], end
     _add(board, UNFINISHED, end - first)
     _add(board, UNCLAIMED, end - first)
@@ -135,7 +136,6 @@ def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool
     while _read(board, UNFINISHED) > 0:
         looks += 1
         _rest(looks)
-    return _read(board, FAILED)
 
 
 @kernel
@@ -152,13 +152,21 @@ def serve(board: Array, seat: int) -> None:
     _add(board, ABSENT, 1)
 
 
-def parallel(function: Callable[..., None]) -> Callable[..., int]:
-    """Compile `function(task, seat, *arguments)` for `Team.run`. A seat is a thread's scratch space."""
+def tasks(function: Callable[..., None]) -> Callable[..., None]:
+    """Turn `function(task, seat, *arguments)` into `run(board, shared, first, end, arguments)`.
+
+    Compiled code calls that to run a range of tasks, with the helpers if `shared`. A seat numbers the
+    thread, for its scratch space.
+    """
     job = intrinsic(lambda _, arguments: _job(function, arguments))
 
-    def launch(board: Array, first: int, end: int, shared: bool, arguments: tuple[Any, ...]) -> int:
-        return _lead(board, job(arguments), first, end, shared)
+    def run(board: Array, shared: bool, first: int, end: int, arguments: tuple[Any, ...]) -> None:
+        _lead(board, job(arguments), first, end, shared)
 
-    launch.__qualname__ = launch.__name__ = f"launch_{function.__name__}"
-    launch.__doc__ = function.__doc__
-    return kernel(launch)
+    run.__qualname__ = run.__name__ = f"run_{function.__name__}"
+    return run
+
+
+def parallel(function: Callable[..., None]) -> Callable[..., None]:
+    """Like `tasks`, for Python to call through `Team.run`."""
+    return kernel(tasks(function))

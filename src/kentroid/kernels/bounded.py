@@ -18,7 +18,10 @@ from kentroid.kernels.vector import (
     bits,
     count_bits,
     fma,
+    gather,
     load,
+    load_some,
+    maximum,
     lowest_bit,
     minimum,
     select,
@@ -41,6 +44,8 @@ class Bounds(NamedTuple):
     drifts: Array  # how far each centre has moved since the last call
     group_drifts: Array
     group_radii: Array
+    #: [group, centre]: the distance from a centre to the nearest other one in a group. Empty if not worth it.
+    apart: Array
 
 
 class Scratch(NamedTuple):
@@ -72,12 +77,15 @@ def _age(bounds: Bounds, block: int, labels: Array, slots: Array) -> int:
         upper[slot] = upper[slot] * UP + bounds.drifts[np.uint32(labels[slot])]
     count = 0
     for start in range(0, len(upper), 8):
-        least = splat(HUGE, 8)
+        least, own = splat(HUGE, 8), load(upper, start, 8)
         for group in range(len(lower)):
             aged = fma(load(lower, (group, start), 8), DOWN, -bounds.group_drifts[group])
+            if len(bounds.apart) and bits(aged <= own):
+                apart = gather(bounds.apart[group], load_some(labels, start, 8, len(labels) - start))
+                aged = maximum((apart - own) * DOWN, aged)
             store(lower, (group, start), aged)
             least = minimum(aged, least)
-        count = _append(slots, count, start, least <= load(upper, start, 8))
+        count = _append(slots, count, start, least <= own)
     if len(lower) > 1:  # such a row must be scored against its own centre too
         for at in range(np.uint64(count)):
             slot = np.uint32(slots[at])
@@ -154,7 +162,7 @@ def _find_rivals(screen: Screen, panels: Panels, bounds: Bounds, block: int, scr
             if bits(some == some):
                 radii = load(screen.radii, first + start, 8) + bounds.group_radii[group]
                 fresh = at_least(some, load(screen.slacks, first + start, 8), radii, screen.growth)
-                store(lower, (group, start), select(some == some, fresh, load(lower, (group, start), 8)))
+                store(lower, (group, start), minimum(fresh, select(some == some, HUGE, load(lower, (group, start), 8))))
     return np.intp(found)
 
 
@@ -207,12 +215,19 @@ def assign_bounded(
 
 
 @parallel
-def measure_drifts(group: int, seat: int, old: Array, new: Array, panels: Panels, bounds: Bounds) -> None:
+def prepare_group(group: int, seat: int, centers: Array, shifts: Array, panels: Panels, bounds: Bounds) -> None:
+    """Fill in a group's share of the bounds' tables, given each centre's squared shift."""
     width = bounds.panels_per_group * PANEL
+    members = panels.order[group * width : min(len(centers), (group + 1) * width)]
     farthest = widest = 0.0
-    for place in range(group * width, min(len(panels.order), (group + 1) * width)):
-        j = panels.order[place]
-        if j >= 0:
-            bounds.drifts[j] = np.sqrt(between(old, j, new, j)) * UP + 1e-30
-            farthest, widest = max(farthest, bounds.drifts[j]), max(widest, panels.radii[place])
+    for at in range(len(members)):
+        j = members[at]
+        bounds.drifts[j] = np.sqrt(shifts[j]) * UP + 1e-30
+        farthest, widest = max(farthest, bounds.drifts[j]), max(widest, panels.radii[group * width + at])
     bounds.group_drifts[group], bounds.group_radii[group] = farthest, widest
+    for j in range(len(centers) if len(bounds.apart) else 0):
+        least = np.float64(HUGE)
+        for other in members:
+            if other != j:
+                least = min(least, between(centers, j, centers, other))
+        bounds.apart[group, j] = np.sqrt(least) * DOWN - 1e-30

@@ -4,19 +4,31 @@ Most centres are ruled out for a whole box at once. The rest get exact float64 d
 the vector lanes, added in the same order as `rows.between` adds them.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array, inline
-from kentroid.kernels.vector import largest, load, load_some, maximum, minimum, select, splat, store, store_some, total
+from kentroid.kernels.board import parallel, tasks
+from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.sampling import LEAF, Distances, column_total, draw
+from kentroid.kernels.vector import convert, largest, load, load_some, maximum, minimum, select, splat, store, store_some, total
 
-#: Rows in a leaf, and leaves in a branch. A task is one branch.
-LEAF, BRANCH = 64, 16
+#: Leaves in a branch. A task is one branch.
+BRANCH = 16
 LOW, HIGH = 0, 1
+#: Far more than the relative rounding error of a test on a box.
+MARGIN = 1e-12
 #: Rows that are scored together.
 STRIP = 16
+#: Boxes prune well up to this many columns, and then a point fits one vector.
+MOST_COLUMNS = 4
+
+
+class Boxes(NamedTuple):
+    """Indexed [box, LOW or HIGH, column]."""
+
+    leaves: Array
+    branches: Array
 
 
 @inline
@@ -24,18 +36,30 @@ def _leaves(branch: int, count: int) -> range:
     return range(branch * BRANCH, min((count + LEAF - 1) // LEAF, (branch + 1) * BRANCH))
 
 
+@inline
+def point(rows: Array, i: int) -> Any:
+    """A row as a float64 vector, padded with zeros."""
+    return convert(load_some(rows, (i, 0), MOST_COLUMNS, rows.shape[1]), np.float64)
+
+
 @parallel
-def measure_boxes(branch: int, seat: int, rows: Array, leaf_boxes: Array, branch_boxes: Array) -> None:
-    for column in range(np.uint64(rows.shape[1])):
-        lowest, highest = np.inf, -np.inf
-        for leaf in _leaves(branch, len(rows)):
-            low = high = rows[leaf * LEAF, column]
-            for i in range(np.uint64(leaf * LEAF), np.uint64(min(len(rows), (leaf + 1) * LEAF))):
-                value = rows[i, column]
-                low, high = value if value < low else low, value if value > high else high
-            leaf_boxes[leaf, column, LOW], leaf_boxes[leaf, column, HIGH] = low, high
-            lowest, highest = min(lowest, low), max(highest, high)
-        branch_boxes[branch, column, LOW], branch_boxes[branch, column, HIGH] = lowest, highest
+def measure_boxes(branch: int, seat: int, rows: Array, boxes: Boxes) -> None:
+    lowest = highest = point(rows, branch * BRANCH * LEAF)
+    for leaf in _leaves(branch, len(rows)):
+        low = high = point(rows, leaf * LEAF)
+        for i in range(leaf * LEAF, min(len(rows), (leaf + 1) * LEAF)):
+            values = point(rows, i)
+            low, high = minimum(values, low), maximum(values, high)
+        store(boxes.leaves, (leaf, LOW, 0), low)
+        store(boxes.leaves, (leaf, HIGH, 0), high)
+        lowest, highest = minimum(low, lowest), maximum(high, highest)
+    store(boxes.branches, (branch, LOW, 0), lowest)
+    store(boxes.branches, (branch, HIGH, 0), highest)
+
+
+@inline
+def _corners(boxes: Array, box: int) -> tuple[Any, Any]:
+    return load(boxes, (box, LOW, 0), MOST_COLUMNS), load(boxes, (box, HIGH, 0), MOST_COLUMNS)
 
 
 @inline
@@ -53,33 +77,29 @@ def _unpack(rows: Array, leaf: int, columns: Array) -> int:
 def _strip_distances(columns: Array, start: int, centers: Array, j: int) -> Any:
     gaps = load(columns, (0, start), STRIP) - centers[j, 0]
     squares = gaps * gaps
-    for column in range(np.uint64(1), np.uint64(centers.shape[1])):
+    for column in range(np.uint64(1), np.uint64(len(columns))):
         gaps = load(columns, (column, start), STRIP) - centers[j, column]
         squares += gaps * gaps
     return squares
 
 
 @inline
-def _contenders(box: Array, centers: Array, given: Array, count: int, kept: Array) -> int:
+def _contenders(boxes: Array, box: int, centers: Array, given: Array, count: int, kept: Array) -> int:
     """Keep, in order, the centres that may be nearest somewhere in a box (Kanungo et al.'s filter)."""
-    width = np.uint64(len(box))
-    best, least, diagonal = np.uint32(0), np.inf, 0.0
+    low, high = _corners(boxes, box)
+    middle, best, least = (low + high) * 0.5, given[0], np.inf
     for at in range(np.uint64(count)):
-        j, squared = np.uint32(given[at]), 0.0
-        for column in range(width):
-            squared += (centers[j, column] - (box[column, LOW] + box[column, HIGH]) * 0.5) ** 2
-        best, least = j if squared <= least else best, squared if squared <= least else least
-    for column in range(width):
-        diagonal += (box[column, HIGH] - box[column, LOW]) ** 2
-    found = np.uint64(0)
+        gaps = load(centers, (given[at], 0), MOST_COLUMNS) - middle
+        squared = total(gaps * gaps)
+        best, least = given[at] if squared < least else best, squared if squared < least else least
+    leader, found = load(centers, (best, 0), MOST_COLUMNS), np.uint64(0)
+    margin = MARGIN * total((high - low) * (high - low)) + 1e-300
     for at in range(np.uint64(count)):
-        j, own, rival = np.uint32(given[at]), 0.0, 0.0
-        for column in range(width):  # the corner where centre j does best against the best one
-            corner = box[column, np.uint64(centers[j, column] > centers[best, column])]
-            own += (corner - centers[j, column]) ** 2
-            rival += (corner - centers[best, column]) ** 2
-        kept[found] = j
-        found += np.uint64(not own - rival > 1e-12 * (own + diagonal) + 1e-300)
+        center = load(centers, (given[at], 0), MOST_COLUMNS)
+        corner = select(center > leader, high, low)  # where it does best against the leader
+        own, rival = corner - center, corner - leader
+        kept[found] = given[at]
+        found += np.uint64(total(own * own * (1 - MARGIN) - rival * rival) <= margin)
     return np.intp(found)
 
 
@@ -88,8 +108,7 @@ def assign_leaves(
     branch: int,
     seat: int,
     rows: Array,
-    leaf_boxes: Array,
-    branch_boxes: Array,
+    boxes: Boxes,
     centers: Array,
     by_rank: Array,
     lists: Array,
@@ -99,69 +118,68 @@ def assign_leaves(
 ) -> None:
     """Label a branch's rows. An exact tie goes to the centre that comes first in `by_rank`."""
     near_branch, near_leaf, columns = lists[seat, 0], lists[seat, 1], scratch[seat]
-    many = _contenders(branch_boxes[branch], centers, by_rank, len(by_rank), near_branch)
+    many = _contenders(boxes.branches, branch, centers, by_rank, len(by_rank), near_branch)
     for leaf in _leaves(branch, len(rows)):
-        few = _contenders(leaf_boxes[leaf], centers, near_branch, many, near_leaf)
+        few = _contenders(boxes.leaves, leaf, centers, near_branch, many, near_leaf)
         first = leaf * LEAF
         if few > 1:
             work[seat, 1] += few * _unpack(rows, leaf, columns)
         for start in range(0, min(LEAF, len(rows) - first), STRIP):
             least, nearest = splat(np.inf, STRIP), splat(np.float64(near_leaf[0]), STRIP)
             for at in range(np.uint64(few if few > 1 else 0)):
-                j = np.uint32(near_leaf[at])
-                squares = _strip_distances(columns, start, centers, j)
-                nearest, least = select(squares < least, j, nearest), minimum(squares, least)
+                squares = _strip_distances(columns, start, centers, np.uint32(near_leaf[at]))
+                nearest, least = select(squares < least, near_leaf[at], nearest), minimum(squares, least)
             store_some(labels, first + start, nearest, len(rows) - first - start)
 
 
 @inline
-def _reaches(box: Array, rows: Array, i: int, limit: float) -> bool:
-    """Whether row i may be within a squared distance of some point in the box."""
-    squared = 0.0
-    for column in range(np.uint64(len(box))):
-        value = np.float64(rows[i, column])
-        squared += (value - min(max(value, box[column, LOW]), box[column, HIGH])) ** 2
-    return squared < limit
+def _reaches(boxes: Array, box: int, points: Array, at: int, limit: float) -> bool:
+    """Whether a point is within a squared distance of a box."""
+    low, high = _corners(boxes, box)
+    values = load(points, (at, 0), MOST_COLUMNS)
+    gaps = values - minimum(maximum(values, low), high)
+    return total(gaps * gaps) * (1 - MARGIN) < limit
 
 
-@parallel
-def offer_to_leaves(
-    branch: int,
-    seat: int,
-    rows: Array,
-    leaf_boxes: Array,
-    branch_boxes: Array,
-    weights: Array,
-    nearest: Array,
-    masses: Array,
-    leaf_peaks: Array,
-    branch_peaks: Array,
-    candidates: Array,
-    keep: bool,
-    scratch: Array,
-    gains: Array,
-    work: Array,
+class Offers(NamedTuple):
+    """What seeding by leaves keeps besides the distances."""
+
+    #: The highest D² in each box.
+    leaf_peaks: Array
+    branch_peaks: Array
+    candidates: Array
+    points: Array
+    gains: Array  # [branch, candidate]
+    scratch: Array
+    work: Array
+
+
+@inline
+@tasks
+def _offer(
+    branch: int, seat: int, rows: Array, boxes: Boxes, state: Distances, offers: Offers, points: Array, keep: bool
 ) -> None:
-    """What each candidate row would save of the weighted `nearest` distances. With `keep`, it does so."""
+    """What each point would save of a branch's weighted D² as a seed. With `keep`, it becomes one."""
+    leaf_peaks, branch_peaks, _, _, gains, scratch, work = offers
+    weights, nearest, masses, _ = state
     columns, reached = scratch[seat], False
-    for at in range(len(candidates)):
+    for at in range(len(points)):
         gains[branch, at] = 0
-        reached |= _reaches(branch_boxes[branch], rows, candidates[at], branch_peaks[branch])
+        reached |= _reaches(boxes.branches, branch, points, at, branch_peaks[branch])
     if not reached:
         return
     peak = 0.0
     for leaf in _leaves(branch, len(rows)):
         first, count = leaf * LEAF, 0
-        for at in range(len(candidates)):
-            i = np.uint64(candidates[at])
-            if not _reaches(leaf_boxes[leaf], rows, i, leaf_peaks[leaf]):
+        for at in range(np.uint64(len(points))):
+            if not _reaches(boxes.leaves, leaf, points, at, leaf_peaks[leaf]):
                 continue
             count = count or _unpack(rows, leaf, columns)
             work[seat, 1] += count
             sums = peaks = splat(0.0, STRIP)
             for start in range(0, count, STRIP):
                 old = load(nearest, first + start, STRIP)
-                new = minimum(_strip_distances(columns, start, rows, i), old)
+                new = minimum(_strip_distances(columns, start, points, at), old)
                 sums += load_some(weights, first + start, STRIP, count - start) * (new if keep else old - new)
                 if keep:
                     store(nearest, first + start, new)
@@ -172,3 +190,26 @@ def offer_to_leaves(
                 gains[branch, at] += total(sums)
         peak = max(peak, leaf_peaks[leaf])
     branch_peaks[branch] = peak
+
+
+@kernel
+def seed_by_leaves(
+    board: Array, shared: bool, rows: Array, boxes: Boxes, state: Distances, offers: Offers, uniforms: Array, seeds: Array
+) -> int:
+    """Choose seeds, each the best of as many draws as a row of `uniforms` has. Returns how many it could."""
+    candidates, points, gains = offers.candidates, offers.points, offers.gains
+    for step in range(len(seeds)):
+        if not draw(state, uniforms[step], candidates):
+            return step
+        for at in range(len(points)):
+            store(points, (at, 0), point(rows, candidates[at]))
+        best, most = 0, -1.0
+        if len(points) > 1:
+            _offer(board, shared, 0, len(gains), (rows, boxes, state, offers, points, False))
+            for at in range(len(points)):
+                gain = column_total(gains, at)
+                if gain > most:
+                    best, most = at, gain
+        _offer(board, shared, 0, len(gains), (rows, boxes, state, offers, points[best : best + 1], True))
+        seeds[step] = candidates[best]
+    return len(seeds)

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array, kernel
 from kentroid.kernels.rows import BLOCK
-from kentroid.kernels.vector import prefetch
+from kentroid.kernels.vector import bits, load, prefetch, store
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 HALF = np.uint64(32)
@@ -25,7 +25,7 @@ def hash_rows(task: int, seat: int, words: Array, keys: Array, hashes: Array) ->
 
 
 @kernel
-def group_hashes(hashes: Array, first: int, end: int, table: Array, sources: Array, found: int, places: Array) -> int:
+def group_hashes(hashes: Array, first: int, end: int, table: Array, sources: Array, counts: Array, found: int, places: Array) -> int:
     """Number the distinct hashes of rows `first` to `end` as they appear; stop when `sources` is full.
 
     The hash of group g moves to hashes[g], which keeps the look-ups within a small range of memory.
@@ -44,17 +44,20 @@ def group_hashes(hashes: Array, first: int, end: int, table: Array, sources: Arr
             found += 1
             table[cell] = found
         places[i] = table[cell] - 1
+        counts[np.uint32(places[i])] += 1
     return found
 
 
 @parallel
 def find_collisions(task: int, seat: int, words: Array, distinct: Array, places: Array, collided: Array) -> None:
     """Set `collided` if a row differs from the one that stands for it."""
-    differences = np.uint32(0)
+    differences, width = 0, words.shape[1]
     for i in range(np.uint64(task * BLOCK), np.uint64(min(len(words), (task + 1) * BLOCK))):
         place = np.uint32(places[i])
-        for column in range(np.uint64(words.shape[1])):
-            differences = np.uint32(differences | words[i, column] ^ distinct[place, column])
+        for column in range(0, width - 7, 8):
+            differences |= bits(load(words, (i, column), 8) != load(distinct, (place, column), 8))
+        for column in range(np.uint64(width & ~7), np.uint64(width)):
+            differences |= words[i, column] != distinct[place, column]
     if differences:
         collided[0] = True
 
@@ -63,6 +66,8 @@ def find_collisions(task: int, seat: int, words: Array, distinct: Array, places:
 def gather(task: int, seat: int, words: Array, sources: Array, out: Array) -> None:
     """out = words[sources], on all threads."""
     for i in range(np.uint64(task * BLOCK), np.uint64(min(len(out), (task + 1) * BLOCK))):
-        source = np.uint32(sources[i])
-        for column in range(np.uint64(out.shape[1])):
+        source, width = np.uint32(sources[i]), out.shape[1]
+        for column in range(0, width - 7, 8):
+            store(out, (i, column), load(words, (source, column), 8))
+        for column in range(np.uint64(width & ~7), np.uint64(width)):
             out[i, column] = words[source, column]

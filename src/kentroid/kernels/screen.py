@@ -19,7 +19,7 @@ from kentroid.kernels.jit import Array, by_type, inline
 from kentroid.kernels.rows import Rows
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.tile import tile
-from kentroid.kernels.vector import fma, load, maximum, minimum, select, sqrt, store
+from kentroid.kernels.vector import fma, load, maximum, minimum, prefetch, select, sqrt, store
 
 #: Scores from here up may have overflowed, and say only that the distance is at least about 1e18.
 HUGE = np.float32(1e36)
@@ -82,11 +82,13 @@ def _score_bytes(screen: Screen, panels: Panels, panel: int, first: int, slots: 
 
 def _score_sparse(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
     starts, columns, values = screen.rows
+    last = np.uint64(len(columns) - 1)
     norms = load(panels.norms, panel * PANEL, PANEL)
     for at in range(count):
         i = first + slots[at]
         products = minimum(norms, 0)
         for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            prefetch(panels.values, (panel, columns[min(entry + np.uint64(32), last)], 0))
             products = fma(load(panels.values, (panel, columns[entry], 0), PANEL), values[entry], products)
         store(out, (slots[at], 0), fma(products, -2, norms + screen.norms[i]))
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kentroid.kernels.board import ABSENT, CLOSED, PRESENT, THREADS, serve
+from kentroid.kernels.board import ABSENT, CLOSED, FAILED, PRESENT, THREADS, serve
 
 # Rough processor cycles. They decide who does the work and when, never its result.
 WORTH_SHARING = 15_000
@@ -57,16 +57,28 @@ class Team:
     def __exit__(self, *_: object) -> None:
         self._board[CLOSED] = 1
 
-    def run(self, kernel: Callable[..., int], tasks: int, cycles: float, *arguments: Any, start: int = 0) -> None:
+    def lead(self, kernel: Callable[..., Any], cycles: float, *arguments: Any) -> Any:
+        """Call a kernel that posts tasks itself, and takes about `cycles` on one core."""
+        shared = self.size > 1 and cycles > WORTH_SHARING
+        if shared and self._board[ABSENT]:
+            self._wake(cycles)
+        result = kernel(self._board, shared, *arguments)
+        if self._board[FAILED]:
+            raise RuntimeError(f"a task of {kernel.__name__} failed")
+        return result
+
+    def run(self, kernel: Callable[..., None], tasks: int, cycles: float, *arguments: Any, start: int = 0) -> None:
         """Run the tasks from `start` up to `tasks`, which together take about `cycles` on one core."""
-        shared = tasks - start > 1 and self.size > 1 and cycles > WORTH_SHARING
-        # Python sees Ctrl-C only between calls.
-        wave = max(self.size, int((tasks - start) * self.size * BETWEEN_INTERRUPTS / (cycles + 1)))
+        if cycles < BETWEEN_INTERRUPTS:
+            self.lead(kernel, cycles * (tasks - start > 1), start, tasks, arguments)
+            return
+        wave = self.size * self.per_call(cycles * self.size / (tasks - start))
         for first in range(start, tasks, wave):
-            if shared and self._board[ABSENT]:
-                self._wake(cycles)
-            if kernel(self._board, first, min(tasks, first + wave), shared, arguments):
-                raise RuntimeError(f"a task of {kernel.__name__} failed")
+            self.lead(kernel, cycles, first, min(tasks, first + wave), arguments)
+
+    def per_call(self, cycles: float) -> int:
+        """How many pieces of work of this size one call may take on: Python sees Ctrl-C only between calls."""
+        return max(1, int(self.size * BETWEEN_INTERRUPTS / cycles))
 
     def _wake(self, cycles: float) -> None:
         self._unshared += cycles

@@ -141,13 +141,7 @@ class _Tile:
 
     def accumulate_in_runs(self, rows: list[Any]) -> list[list[Any]]:
         builder, index = self.builder, cgutils.intp_t
-        # Indexing the totals by a value that LLVM cannot know keeps them in memory, and so out of the
-        # registers that the inner loop needs.
-        memory = cgutils.alloca_once(builder, WORDS, size=self.height * self.vectors)
-        memory = builder.gep(memory, [builder.lshr(self.first, index(62))])
-        cells = [builder.gep(memory, [I32(cell)]) for cell in range(self.height * self.vectors)]
-        for cell in cells:
-            builder.store(WORDS(None), cell)
+        cells = [cgutils.alloca_once_value(builder, WORDS(None)) for _ in range(self.height * self.vectors)]
         with cgutils.for_range_slice(builder, index(0), self.depth, index(RUN)) as (start, run):
             stop = builder.add(start, index(RUN))
             stop = builder.select(builder.icmp_signed("<", stop, self.depth), stop, self.depth)

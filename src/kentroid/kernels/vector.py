@@ -166,6 +166,21 @@ def load_word(_: Any, array: Any, index: Any) -> Any:
     return types.int32(array, index), codegen
 
 
+@intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Any:
+    """array[indices], for one axis."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = context.get_value_type(signature.return_type)(None)
+        for lane in map(I32, range(indices.lanes)):
+            index = builder.zext(builder.extract_element(args[1], lane), cgutils.intp_t)
+            value = builder.load(address(context, builder, array, args[0], [index], index.type(1)))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return Vector(array.dtype, indices.lanes)(array, indices), codegen
+
+
 @contextmanager
 def _partial(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Iterator[Any]:
     """Branch on whether the last argument, a count, fills the vector; masked moves are the slower ones."""
@@ -330,6 +345,21 @@ def bits(_: Any, mask: Any) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), cgutils.intp_t)
+
+    return types.intp(mask), codegen
+
+
+@intrinsic
+def any_in_eights(_: Any, mask: Any) -> Any:
+    """An integer whose bit i says whether any of lanes 8i to 8i + 7 of a comparison holds."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = cgutils.intp_t(0)
+        for first in reversed(range(0, mask.lanes, 8)):
+            eight = builder.bitcast(shuffle(builder, args[0], range(first, first + 8)), ir.IntType(8))
+            holds = builder.zext(builder.icmp_unsigned("!=", eight, eight.type(0)), result.type)
+            result = builder.add(builder.add(result, result), holds)
+        return result
 
     return types.intp(mask), codegen
 
