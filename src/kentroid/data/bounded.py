@@ -5,18 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from kentroid.data.screens import ScreenedRows
+from kentroid.data.work import count_work
 from kentroid.kernels import bounded
 from kentroid.kernels.bounded import Bounds, Scratch
 from kentroid.kernels.jit import Array, aligned, pieces
-from kentroid.kernels.rows import BLOCK
+from kentroid.kernels.rows import BLOCK, Centers
 from kentroid.kernels.target import PANEL
 
 #: Scores that a thread holds at once; they should stay in its second-level cache.
 SCORES_AT_ONCE = 1 << 17
 #: A group must cost about this many cycles to score for its bound to be worth keeping.
 GROUP_CYCLES = 40
-#: From here on, the distances between the centres cost little beside those to the rows.
-ROWS_PER_CENTER_FOR_GAPS = 200
+#: The gaps between the centres are measured while that costs under this share of the last call's scores.
+GAPS_SHARE = 0.1
 
 
 def _neighbours_together(centers: Array, size: int) -> Array:
@@ -57,8 +58,7 @@ class BoundedSearch:
         upper = np.full((blocks, size), np.inf, np.float32)
         upper.reshape(-1)[matrix.count :] = np.nan
         lower = np.zeros((blocks, groups, size), np.float32)
-        worth_it = repeated and not matrix.is_sparse and matrix.count >= ROWS_PER_CENTER_FOR_GAPS * k
-        shapes = k, groups, groups, (groups * worth_it, k)
+        shapes = k, groups, groups, (0, k)
         self._bounds = Bounds(upper, lower, group_of, span, *(np.zeros(shape, np.float32) for shape in shapes))
         self._scratch = Scratch(
             scores=aligned((seats, panels, size + 1, PANEL), np.float32),
@@ -66,36 +66,50 @@ class BoundedSearch:
             slots=np.empty((seats, size + 32), np.int32),
             limits=np.empty((seats, size + 32), np.float32),
             rivals=np.empty((seats, size + 32), np.int32),
+            favourites=np.empty((seats, size + 32), np.int32),
             nearest=np.empty((seats, size + 32)),
             pairs=np.empty((seats, size * k + 32, 2), np.int32),
             work=work,
         )
-        self._in_order, self._tried = np.arange(k, dtype=np.int32), False
+        self._in_order, self._on_trial, self._last_scores = np.arange(k, dtype=np.int32), rows.in_bytes, 0
         self.labels = np.zeros(matrix.count, np.int32)
+
+    def _prepare(self, centers: Centers, shifts: Array) -> Bounds:
+        rows, bounds, matrix = self._rows, self._bounds, self._rows.matrix
+        rows.encode(centers, self._panels)
+        cycles = len(shifts) ** 2 * matrix.row_cycles
+        if cycles < GAPS_SHARE * self._last_scores * rows.score_cycles and not matrix.is_sparse:
+            bounds = bounds._replace(apart=np.empty((len(bounds.group_drifts), len(shifts)), np.float32))
+        arguments = centers.values, shifts, self._panels, bounds
+        matrix.team.run(bounded.prepare_group, len(bounds.group_drifts), len(bounds.apart) and cycles, *arguments)
+        return bounds
+
+    def _search(self, centers: Centers, ranks: Array, bounds: Bounds, first: int, end: int) -> bool:
+        """Label some blocks. Returns whether that showed floats to be the better screen, and switched."""
+        rows, panels, matrix = self._rows, self._panels, self._rows.matrix
+        cycles = (end - first) * bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
+        arguments = matrix.rows, centers, ranks, rows.screen, panels, bounds, self._scratch, self.labels
+        before = count_work(self._work)
+        matrix.team.run(bounded.assign_bounded, end, cycles, *arguments, start=first)
+        after = count_work(self._work)
+        self._last_scores = after.screened - before.screened
+        if not rows.bytes_lose(self._last_scores, after.exact - before.exact):
+            return False
+        self._rows = self._in_floats()
+        self._panels = self._rows.new_panels(self._order)
+        return True
 
     def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> None:
         """After the first call, `shifts` has each centre's squared distance from where it was."""
-        shifts = np.zeros(len(centers)) if shifts is None else shifts
-        matrix, blocks = self._rows.matrix, len(self._bounds.upper)
-        exact = matrix.centers(centers)
-        ranks = self._in_order if ranks is None else ranks
-        # Bytes get a short trial before they are trusted with all the rows.
-        trial = min(blocks, 2 * matrix.team.size) if self._rows.in_bytes and not self._tried else 0
-        self._tried, encoded = True, None
-        for first, end in ((0, trial), (trial, blocks)) if trial else ((0, blocks),):
-            rows, panels, bounds = self._rows, self._panels, self._bounds
-            if rows is not encoded:
-                rows.encode(exact, panels)
-                cycles = len(bounds.apart) and len(centers) ** 2 * matrix.row_cycles
-                matrix.team.run(bounded.prepare_group, len(bounds.group_drifts), cycles, exact.values, shifts, panels, bounds)
-                encoded = rows
-            cycles = (end - first) * bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
-            before = self._work.sum(axis=0) if rows.in_bytes else None
-            work = matrix.rows, exact, ranks, rows.screen, panels, bounds, self._scratch, self.labels
-            matrix.team.run(bounded.assign_bounded, end, cycles, *work, start=first)
-            if before is not None and rows.bytes_lose(*(self._work.sum(axis=0) - before)[:2]):
-                self._rows = self._in_floats()
-                self._panels = self._rows.new_panels(self._order)
+        exact, blocks, trial = self._rows.matrix.centers(centers), len(self._bounds.upper), 0
+        shifts, ranks = np.zeros(len(centers)) if shifts is None else shifts, self._in_order if ranks is None else ranks
+        bounds = self._prepare(exact, shifts)
+        if self._on_trial:  # bytes get a few blocks before they are trusted with all
+            trial, self._on_trial = min(blocks, 2 * self._rows.matrix.team.size), False
+            if self._search(exact, ranks, bounds, 0, trial):
+                self._last_scores = 0
+                bounds = self._prepare(exact, shifts)
+        self._search(exact, ranks, bounds, trial, blocks)
 
     def move(self, rows: Array, cluster: int) -> None:
         self.labels[rows] = cluster

@@ -1,7 +1,6 @@
 """Weighted rows in memory, laid out for the work ahead."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +9,12 @@ from kentroid.data.bounded import BoundedSearch
 from kentroid.data.matrix import Matrix, take_rows
 from kentroid.data.repeats import Layout, merge_repeats
 from kentroid.data.screens import ScreenedRows, bytes_pay
+from kentroid.data.work import Work, count_work, new_counters
 from kentroid.kernels.jit import Array
 from kentroid.kernels.leaves import Boxes
 
 #: With fewer centres than this, rearranging the rows costs more than it saves.
 FEWEST_CENTERS_TO_ARRANGE = 6
-
-
-class Work(NamedTuple):
-    """How many row-to-centre distances have been computed."""
-
-    screened: int
-    exact: int
 
 
 class Dataset:
@@ -35,7 +28,7 @@ class Dataset:
             self._arrange(merge_repeats(given))
             if leaves.is_narrow(given) and self.matrix.count >= leaves.FEWEST_ROWS_TO_ORDER:
                 self._arrange(leaves.order_along_leaves(self.matrix))
-        self.counters = np.zeros((self.team.size, 16), np.int64)
+        self.counters = new_counters(self.team.size)
         self._screened: ScreenedRows | None = None
         self._bytes_lost = False
 
@@ -76,7 +69,7 @@ class Dataset:
 
     @property
     def work(self) -> Work:
-        return Work(*map(int, self.counters.sum(axis=0)[:2]))
+        return count_work(self.counters)
 
     @cached_property
     def boxes(self) -> Boxes:

@@ -35,8 +35,8 @@ class Ledger:
         self._data, self._labels, self._weights = data, labels, weights
         matrix, (k, width) = data.matrix, centers.shape
         # A part's sums are read at every step, so it should hold far more values than they do.
-        self._parts = max(1, min(MOST_PARTS, matrix.count // 4096, len(matrix.values) // (128 * centers.size)))
-        self._shares = min(k, pieces(2 * data.team.size, self._parts)) if data.team.size > 1 else 1
+        self._parts = max(1, min(MOST_PARTS, len(matrix.values) // max(1 << 14, 96 * centers.size)))
+        self._shares = min(k, pieces(2 * data.team.size - 1, self._parts)) if len(matrix.values) > 1 << 13 else 1
         anchors = np.zeros((k, 8 * pieces(width, 8)))
         if not matrix.is_sparse:
             anchors[:, :width] = centers
@@ -50,7 +50,8 @@ class Ledger:
         arguments = matrix.rows, self._weights, data.repeats, self._labels, sums, self._shares
         cycles = matrix.count + 4 * self._busy * matrix.row_cycles
         data.team.run(tally.recount, self._parts * self._shares, cycles, *arguments)
-        np.copyto(sums.counted, self._labels)
+        if self._shares > 1:
+            np.copyto(sums.counted, self._labels)
         summary = np.empty((5, len(centers)))
         data.team.run(tally.summarize, len(centers), sums.gaps.size, sums, frozen(centers), means, summary)
         return summary

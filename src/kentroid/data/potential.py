@@ -7,9 +7,10 @@ import numpy as np
 from kentroid.data import leaves
 from kentroid.data.dataset import Dataset
 from kentroid.data.screens import EVERY_SLOT
-from kentroid.kernels import pool, sampling
+from kentroid.kernels import columns, pool, sampling
+from kentroid.kernels.columns import Columns
 from kentroid.kernels.jit import Array, aligned, pieces
-from kentroid.kernels.leaves import MOST_COLUMNS, Offers, seed_by_leaves
+from kentroid.kernels.leaves import BRANCH, MOST_COLUMNS, Boxes
 from kentroid.kernels.pool import LINE, Pool
 from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.sampling import LEAF, Distances
@@ -18,15 +19,18 @@ from kentroid.kernels.target import PANEL
 #: Pools come in multiples of this on every processor, so that a seed draws the same rows on each.
 POOL_STEP = 16
 LARGEST_POOL = 256
+#: Rows this few and this short stay in the cache from one pass to the next.
+CACHED_ROWS, CACHED_COLUMNS, CACHED_VALUES = 2048, 64, 1 << 21
+NO_BOXES = Boxes(*np.empty((2, 0, 2, MOST_COLUMNS)))
 
 
 class Potential(ABC):
     def __init__(self, data: Dataset, rng: np.random.Generator, trials: int) -> None:
         """Draws the first seed, by weight alone. Each later one is the best of `trials` draws."""
         self._data, self._rng, self._trials, matrix = data, rng, trials, data.matrix
-        self.nearest = aligned((matrix.blocks * BLOCK,), np.float64)
-        self.nearest[: matrix.count], self.nearest[matrix.count :] = 1, 0
-        self._state = Distances(data.weights, self.nearest, *np.empty((2, pieces(matrix.count, LEAF))))
+        weights, self.nearest = padded = aligned((2, matrix.blocks * BLOCK), np.float64)
+        weights[: matrix.count], self.nearest[: matrix.count], padded[:, matrix.count :] = data.weights, 1, 0
+        self._state = Distances(weights, self.nearest, *np.empty((2, pieces(matrix.count, LEAF))), matrix.count)
         sampling.weigh_leaves(self._state)
         first = self.draw(1)
         self.first = int(first[0])
@@ -43,26 +47,37 @@ class Potential(ABC):
         """The rows of the next seeds: `count`, or fewer if no row is left to draw."""
 
 
-class LeafPotential(Potential):
-    """For narrow rows: a candidate visits only the leaves that it may improve."""
+class ColumnPotential(Potential):
+    """Scores each seed's candidates in a pass of their own, over a copy that makes passes cheap."""
 
     def add_seeds(self, count: int) -> Array:
-        data, trials, matrix, branches = self._data, self._trials, self._data.matrix, len(self._data.boxes.branches)
-        offers = Offers(
-            leaf_peaks=self.nearest.reshape(-1, LEAF).max(axis=1),
-            branch_peaks=np.full(branches, np.inf),
-            candidates=np.empty(trials, np.int64),
-            points=np.empty((trials, MOST_COLUMNS)),
-            gains=np.empty((branches, trials)),
-            scratch=leaves.column_scratch(matrix),
-            work=data.counters,
-        )
-        seeds, uniforms, cycles = np.empty(count, np.int64), self._rng.random((count, trials)), matrix.count * trials
+        uniforms = self._rng.random((count, self._trials))
+        if leaves.is_narrow(self._data.matrix):
+            return self._seed(uniforms, np.float64, self._data.boxes, np.zeros(MOST_COLUMNS))
+        before, first_sum = self.nearest.copy(), self._state.masses.sum()
+        seeds = self._seed(uniforms, np.float32, NO_BOXES, self._data.matrix.rows[self.first])
+        # Rounding the copy moves the chances by about 1e-7 * sqrt(first_sum / the last sum of D²).
+        if max(1e-5 * first_sum, 1e-25 * len(before)) < self._state.masses.sum() and before.max() < 1e30:
+            return seeds
+        self.nearest[:] = before
+        sampling.weigh_leaves(self._state)
+        return self._seed(uniforms, np.float64, NO_BOXES, np.zeros(self._data.matrix.width))
+
+    def _seed(self, uniforms: Array, dtype: type, boxes: Boxes, origin: Array) -> Array:
+        data, matrix, (count, trials) = self._data, self._data.matrix, uniforms.shape
+        leaf_count, branches = pieces(matrix.count, LEAF), pieces(matrix.count, LEAF * BRANCH)
+        values = aligned((leaf_count, matrix.width, LEAF), dtype)
+        arguments = matrix.rows, origin.astype(np.float64), values
+        data.team.run(columns.copy_columns, branches, 2 * len(matrix.values), *arguments)
+        copy = Columns(values, boxes, np.full(leaf_count, np.inf), np.full(branches, np.inf))
+        candidates, points = np.empty(trials, np.int64), np.zeros((trials, max(matrix.width, MOST_COLUMNS)), dtype)
+        scratch, gains = aligned((data.team.size, LEAF), dtype), aligned((branches, 8 * trials), np.float64)
+        work = copy, self._state, candidates, points, scratch, gains, data.counters
+        seeds, cycles = np.empty(count, np.int64), matrix.count * trials * (1 + matrix.width / 8)
         batch = data.team.per_call(cycles)
         for first in range(0, count, batch):
             some = seeds[first : first + batch]
-            arguments = matrix.rows, data.boxes, self._state, offers, uniforms[first:], some
-            taken = data.team.lead(seed_by_leaves, cycles * len(some) * (branches > 4), *arguments)
+            taken = data.team.lead(columns.seed_from_columns, cycles * len(some) * (branches > 2), *work, uniforms[first:], some)
             if taken < len(some):
                 return seeds[: first + taken]
         return seeds
@@ -86,7 +101,7 @@ class PooledPotential(Potential):
         largest = max(smallest, room // POOL_STEP * POOL_STEP)
         self._memory = aligned((matrix.blocks * largest * LINE,), np.float32)
         self._scratch = [aligned((data.team.size, *shape), np.float32) for shape in ((BLOCK, PANEL), (PANEL + 2, LINE))]
-        seeds, taken, size, held = np.empty(count, np.int64), 0, matrix.width // 16, np.empty(0, np.int64)
+        seeds, taken, size, held = np.empty(count, np.int64), 0, POOL_STEP, np.empty(0, np.int64)
         while taken < count:
             size = min(size, int(1.15 * (count - taken) * trials))
             size = min(max(POOL_STEP * pieces(size, POOL_STEP), smallest), largest)
@@ -101,7 +116,7 @@ class PooledPotential(Potential):
                 self._rows = data.give_up_bytes()
             # While D² falls fast, most of a large pool would be scored only to be rejected.
             accepted = (more * trials + len(held)) / size
-            size = size * 2 if accepted > 0.8 else size // 2 if accepted < 0.5 else size
+            size = size * 2 if accepted > 0.7 else size // 2 if accepted < 0.5 else size
         return seeds[:taken]
 
     def _use_pool(self, candidates: Array, thresholds: Array, seeds: Array) -> tuple[int, Array]:
@@ -125,6 +140,8 @@ class PooledPotential(Potential):
 
 
 def start_potential(data: Dataset, rng: np.random.Generator, trials: int) -> Potential:
-    if leaves.is_narrow(data.matrix):
-        return LeafPotential(data, rng, trials)
+    matrix = data.matrix
+    cached = matrix.count >= CACHED_ROWS and matrix.width <= CACHED_COLUMNS and len(matrix.values) <= CACHED_VALUES
+    if leaves.is_narrow(matrix) or cached and not matrix.is_sparse:
+        return ColumnPotential(data, rng, trials)
     return PooledPotential(data, rng, trials)

@@ -18,9 +18,10 @@ from kentroid.kernels.jit import Array, compile_inline, inline, kernel
 from kentroid.kernels.vector import I32, call
 
 # Cells that different threads write lie on different cache lines.
-UNCLAIMED, UNFINISHED = 0, 16
-FUNCTION, ARGUMENTS, END, THREADS, CLOSED, FAILED, ABSENT = range(32, 39)
-PRESENT = 48  # one cell for each seat
+UNFINISHED, STRIDE = 0, 16
+FUNCTION, ARGUMENTS, JOBS, THREADS, CLOSED, FAILED, ABSENT = range(STRIDE, STRIDE + 7)
+# These follow for each seat, STRIDE cells apart.
+UNCLAIMED, END, PRESENT = range(2 * STRIDE, 2 * STRIDE + 3)
 #: A helper leaves after this many looks at an empty board, about a millisecond.
 PATIENCE = 50_000
 LOOKS_PER_YIELD = 256
@@ -111,16 +112,22 @@ def _job(function: Callable[..., None], arguments: Any) -> Any:
 
 @inline
 def _work(board: Array, seat: int) -> None:
-    """Claim and run tasks until none is left, in runs that shrink so that threads end together."""
-    while _read(board, UNCLAIMED) > 0:
-        left = _read(board, UNCLAIMED)
-        taken = max(1, left // (2 * _read(board, THREADS)))
-        if left > 0 and _replace(board, UNCLAIMED, left, left - taken):
-            # The job cannot change now: it is not finished before these tasks are.
-            first = _read(board, END) - left
-            if _run(_read(board, FUNCTION), _read(board, ARGUMENTS), first, first + taken, seat):
-                _add(board, FAILED, 1)
-            _add(board, UNFINISHED, -taken)
+    """Run this seat's share of the tasks, and then what is left of the others'.
+
+    A seat gets the same share of each job, so its rows stay in its core's cache.
+    """
+    threads = _read(board, THREADS)
+    for turn in range(seat, seat + threads):
+        share = STRIDE * (turn if turn < threads else turn - threads)
+        while _read(board, UNCLAIMED + share) > 0:
+            left = _read(board, UNCLAIMED + share)
+            taken = (left + 3) >> 2
+            if left > 0 and _replace(board, UNCLAIMED + share, left, left - taken):
+                # The job cannot change now: it is not finished before these tasks are.
+                first = _read(board, END + share) - left
+                if _run(_read(board, FUNCTION), _read(board, ARGUMENTS), first, first + taken, seat):
+                    _add(board, FAILED, 1)
+                _add(board, UNFINISHED, -taken)
 
 
 @inline
@@ -128,9 +135,13 @@ def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool
     if not shared:
         board[FAILED] |= _run(job[0], job[1], first, end, 0)
         return
-    board[FUNCTION], board[ARGUMENTS], board[END] = job[0], job[1], end
+    board[FUNCTION], board[ARGUMENTS], threads = job[0], job[1], board[THREADS]
     _add(board, UNFINISHED, end - first)
-    _add(board, UNCLAIMED, end - first)
+    for seat in range(threads):
+        start = first
+        board[END + STRIDE * seat] = first = start + (end - start + threads - seat - 1) // (threads - seat)
+        _add(board, UNCLAIMED + STRIDE * seat, first - start)
+    _add(board, JOBS, 1)
     _work(board, 0)
     looks = 0
     while _read(board, UNFINISHED) > 0:
@@ -141,14 +152,17 @@ def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool
 @kernel
 def serve(board: Array, seat: int) -> None:
     """A helper's life: work on what is posted until the board closes or stays empty."""
-    looks = 0
+    looks = seen = 0
     while looks < PATIENCE and not _read(board, CLOSED):
-        if _read(board, UNFINISHED) > 0:
+        jobs = _read(board, JOBS)
+        if jobs > seen:
             _work(board, seat)
-            looks &= LOOKS_PER_YIELD - 1
+            looks, seen = 0, jobs
+        elif looks == PATIENCE - 1 and _read(board, UNFINISHED) > 0:
+            looks = 0
         looks += 1
         _rest(looks)
-    _add(board, PRESENT + seat, -1)
+    _add(board, PRESENT + STRIDE * seat, -1)
     _add(board, ABSENT, 1)
 
 

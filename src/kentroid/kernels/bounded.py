@@ -56,8 +56,9 @@ class Scratch(NamedTuple):
     slots: Array
     limits: Array
     rivals: Array  # by slot: how many centres may be the nearest
+    favourites: Array  # by slot: the one of those with the lowest score
     nearest: Array  # by slot: the least exact distance so far
-    pairs: Array  # (slot, centre) for each of those centres
+    pairs: Array  # (slot, lane among all panels) for each of those centres
     work: Array  # how many scores and exact distances were computed
 
 
@@ -70,22 +71,22 @@ def _append(slots: Array, count: int, start: int, mask: Any) -> int:
 
 
 @inline
-def _age(bounds: Bounds, block: int, labels: Array, slots: Array) -> int:
+def _age(bounds: Bounds, block: int, labels: Array, slots: Array, least: Array) -> int:
     """Loosen the bounds by the centres' drift. Returns how many rows now need a look."""
     upper, lower = bounds.upper[block], bounds.lower[block]
     for slot in range(np.uint64(len(labels))):
         upper[slot] = upper[slot] * UP + bounds.drifts[np.uint32(labels[slot])]
-    count = 0
-    for start in range(0, len(upper), 8):
-        least, own = splat(HUGE, 8), load(upper, start, 8)
-        for group in range(len(lower)):
-            aged = fma(load(lower, (group, start), 8), DOWN, -bounds.group_drifts[group])
+    for group in range(len(lower)):
+        for start in range(0, len(upper), 8):
+            own, aged = load(upper, start, 8), fma(load(lower, (group, start), 8), DOWN, -bounds.group_drifts[group])
             if len(bounds.apart) and bits(aged <= own):
                 apart = gather(bounds.apart[group], load_some(labels, start, 8, len(labels) - start))
                 aged = maximum((apart - own) * DOWN, aged)
             store(lower, (group, start), aged)
-            least = minimum(aged, least)
-        count = _append(slots, count, start, least <= own)
+            store(least, start, minimum(aged, load(least, start, 8)) if group else aged)
+    count = 0
+    for start in range(0, len(upper), 8):
+        count = _append(slots, count, start, load(least, start, 8) <= load(upper, start, 8))
     if len(lower) > 1:  # such a row must be scored against its own centre too
         for at in range(np.uint64(count)):
             slot = np.uint32(slots[at])
@@ -124,7 +125,7 @@ def _score_groups(screen: Screen, panels: Panels, bounds: Bounds, block: int, sc
 
 
 @inline
-def _find_rivals(screen: Screen, panels: Panels, bounds: Bounds, block: int, scratch: Scratch, seat: int) -> int:
+def _find_rivals(screen: Screen, bounds: Bounds, block: int, scratch: Scratch, seat: int) -> int:
     """List the centres that may be a row's nearest, and renew its lower bounds without them."""
     scores, least, slots, limits = scratch.scores[seat], scratch.least[seat], scratch.slots[seat], scratch.limits[seat]
     rivals, pairs = scratch.rivals[seat], scratch.pairs[seat]
@@ -150,10 +151,10 @@ def _find_rivals(screen: Screen, panels: Panels, bounds: Bounds, block: int, scr
                     lowest = minimum(select(within, HUGE, some), lowest)
                     close |= bits(within) << (panel - start_panel) * PANEL
                 while close:
-                    j = panels.order[np.uint64(start_panel * PANEL + lowest_bit(close))]
+                    place = start_panel * PANEL + lowest_bit(close)
                     close &= close - 1
-                    if j >= 0:
-                        pairs[found, 0], pairs[found, 1] = slot, j
+                    if place < len(bounds.drifts):
+                        pairs[found, 0], pairs[found, 1] = slot, place
                         found += np.uint64(1)
                         rivals[slot] += 1
             least[group, slot] = smallest(lowest)
@@ -167,28 +168,51 @@ def _find_rivals(screen: Screen, panels: Panels, bounds: Bounds, block: int, scr
 
 
 @inline
-def _decide(rows: Rows, centers: Centers, ranks: Array, bounds: Bounds, block: int, labels: Array, scratch: Scratch, seat: int, found: int) -> int:
-    """Give each row its only rival, or the exactly nearest of several. Returns the exact distances taken."""
-    rivals, nearest, pairs = scratch.rivals[seat], scratch.nearest[seat], scratch.pairs[seat]
-    upper, lower = bounds.upper[block], bounds.lower[block]
-    first, contested = block * len(upper), np.uint64(0)
+def _shortlist(panels: Panels, labels: Array, scratch: Scratch, seat: int, found: int) -> int:
+    """Label each row with its rival of lowest score, and keep the pairs of the rows that have several."""
+    scores, rivals, nearest, pairs = scratch.scores[seat], scratch.rivals[seat], scratch.nearest[seat], scratch.pairs[seat]
+    lowest, contested = scratch.limits[seat], np.uint64(0)
     for at in range(np.uint64(found)):
-        slot, j = np.uint32(pairs[at, 0]), pairs[at, 1]
-        labels[slot], nearest[slot] = j, -1.0
-        pairs[contested, 0], pairs[contested, 1] = slot, j
+        slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
+        labels[slot], nearest[slot], lowest[slot] = panels.order[place], -1.0, np.inf
+        pairs[contested, 0], pairs[contested, 1] = slot, place
         contested += np.uint64(rivals[slot] > 1)
-    for at in range(np.intp(contested)):
-        fetch(rows, first + pairs[min(at + 2, np.intp(contested) - 1), 0])
-        slot, j = np.uint32(pairs[at, 0]), pairs[at, 1]
-        squared, holder, held = distance(rows, first + slot, centers, j), labels[slot], nearest[slot]
-        if held < 0 or squared < held or (squared == held and ranks[j] < ranks[holder]):
-            labels[slot], nearest[slot] = j, squared
-            upper[slot] = max(np.sqrt(squared), 1e-30) * UP
-            j, squared = holder, held
-        if squared >= 0:
-            group = bounds.group_of[j]
-            lower[group, slot] = min(lower[group, slot], np.sqrt(squared) * DOWN - 1e-30)
+    for at in range(contested):
+        slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
+        score = scores[place // PANEL, slot, place % PANEL]
+        labels[slot] = panels.order[place] if score < lowest[slot] else labels[slot]
+        lowest[slot] = score if score < lowest[slot] else lowest[slot]
     return np.intp(contested)
+
+
+@inline
+def _decide(rows: Rows, centers: Centers, ranks: Array, screen: Screen, panels: Panels, bounds: Bounds, block: int, labels: Array, scratch: Scratch, seat: int, contested: int) -> int:
+    """Measure each contested row's favourite exactly, then the rivals that may beat it. Returns how many."""
+    scores, nearest, pairs, favourites = scratch.scores[seat], scratch.nearest[seat], scratch.pairs[seat], scratch.favourites[seat]
+    upper, lower = bounds.upper[block], bounds.lower[block]
+    first, measured = block * len(upper), 0
+    for at in range(contested):
+        slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
+        i, j = np.uint64(first + slot), panels.order[place]
+        if nearest[slot] < 0:
+            fetch(rows, first + pairs[min(at + 6, contested - 1), 0])
+            favourites[slot], nearest[slot] = labels[slot], distance(rows, first + slot, centers, labels[slot])
+            upper[slot] = np.sqrt(nearest[slot]) * UP + 1e-30
+            measured += 1
+        if j == favourites[slot]:
+            continue
+        score = splat(scores[place // PANEL, slot, place % PANEL], 1)
+        bound = smallest(at_least(score, screen.slacks[i], screen.radii[i] + panels.radii[place], screen.growth))
+        if not bound > upper[slot]:
+            squared, holder, held = distance(rows, first + slot, centers, j), labels[slot], nearest[slot]
+            measured += 1
+            if squared < held or (squared == held and ranks[j] < ranks[holder]):
+                labels[slot], nearest[slot], upper[slot] = j, squared, np.sqrt(squared) * UP + 1e-30
+                j, squared = holder, held
+            bound = np.float32(np.sqrt(squared) * DOWN - 1e-30)
+        group = bounds.group_of[j]
+        lower[group, slot] = min(lower[group, slot], bound)
+    return measured
 
 
 @parallel
@@ -207,11 +231,12 @@ def assign_bounded(
     """Bring a block's labels up to date. An exact tie goes to the centre of lowest rank."""
     size = bounds.upper.shape[1]
     labels, slots = all_labels[block * size : (block + 1) * size], scratch.slots[seat]
-    if _age(bounds, block, labels, slots):
+    if _age(bounds, block, labels, slots, scratch.limits[seat]):
         scored = _score_groups(screen, panels, bounds, block, scratch.scores[seat], scratch.least[seat], slots)
-        found = _find_rivals(screen, panels, bounds, block, scratch, seat)
+        found = _find_rivals(screen, bounds, block, scratch, seat)
+        contested = _shortlist(panels, labels, scratch, seat, found)
         scratch.work[seat, 0] += scored
-        scratch.work[seat, 1] += _decide(rows, centers, ranks, bounds, block, labels, scratch, seat, found)
+        scratch.work[seat, 1] += _decide(rows, centers, ranks, screen, panels, bounds, block, labels, scratch, seat, contested)
 
 
 @parallel

@@ -155,9 +155,9 @@ def _byte_panel(screen: Screen, panels: Panels, panel: int, centers: Centers, or
             panels.offsets[panel, start // run_length, lane] = offset
 
 
-_encode_panel = by_form(_float_panel, _byte_panel, _sparse_panel)
+encode_panel = by_form(_float_panel, _byte_panel, _sparse_panel)
 
 
 @parallel
 def encode_panels(panel: int, seat: int, screen: Screen, panels: Panels, centers: Centers, origin: Array, scratch: Array) -> None:
-    _encode_panel(screen, panels, panel, centers, origin, scratch[seat])
+    encode_panel(screen, panels, panel, centers, origin, scratch[seat])

@@ -11,11 +11,11 @@ import numpy as np
 from kentroid.kernels.board import parallel, tasks
 from kentroid.kernels.jit import Array, inline, kernel
 from kentroid.kernels.rows import BLOCK, Centers, Rows, distance
-from kentroid.kernels.sampling import LEAF, Distances, column_total, weigh_leaf
+from kentroid.kernels.sampling import LEAF, Distances, weigh_leaf
 from kentroid.kernels.screen import HUGE, Panels, Screen, at_least, highest_score, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import (
-    absolute, any_in_eights, bits, convert, fma, largest, load, load_some, lowest_bit, maximum, minimum, select, splat, sqrt, store, total, transpose,
+    absolute, any_in_eights, bits, convert, fma, largest, load, lowest_bit, maximum, minimum, select, splat, sqrt, store, total, transpose,
 )
 
 #: A score stands for its distance if rounding the rows can change it by at most this share.
@@ -65,7 +65,7 @@ def fill_pool(
 ) -> None:
     """Score a block of rows against every candidate."""
     first, lines = task * BLOCK, scratch[seat]
-    count = min(BLOCK, len(state.weights) - first)
+    count = min(BLOCK, state.row_count - first)
     for panel in range(len(panels.values)):
         score(screen, panels, panel, first, slots, count, scores[seat])
         lanes, widest = min(PANEL, len(pool.rows) - panel * PANEL), largest(load(panels.radii, panel * PANEL, PANEL))
@@ -86,7 +86,7 @@ def fill_pool(
 @tasks
 def _weigh(task: int, seat: int, pool: Pool, held: Array, state: Distances, gains: Array) -> None:
     """The most that each candidate would save in a block, and how much of that rests on mere bounds."""
-    weights, nearest, _, _ = state
+    weights, nearest = state.weights, state.nearest
     for at in range(len(held)):
         candidate = np.uint32(held[at])
         kept, doubtful = np.intp(pool.strips[task, candidate, KEPT]), np.intp(pool.strips[task, candidate, DOUBTFUL])
@@ -95,7 +95,7 @@ def _weigh(task: int, seat: int, pool: Pool, held: Array, state: Distances, gain
         while kept:
             first, strip = task * BLOCK + 8 * lowest_bit(kept), kept & -kept
             entries = convert(absolute(load(pool.entries, (task, candidate, filled), 8)), np.float64)
-            savings = maximum(load(nearest, first, 8) - entries, 0) * load_some(weights, first, 8, len(weights) - first)
+            savings = maximum(load(nearest, first, 8) - entries, 0) * load(weights, first, 8)
             most += savings
             if doubtful & strip:
                 unsure += savings
@@ -109,7 +109,7 @@ def _settle(
     task: int, seat: int, rows: Rows, centers: Centers, pool: Pool, candidate: int, keep: bool, state: Distances, gains: Array, work: Array
 ) -> None:
     """What a candidate saves in a block, by exact distances where in doubt. With `keep`, it becomes a seed."""
-    weights, nearest, _, _ = state
+    weights, nearest = state.weights, state.nearest
     kept, entries = np.intp(pool.strips[task, candidate, KEPT]), pool.entries[task, candidate]
     left, filled, sure, rest = kept, 0, splat(0.0, 8), 0.0
     while left:
@@ -117,7 +117,7 @@ def _settle(
         left &= left - 1
         some, old = convert(load(entries, filled, 8), np.float64), load(nearest, first, 8)
         new = minimum(select(some > 0, some, np.inf), old)
-        sure = fma(old - new, load_some(weights, first, 8, len(weights) - first), sure)
+        sure = fma(old - new, load(weights, first, 8), sure)
         if keep:
             store(nearest, first, new)
         doubtful = bits(select(some > 0, np.inf, absolute(some)) < old)
@@ -136,6 +136,14 @@ def _settle(
     for leaf in range(BLOCK // LEAF if keep else 0):
         if kept >> 8 * leaf & 255:
             weigh_leaf(state, task * (BLOCK // LEAF) + leaf)
+
+
+@inline
+def _column_total(parts: Array, column: int) -> float:
+    result = 0.0
+    for task in range(len(parts)):
+        result += parts[task, column]
+    return result
 
 
 @kernel
@@ -169,7 +177,7 @@ def seed_from_pool(
         if count > 1:
             _weigh(board, shared, 0, blocks, (pool, held, state, gains))
             for column in range(2 * count):
-                totals[column] = column_total(gains, column)
+                totals[column] = _column_total(gains, column)
         # Go by the upper bounds, and make one exact only when the choice hangs on it.
         while True:
             best, second = 0, -1.0
@@ -180,6 +188,6 @@ def seed_from_pool(
             _settle(board, shared, 0, blocks, (rows, centers, pool, held[best], keep, state, gains, work))
             if keep:
                 break
-            totals[2 * best], totals[2 * best + 1] = column_total(gains, 0), 0
+            totals[2 * best], totals[2 * best + 1] = _column_total(gains, 0), 0
         seeds[step] = pool.rows[held[best]]
     return len(seeds), cursor, 0

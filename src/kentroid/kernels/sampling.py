@@ -3,27 +3,28 @@
 from typing import NamedTuple
 
 from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.vector import fma, load, load_some, splat, total
+from kentroid.kernels.vector import fma, load, splat, total
 
 #: Rows in a leaf: a run of rows whose chances are added up.
 LEAF = 64
 
 
 class Distances(NamedTuple):
+    #: Each row's weight and D², both padded with zeros to whole blocks.
     weights: Array
-    #: Each row's D², padded with zeros to whole blocks.
     nearest: Array
     #: The weighted sum of D² over each leaf, and scratch space for their running total.
     masses: Array
     running: Array
+    row_count: int
 
 
 @inline
 def weigh_leaf(state: Distances, leaf: int) -> None:
-    weights, nearest, masses, _ = state
+    weights, nearest, masses, _, _ = state
     sums = splat(0.0, 16)
-    for start in range(leaf * LEAF, min(len(weights), (leaf + 1) * LEAF), 16):
-        sums = fma(load_some(weights, start, 16, len(weights) - start), load(nearest, start, 16), sums)
+    for start in range(leaf * LEAF, (leaf + 1) * LEAF, 16):
+        sums = fma(load(weights, start, 16), load(nearest, start, 16), sums)
     masses[leaf] = total(sums)
 
 
@@ -36,7 +37,7 @@ def weigh_leaves(state: Distances) -> None:
 @inline
 def draw(state: Distances, uniforms: Array, out: Array) -> bool:
     """Draw a row for each uniform number, by binary search over the leaves. False if no row has a chance."""
-    weights, nearest, masses, running = state
+    weights, nearest, masses, running, _ = state
     whole, last = 0.0, 0
     for leaf in range(len(masses)):
         whole += masses[leaf]
@@ -49,7 +50,7 @@ def draw(state: Distances, uniforms: Array, out: Array) -> bool:
             middle = (low + high) // 2
             low, high = (low, middle) if running[middle] > target else (middle + 1, high)
         target -= running[low - 1] if low else 0.0
-        for i in range(low * LEAF, min(len(weights), (low + 1) * LEAF)):
+        for i in range(low * LEAF, (low + 1) * LEAF):
             mass = weights[i] * nearest[i]
             if mass > 0:  # whatever the rounding, the row drawn has a chance
                 out[at], target = i, target - mass
@@ -61,12 +62,3 @@ def draw(state: Distances, uniforms: Array, out: Array) -> bool:
 @kernel
 def draw_rows(state: Distances, uniforms: Array, out: Array) -> bool:
     return draw(state, uniforms, out)
-
-
-@inline
-def column_total(parts: Array, column: int) -> float:
-    """Adds the tasks' results in their order."""
-    result = 0.0
-    for task in range(len(parts)):
-        result += parts[task, column]
-    return result

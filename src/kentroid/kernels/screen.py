@@ -68,11 +68,11 @@ def by_form(floats: Callable[..., Any], bytes_: Callable[..., Any], sparse: Call
 
 
 def _score_floats(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
-    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count)
+    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count, panel == 0 or 2 * count < len(out))
 
 
 def _score_bytes(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
-    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count)
+    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count, panel == 0 or 2 * count < len(out))
     norms, scales = load(panels.norms, panel * PANEL, PANEL), load(panels.scales, panel * PANEL, PANEL) * -2
     for at in range(count):
         slot = np.uint32(slots[at])

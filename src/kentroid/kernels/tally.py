@@ -52,6 +52,8 @@ def recount(task: int, seat: int, rows: Rows, weights: Array, repeats: Array, la
             moments[slot, GROSS_WEIGHT] += abs(weight)
             moments[slot, GROSS_SQUARES] += abs(squares)
             moments[slot, ARRIVALS] += repeats[i] * arriving
+        if changed and shares == 1:  # otherwise the other shares still need the old labels
+            store_some(counted, start, new, end - start)
 
 
 # The rows of `summarize`'s result.

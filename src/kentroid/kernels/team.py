@@ -10,11 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from kentroid.kernels.board import ABSENT, CLOSED, FAILED, PRESENT, THREADS, serve
+from kentroid.kernels.board import ABSENT, CLOSED, FAILED, PRESENT, STRIDE, THREADS, UNCLAIMED, serve
 
 # Rough processor cycles. They decide who does the work and when, never its result.
 WORTH_SHARING = 15_000
-WORTH_WAKING = 400_000
+WORTH_WAKING = 150_000
 BETWEEN_INTERRUPTS = 400_000_000
 
 
@@ -47,7 +47,7 @@ class Team:
 
     def __init__(self, threads: int | None = None) -> None:
         self.size = default_threads() if threads is None else int(threads)
-        self._board = np.zeros(PRESENT + self.size, np.int64)
+        self._board = np.zeros(UNCLAIMED + STRIDE * self.size, np.int64)
         self._board[THREADS], self._board[ABSENT] = self.size, self.size - 1
         self._unshared = 0.0
 
@@ -89,7 +89,7 @@ class Team:
             serve.compile("(int64[::1], int64)")  # type: ignore[attr-defined]
         self._board[ABSENT] = 0
         for seat in range(1, self.size):
-            if not self._board[PRESENT + seat]:
-                self._board[PRESENT + seat] = 1
+            if not self._board[PRESENT + STRIDE * seat]:
+                self._board[PRESENT + STRIDE * seat] = 1
                 with suppress(RuntimeError):  # no thread can start: the others do its share
                     _helpers().submit(serve, self._board, seat)

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kentroid.kernels.target import BYTE_PRODUCT, LANES, PANEL, REGISTERS
-from kentroid.kernels.vector import I32, address, broadcast, call, call_lanewise
+from kentroid.kernels.vector import I32, address, broadcast, call, call_lanewise, emit_prefetch
 
 I8, I16, F32 = ir.IntType(8), ir.IntType(16), ir.FloatType()
 WORDS = ir.VectorType(I32, LANES)
@@ -20,10 +20,15 @@ WORDS = ir.VectorType(I32, LANES)
 SUMS = 10 if REGISTERS == 16 else 16
 #: Words (of four bytes) whose products may be added in 16 bits before they are widened.
 RUN = 16
+PREFETCHED_LINES = 16
 
 
 def _as(builder: Any, value: Any, element: Any) -> Any:
     return builder.bitcast(value, ir.VectorType(element, 32 * LANES // element.width))
+
+
+def _least(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", left, right), left, right)
 
 
 class Differences:
@@ -90,12 +95,15 @@ class _Tile:
         self.context, self.builder = context, builder
         arrays = list(zip(signature.args, args, strict=True))
         self.rows, self.panel, self.offsets, self.slots, self.out = arrays[:5]
-        self.first, self.count = args[5:]
+        self.first, self.count, self.cold = args[5:]
         dtype = signature.args[0].dtype
         self.arithmetic = BYTES if dtype == types.int32 else Differences()
         self.kind = ir.VectorType(context.get_value_type(dtype), 32 * LANES // dtype.bitwidth)
         self.vectors = PANEL // self.kind.count
         self.height = max(1, SUMS // self.vectors)
+        room = builder.ptrtoint(cgutils.alloca_once(builder, WORDS, size=SUMS + 1), cgutils.intp_t)
+        room = builder.and_(builder.add(room, room.type(4 * LANES - 1)), room.type(-4 * LANES))
+        self.totals = builder.inttoptr(room, WORDS.as_pointer())
         self.depth = builder.extract_value(context.make_array(self.rows[0])(context, builder, args[0]).shape, 1)
 
     def at(self, array: Any, *index: Any, span: int = 1) -> Any:
@@ -110,11 +118,9 @@ class _Tile:
         builder, index = self.builder, cgutils.intp_t
         last = builder.sub(self.count, index(1))
         with cgutils.for_range_slice(builder, index(0), self.count, index(self.height)) as (top, _):
-            # A short last tile repeats its last row.
-            places = [builder.add(top, index(row)) for row in range(self.height)]
-            places = [builder.select(builder.icmp_signed("<", place, last), place, last) for place in places]
-            slots = [builder.sext(builder.load(self.at(self.slots, place)), index) for place in places]
+            slots, upcoming = (self.listed(top, ahead, last) for ahead in (0, self.height))
             rows = [builder.add(self.first, slot) for slot in slots]
+            self.prefetch([builder.add(self.first, slot) for slot in upcoming])
             if self.arithmetic.run is None:
                 sums = self.accumulate(rows, index(0), index(0), self.depth)
             else:
@@ -124,6 +130,23 @@ class _Tile:
                     values = [builder.sitofp(value, ir.VectorType(F32, LANES)) for value in values]
                 for value, pointer in zip(values, self.line(self.out, slot, values[0].type), strict=True):
                     builder.store(value, pointer, align=1)
+
+    def listed(self, top: Any, ahead: int, last: Any) -> list[Any]:
+        """The slots of one tile. A short last tile repeats the last of them."""
+        builder = self.builder
+        places = [builder.add(top, top.type(ahead + row)) for row in range(self.height)]
+        places = [_least(builder, place, last) for place in places]
+        return [builder.sext(builder.load(self.at(self.slots, place)), top.type) for place in places]
+
+    def prefetch(self, rows: list[Any]) -> None:
+        """The processor cannot guess a scattered row, though it does follow a long one."""
+        builder, index = self.builder, cgutils.intp_t
+        per_line = 16 * self.kind.count // LANES
+        with builder.if_then(self.cold):
+            end = _least(builder, self.depth, index(PREFETCHED_LINES * per_line))
+            with cgutils.for_range_slice(builder, index(0), end, index(per_line)) as (column, _):
+                for row in rows:
+                    emit_prefetch(builder, self.at(self.rows, row, column))
 
     def accumulate(self, rows: list[Any], run: Any, start: Any, stop: Any) -> list[list[Any]]:
         builder = self.builder
@@ -141,10 +164,12 @@ class _Tile:
 
     def accumulate_in_runs(self, rows: list[Any]) -> list[list[Any]]:
         builder, index = self.builder, cgutils.intp_t
-        cells = [cgutils.alloca_once_value(builder, WORDS(None)) for _ in range(self.height * self.vectors)]
+        # The totals cannot stay in registers, and LLVM would spill them to unaligned places.
+        cells = [self.builder.gep(self.totals, [I32(cell)]) for cell in range(self.height * self.vectors)]
+        for cell in cells:
+            builder.store(WORDS(None), cell)
         with cgutils.for_range_slice(builder, index(0), self.depth, index(RUN)) as (start, run):
-            stop = builder.add(start, index(RUN))
-            stop = builder.select(builder.icmp_signed("<", stop, self.depth), stop, self.depth)
+            stop = _least(builder, builder.add(start, index(RUN)), self.depth)
             sums = [value for values in self.accumulate(rows, run, start, stop) for value in values]
             for cell, value in zip(cells, sums, strict=True):
                 builder.store(builder.add(builder.load(cell), self.arithmetic.widen(builder, value)), cell)
@@ -153,11 +178,11 @@ class _Tile:
 
 
 @intrinsic
-def tile(_: Any, rows: Any, panel: Any, offsets: Any, slots: Any, out: Any, first: Any, count: Any) -> Any:
+def tile(_: Any, rows: Any, panel: Any, offsets: Any, slots: Any, out: Any, first: Any, count: Any, cold: Any) -> Any:
     """For each s in slots[:count], set out[s] from rows[first + s] and the panel's centres.
 
     Floats give squared distances. Words of four bytes give inner products, each run's starting from its
-    line of `offsets`.
+    line of `offsets`. `cold` says that the rows may not be in the cache yet.
     """
-    signature = types.none(rows, panel, offsets, slots, out, types.intp, types.intp)
+    signature = types.none(rows, panel, offsets, slots, out, types.intp, types.intp, types.boolean)
     return signature, lambda *arguments: _Tile(*arguments).emit()

@@ -403,13 +403,17 @@ def transpose(_: Any, source: Any, corner: Any, target: Any, target_corner: Any)
     return types.none(source, next(corners), target, next(corners)), codegen
 
 
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    read, second_level, data = I32(0), I32(2), I32(1)
+    pointer = builder.bitcast(pointer, cgutils.voidptr_t)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, second_level, data)
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring an element's cache line in from memory."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _vector_pointer(context, builder, signature, args, ir.VectorType(ir.IntType(8), 1))
-        read, second_level, data = I32(0), I32(2), I32(1)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, second_level, data)
+        emit_prefetch(builder, _vector_pointer(context, builder, signature, args, ir.VectorType(I32, 1)))
 
     return types.none(array, index), codegen

@@ -1,0 +1,21 @@
+"""Counts of the distances computed, by which the engine picks its paths and tests show work saved."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.jit import Array
+
+
+class Work(NamedTuple):
+    screened: int
+    exact: int
+
+
+def new_counters(threads: int) -> Array:
+    """A row for each thread, on a cache line of its own, that starts with the fields of `Work`."""
+    return np.zeros((threads, 16), np.int64)
+
+
+def count_work(counters: Array) -> Work:
+    return Work(sum(counters[:, 0].tolist()), sum(counters[:, 1].tolist()))
