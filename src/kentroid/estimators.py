@@ -35,6 +35,10 @@ def _generator(seed: Seed) -> np.random.Generator:
     return np.random.default_rng(check_random_state(seed).randint(2**32, size=4, dtype=np.uint32))
 
 
+def _float_type(values: Any) -> type:
+    return np.float32 if getattr(values, "dtype", None) == np.float32 else np.float64
+
+
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """k-means clustering, as a drop-in for `sklearn.cluster.KMeans`.
 
@@ -134,8 +138,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     @classmethod
     def from_centers(cls, centers: Any, **params: Any) -> Self:
         """A model that is ready to predict with these centres. A later `fit` starts from them."""
-        dtype = np.float32 if getattr(centers, "dtype", None) == np.float32 else np.float64
-        values = validation.as_centers(centers, "centers", dtype)
+        values = validation.as_centers(centers, "centers", _float_type(centers))
         model = cls(len(values), init=values.copy(), **params)
         model._check_params()
         model._rows(centers, reset=True)
@@ -221,7 +224,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """`cluster_centers_`, which users may have replaced."""
         centers = self.cluster_centers_
         if not validation.is_plain(centers):
-            centers = validation.as_centers(centers, "cluster_centers_", np.float64)
+            centers = validation.as_centers(centers, "cluster_centers_", _float_type(centers))
         if centers.shape[1] != X.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but cluster_centers_ has {centers.shape[1]}.")
         return centers

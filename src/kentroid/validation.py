@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from kentroid.data.matrix import Matrix
+from kentroid.data.matrix import Matrix, sparse_rows
 from kentroid.kernels.jit import Array
+from kentroid.kernels.rows import check_entries
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 #: Rows and columns are counted in 32 bits.
@@ -39,12 +40,12 @@ def not_finite(name: str, value: float, index: Any) -> ValueError:
     return ValueError(f"{name} contains {what} at {_place(index)} (counted from 0). Fill it in or drop the row.")
 
 
-def first_not_finite(matrix: Matrix) -> ValueError:
+def first_not_finite(matrix: Matrix, name: str = "X") -> ValueError:
     at = int(np.argmin(np.isfinite(matrix.values)))
     index: Any = divmod(at, matrix.width)
     if matrix.is_sparse:
         index = np.searchsorted(matrix.rows.starts, at, "right") - 1, matrix.rows.columns[at]
-    return not_finite("X", matrix.values[at], index)
+    return not_finite(name, matrix.values[at], index)
 
 
 def canonical(X: Any) -> Any:
@@ -53,10 +54,11 @@ def canonical(X: Any) -> Any:
         raise ValueError(f"X has the shape {X.shape}; the limit is {MOST_ROWS:,} rows or columns.")
     if not sparse.issparse(X):
         return np.require(X, requirements="CAE")
-    X = sparse.csr_array((X.data, X.indices, X.indptr), X.shape)
-    X.check_format()  # the kernels trust the indices
-    if not X.has_canonical_format:
-        X = X.copy()
+    verdict = check_entries(sparse_rows(X), np.zeros(X.shape[1], np.uint32))
+    if verdict < 0 or len(X.indptr) != X.shape[0] + 1:
+        raise ValueError("X is a damaged sparse matrix: it has indices outside its shape.")
+    if verdict or X.nnz != len(X.data):
+        X = sparse.csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
         X.sum_duplicates()
     return X
 

@@ -4,16 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kentroid.data.screens import ScreenedRows
+from kentroid.data.screens import ScreenedRows, block_size
 from kentroid.data.work import count_work
 from kentroid.kernels import bounded
 from kentroid.kernels.bounded import Bounds, Scratch
 from kentroid.kernels.jit import Array, aligned, pieces
-from kentroid.kernels.rows import BLOCK, Centers
+from kentroid.kernels.rows import Centers
 from kentroid.kernels.target import PANEL
 
-#: Scores that a thread holds at once; they should stay in its second-level cache.
-SCORES_AT_ONCE = 1 << 17
 #: A group must cost about this many cycles to score for its bound to be worth keeping.
 GROUP_CYCLES = 40
 #: The gaps between the centres are measured while that costs under this share of the last call's scores.
@@ -44,9 +42,7 @@ class BoundedSearch:
         panels = pieces(k, PANEL)
         most_groups = 4 + matrix.values.nbytes // matrix.count // 8  # bounds take half the rows' memory
         span = max(pieces(panels, most_groups), round(GROUP_CYCLES / (PANEL * rows.score_cycles)), 1)
-        groups, size = pieces(panels, span), BLOCK
-        while size > 32 and size * k > SCORES_AT_ONCE:
-            size //= 2
+        groups, size = pieces(panels, span), block_size(k)
         self._order = np.arange(k)
         if repeated and groups > 2 and not matrix.is_sparse and matrix.count > 8 * k:
             with np.errstate(all="ignore"):  # any order is right

@@ -13,7 +13,7 @@ from kentroid.kernels.team import Team
 
 NO_NORMS = np.empty((0, 3))
 #: Values up to this can be squared and summed in float64.
-LARGEST = 2.0**440
+LARGEST = 2.0**400
 #: Where every value is under this, float32 scores would underflow.
 SMALLEST = 2.0**-33
 
@@ -23,6 +23,11 @@ def frozen(array: Array) -> Array:
     view = array.view(np.ndarray)
     view.flags.writeable = False
     return view
+
+
+def sparse_rows(array: Any) -> SparseRows:
+    starts, columns = np.require(array.indptr, np.int64, "CA"), np.require(array.indices, np.int32, "CA")
+    return SparseRows(frozen(starts), frozen(columns.view(np.uint32)), frozen(np.require(array.data, None, "CA")))
 
 
 def take_rows(array: Array, indices: Array, team: Team) -> Array:
@@ -41,7 +46,7 @@ def safe_exponent(peak: float) -> int:
 
 
 class Matrix:
-    """Wraps a C-ordered array or a canonical CSR matrix of float32 or float64, and never changes it."""
+    """Wraps a C-ordered array or a CSR matrix without repeated entries, of float32 or float64, and never changes it."""
 
     def __init__(self, array: Any, team: Team) -> None:
         self.array, self.team = array, team
@@ -50,9 +55,8 @@ class Matrix:
         self.is_sparse = not isinstance(array, np.ndarray)
         self.rows: Any
         if self.is_sparse:
-            starts, columns = np.ascontiguousarray(array.indptr, np.int64), np.ascontiguousarray(array.indices, np.int32)
-            self.values = frozen(np.ascontiguousarray(array.data))
-            self.rows = SparseRows(frozen(starts), frozen(columns.view(np.uint32)), self.values)
+            self.rows = sparse_rows(array)
+            self.values = self.rows.values
         else:
             self.rows = frozen(array)
             self.values = self.rows.reshape(-1)

@@ -24,6 +24,14 @@ def bytes_pay(matrix: Matrix, scores_per_row: float) -> bool:
     return possible and scores_per_row >= 64 and matrix.count >= BLOCK
 
 
+def block_size(k: int) -> int:
+    """How many rows' scores against k centres stay in a core's second-level cache."""
+    size = BLOCK
+    while size > 32 and size * k > 1 << 17:
+        size //= 2
+    return size
+
+
 def _middle(matrix: Matrix) -> Array:
     """A point amid the rows, whatever their outliers: the mean of the more central part of a sample."""
     sample = matrix.rows[:: pieces(matrix.count, 128)].astype(np.float64)
@@ -33,24 +41,29 @@ def _middle(matrix: Matrix) -> Array:
 
 
 class ScreenedRows:
-    """A matrix with its screen. float64 `precision` serves distances that are shown as they come."""
+    """A matrix with its screen."""
 
-    def __init__(self, matrix: Matrix, in_bytes: bool = False, precision: Any = np.float32) -> None:
+    def __init__(
+        self, matrix: Matrix, in_bytes: bool = False, precision: Any = np.float32, staged: int = 0, near: Array | None = None
+    ) -> None:
+        """float64 `precision` serves scores that stand for distances.
+
+        With `staged`, a rounded copy has room for only that many rows, and the caller encodes them as it
+        goes. `near` is a point amid the rows, if the caller has one.
+        """
         self.matrix, self.in_bytes, self.precision = matrix, in_bytes, precision
-        padded, self._depth = matrix.blocks * BLOCK, 8 * pieces(matrix.width, 8)
-        self._origin = np.zeros(self._depth, matrix.dtype)
+        self._depth = 8 * pieces(matrix.width, 8)
+        self.origin = np.zeros(self._depth, matrix.dtype)
         terms = int(np.diff(matrix.rows.starts).max()) if matrix.is_sparse else matrix.width
         #: Rough cycles of one score.
         self.score_cycles = 0.25 + (matrix.row_cycles / 24 if matrix.is_sparse else terms / (50 if in_bytes else 14))
         expanded = in_bytes or matrix.is_sparse
-        target = np.empty((0, 0), np.float32)
-        rows = matrix.rows
-        if in_bytes:
-            target = aligned((matrix.count, self._depth), np.int8)
-            rows, self._depth = frozen(target.view(np.int32)), self._depth // 4
-        elif not matrix.is_sparse and matrix.dtype != precision:
-            target = aligned((matrix.count, matrix.width), np.float32)
-            rows = frozen(target)
+        copied = in_bytes or not matrix.is_sparse and matrix.dtype != precision
+        count = (staged or matrix.count) if copied else 0
+        self.target = aligned((count, self._depth), np.int8) if in_bytes else aligned((count, matrix.width), np.float32)
+        rows = frozen(self.target.view(np.int32) if in_bytes else self.target) if copied else matrix.rows
+        self._depth //= 4 if in_bytes else 1
+        padded = BLOCK * pieces(count or matrix.count, BLOCK)
         self.screen = Screen(
             rows,
             radii=np.zeros(padded, np.float32),
@@ -59,10 +72,13 @@ class ScreenedRows:
             scales=np.zeros(padded * in_bytes, np.float32),
             growth=np.float32(math.exp(min((terms + 64) * UNIT, 40))),
         )
-        if target.size:
-            self._origin[: matrix.width] = _middle(matrix)
-        if target.size or matrix.is_sparse:
-            arguments = self.screen, matrix.rows, matrix.count, self._origin, target
+        if copied:
+            with np.errstate(all="ignore"):  # the rows may be unchecked, and any finite origin is right
+                middle = _middle(matrix) if near is None else near
+            self.origin[: matrix.width] = middle if np.isfinite(middle).all() else 0
+        self.needs_encoding = copied or matrix.is_sparse
+        if self.needs_encoding and not staged:
+            arguments = self.screen, matrix.rows, matrix.count, self.origin, self.target
             matrix.team.run(encode.encode_rows, matrix.blocks, matrix.count * matrix.row_cycles, *arguments)
         line = (1, 4 * self._depth + 64) if in_bytes else (8, 8)
         self._scratch = np.zeros((matrix.team.size, *line), np.int8 if in_bytes else precision)
@@ -82,7 +98,7 @@ class ScreenedRows:
         )
 
     def encode(self, centers: Centers, panels: Panels) -> None:
-        arguments = self.screen, panels, centers, self._origin, self._scratch
+        arguments = self.screen, panels, centers, self.origin, self._scratch
         self.matrix.team.run(encode.encode_panels, len(panels.values), 2 * centers.values.size, *arguments)
 
     def panels_of(self, centers: Centers) -> Panels:

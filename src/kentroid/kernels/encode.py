@@ -73,40 +73,40 @@ def _quantize(
     return step, norm, error * (1 + (width + 64) * UNIT) + 8 * UNIT * np.sqrt(norm) + 1e-30
 
 
-def _float_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array) -> None:
+def _float_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array, at: int) -> None:
     squares = splat(np.float32(0), 8)
     for column in range(0, rows.shape[1], 8):
         some = _centered(rows, i, origin, column)
-        store_some(target, (i, column), some, rows.shape[1] - column)
+        store_some(target, (at, column), some, rows.shape[1] - column)
         squares = fma(some, some, squares)
     norm = total(squares)
     # This radius also covers the centre, which is no longer than the row plus their distance.
-    screen.radii[i] = 3 * UNIT * np.sqrt(norm + TINY) if norm < LONGEST else np.inf
-    screen.slacks[i] = TINY
+    screen.radii[at] = np.float32(3 * UNIT) * np.sqrt(norm + np.float32(TINY)) if norm < LONGEST else np.inf
+    screen.slacks[at] = TINY
 
 
-def _byte_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array) -> None:
-    scale, norm, radius = _quantize(rows, i, origin, ROW_PEAK, ROW_RUN_NORM, ROW_SHIFT, target[i])
-    screen.scales[i], screen.norms[i], screen.radii[i] = scale, norm, radius
-    screen.slacks[i] = (rows.shape[1] + 128) * UNIT * norm + TINY
+def _byte_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array, at: int) -> None:
+    scale, norm, radius = _quantize(rows, i, origin, ROW_PEAK, ROW_RUN_NORM, ROW_SHIFT, target[at])
+    screen.scales[at], screen.norms[at], screen.radii[at] = scale, norm, radius
+    screen.slacks[at] = (rows.shape[1] + 128) * UNIT * norm + TINY
 
 
-def _sparse_row(screen: Screen, rows: Rows, i: int, origin: Array, target: Array) -> None:
+def _sparse_row(screen: Screen, rows: Rows, i: int, origin: Array, target: Array, at: int) -> None:
     norm = 0.0
     for entry in range(rows.starts[i], rows.starts[i + 1]):
         norm += np.float64(rows.values[entry]) * rows.values[entry]
-    screen.norms[i], screen.radii[i] = norm, 0 if norm < LONGEST else np.inf
-    screen.slacks[i] = (3 * (rows.starts[i + 1] - rows.starts[i]) + 40) * UNIT * min(norm, LONGEST) + TINY
+    screen.norms[at], screen.radii[at] = norm, 0 if norm < LONGEST else np.inf
+    screen.slacks[at] = (3 * (rows.starts[i + 1] - rows.starts[i]) + 40) * UNIT * min(norm, LONGEST) + TINY
 
 
-_encode_row = by_form(_float_row, _byte_row, _sparse_row)
+#: Fill in place `at` of a screen from row i. `target` is a writable view of the screen's rows.
+encode_row = by_form(_float_row, _byte_row, _sparse_row)
 
 
 @parallel
 def encode_rows(task: int, seat: int, screen: Screen, rows: Rows, count: int, origin: Array, target: Array) -> None:
-    """Fill in a screen. `target` is a writable view of its rows."""
     for i in range(task * BLOCK, min(count, (task + 1) * BLOCK)):
-        _encode_row(screen, rows, i, origin, target)
+        encode_row(screen, rows, i, origin, target, i)
 
 
 @inline

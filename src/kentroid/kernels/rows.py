@@ -15,7 +15,7 @@ BLOCK = 256
 
 
 class SparseRows(NamedTuple):
-    """CSR arrays with sorted indices and no repeated entry."""
+    """CSR arrays in which no row has a column twice."""
 
     starts: Array
     columns: Array
@@ -81,11 +81,14 @@ def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> floa
     result: float = inside + (outside + correction)
     if result > 1e-13 * centers.norms[j, 0]:
         return result
-    for column in range(values.shape[1]):
-        if first < end and columns[first] == column:
-            first += 1
-        else:
+    start = 0
+    while start < values.shape[1]:  # add up the stretches between the row's columns
+        stop = values.shape[1]
+        for entry in range(first, end):
+            stop = np.intp(columns[entry]) if start <= columns[entry] < stop else stop
+        for column in range(start, stop):
             inside += np.float64(values[j, column]) * values[j, column]
+        start = stop + 1
     return inside
 
 
@@ -164,17 +167,19 @@ def own_distances(task: int, seat: int, rows: Rows, centers: Centers, labels: Ar
 
 
 @kernel
-def nearest_of_few(rows: Array, centers: Array, labels: Array) -> bool:
-    """Label a few dense rows with no preparation. False if a distance left float64's safe range."""
-    safe = True
-    for i in range(len(rows)):
-        least = np.inf
-        for j in range(len(centers)):
-            squared = between(rows, i, centers, j)
-            if squared < least:
-                least, labels[i] = squared, j
-        safe &= 1e-250 < least < 1e250
-    return safe
+def check_entries(rows: SparseRows, last_seen: Array) -> int:
+    """0 if no row has a column twice, 1 if one has, and -1 if an index is out of range."""
+    starts, columns, values = rows
+    verdict = 0
+    for i in range(len(starts) - 1):
+        if not 0 <= starts[i] <= starts[i + 1] <= min(len(columns), len(values)):
+            return -1
+        for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            if columns[entry] >= len(last_seen):
+                return -1
+            verdict |= last_seen[columns[entry]] == i + 1
+            last_seen[columns[entry]] = i + 1
+    return verdict
 
 
 #: Values in a task of `magnitudes`.
