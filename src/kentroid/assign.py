@@ -18,6 +18,7 @@ from kentroid.kernels.target import PANEL
 from kentroid.kernels.team import Team
 from kentroid.validation import as_matrix, first_not_finite
 
+
 def _in_one_type(X: Any, centers: Array, team: Team) -> tuple[Matrix, Array]:
     """Neither the rows nor the centres are rounded."""
     if centers.dtype != X.dtype:
@@ -88,7 +89,19 @@ def all_distances(X: Any, centers: Array, threads: int | None = None) -> Array:
         if precision == np.float64 and matrix.dtype != precision and not matrix.is_sparse:
             matrix, centers = Matrix(matrix.array.astype(precision), team), centers.astype(precision)
         rows, exact = ScreenedRows(matrix, precision=precision), matrix.centers(centers)
-        out, scratch = np.empty((matrix.count, len(centers)), dtype), aligned((team.size, BLOCK, PANEL), precision)
-        arguments = matrix.rows, exact, rows.screen, rows.panels_of(exact), floor, EVERY_SLOT, scratch, out.reshape(-1)
+        out, scratch = (
+            np.empty((matrix.count, len(centers)), dtype),
+            aligned((team.size, BLOCK, PANEL), precision),
+        )
+        arguments = (
+            matrix.rows,
+            exact,
+            rows.screen,
+            rows.panels_of(exact),
+            floor,
+            EVERY_SLOT,
+            scratch,
+            out.reshape(-1),
+        )
         team.run(transform.all_distances, matrix.blocks, out.size * (2 + 2 * rows.score_cycles), *arguments)
     return units.centers(out) if units.values else out

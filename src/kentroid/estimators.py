@@ -156,7 +156,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         require(known, "init", self.init, f"one of {SEEDINGS}, an array or a callable")
         require(self.algorithm in ("lloyd", "elkan"), "algorithm", self.algorithm, "'lloyd' or 'elkan'")
         require(self.refine is False, "refine", self.refine, "False")
-        require(self.callback is None or callable(self.callback), "callback", self.callback, "a callable or None")
+        require(
+            self.callback is None or callable(self.callback), "callback", self.callback, "a callable or None"
+        )
 
     def _rows(self, X: Any, reset: bool = False) -> Any:
         if not reset and "cluster_centers_" not in vars(self):
@@ -177,11 +179,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return [self.init] * count
         if callable(self.init):
             seed = self.random_state
-            state = np.random.RandomState(seed.bit_generator) if isinstance(seed, np.random.Generator) else check_random_state(seed)
+            state = (
+                np.random.RandomState(seed.bit_generator)
+                if isinstance(seed, np.random.Generator)
+                else check_random_state(seed)
+            )
             starts = (self.init(X.copy(), self.n_clusters, random_state=state) for _ in range(count))
             return [validation.as_start(start, self.n_clusters, X) for start in starts]
         if count > 1:
-            message = f"Explicit initial center position passed: performing only one init, not n_init={count}."
+            message = (
+                f"Explicit initial center position passed: performing only one init, not n_init={count}."
+            )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return [validation.as_start(self.init, self.n_clusters, X)]
 

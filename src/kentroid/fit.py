@@ -85,7 +85,9 @@ def _number_by_weight(partition: Partition, state: State) -> tuple[State, Array]
         if (by_weight == order).all():
             break
         order = by_weight
-        state = State(state.centers, partition.assign(state.centers, ranks=np.argsort(order).astype(np.int32)))
+        state = State(
+            state.centers, partition.assign(state.centers, ranks=np.argsort(order).astype(np.int32))
+        )
     return state, order
 
 
@@ -108,16 +110,24 @@ def _conclude(run: _Run, units: Units, renumber: bool) -> Clustering:
 
 def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Generator) -> Clustering:
     given = [start for start in plan.starts if not isinstance(start, str)]
-    data, units = prepare(matrix, weights, plan.k, max((Matrix(start, matrix.team).peak() for start in given), default=0))
+    data, units = prepare(
+        matrix, weights, plan.k, max((Matrix(start, matrix.team).peak() for start in given), default=0)
+    )
     variance = cache(partial(mean_variance, data))
     best, stopped = None, False
     for restart, start in enumerate(plan.starts):
-        centers = _seed(data, start, plan, rng) if isinstance(start, str) else Units(-units.values, 0).centers(start)
+        centers = (
+            _seed(data, start, plan, rng)
+            if isinstance(start, str)
+            else Units(-units.values, 0).centers(start)
+        )
         partition = Partition(data, centers, plan.max_iter + 1)
         state, history = State(centers, partition.assign(centers)), []
         for state in islice(lloyd_steps(partition, state, plan.tol, variance), plan.max_iter):  # noqa: B020
             history.append(Step("lloyd", len(history) + 1, units.sse(state.tally.sse), state.tally.moved))
-            if plan.callback and plan.callback(Progress(restart, *history[-1], units.centers(state.centers.copy()))):
+            if plan.callback and plan.callback(
+                Progress(restart, *history[-1], units.centers(state.centers.copy()))
+            ):
                 stopped = True
                 break
         if best is None or state.tally.sse < best.state.tally.sse * (1 - 1e-12):

@@ -16,7 +16,9 @@ class State(NamedTuple):
     tally: Tally
 
 
-def lloyd_steps(partition: Partition, state: State, tol: float, variance: Callable[[], float]) -> Iterator[State]:
+def lloyd_steps(
+    partition: Partition, state: State, tol: float, variance: Callable[[], float]
+) -> Iterator[State]:
     """Yield the state after each step, until one changes no label or both of `tol`'s tests pass.
 
     The tests: the SSE fell by no more than `tol` of itself, and the centres' squared shifts add up to no
@@ -35,5 +37,9 @@ def lloyd_steps(partition: Partition, state: State, tol: float, variance: Callab
         tally = partition.assign(centers, tally.shifts)
         yield State(centers, tally)
         emptied = np.count_nonzero(tally.weights) < live
-        if before - tally.sse <= tol * before and not emptied and (shift == 0 or (tol and shift <= tol * variance())):
+        if (
+            before - tally.sse <= tol * before
+            and not emptied
+            and (shift == 0 or (tol and shift <= tol * variance()))
+        ):
             return

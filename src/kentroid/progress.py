@@ -21,7 +21,9 @@ def progress_bar(restarts: int, max_iter: int, callback: Callback | None) -> Ite
         def report(now: Progress) -> object:
             run = f"run {now.restart + 1} of {restarts}, " if restarts > 1 else ""
             text = f"{run}{now.phase} step {now.step}: SSE {now.sse:.6g}, {now.moved:,} rows moved"
-            display.update(task, description=text, completed=now.restart * max_iter + min(now.step, max_iter - 1))
+            display.update(
+                task, description=text, completed=now.restart * max_iter + min(now.step, max_iter - 1)
+            )
             return callback and callback(now)
 
         yield report

@@ -15,7 +15,12 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 #: Rows and columns are counted in 32 bits.
 MOST_ROWS = 2**31 - 1
 #: What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where.
-ARRAY_OPTIONS: dict[str, Any] = {"accept_sparse": "csr", "dtype": FLOATS, "order": "C", "ensure_all_finite": False}
+ARRAY_OPTIONS: dict[str, Any] = {
+    "accept_sparse": "csr",
+    "dtype": FLOATS,
+    "order": "C",
+    "ensure_all_finite": False,
+}
 
 
 def is_plain(X: Any) -> bool:
@@ -37,7 +42,9 @@ def refuse_masked(values: Any, name: str) -> None:
 
 def not_finite(name: str, value: float, index: Any) -> ValueError:
     what = "NaN" if math.isnan(value) else "infinity"
-    return ValueError(f"{name} contains {what} at {_place(index)} (counted from 0). Fill it in or drop the row.")
+    return ValueError(
+        f"{name} contains {what} at {_place(index)} (counted from 0). Fill it in or drop the row."
+    )
 
 
 def first_not_finite(matrix: Matrix, name: str = "X") -> ValueError:
@@ -79,7 +86,9 @@ def _finite_array(values: Any, name: str, dtype: Any) -> Array:
         values = values.toarray()
     try:
         with np.errstate(over="ignore"):
-            array = np.asarray(values).astype(dtype, order="C", casting="unsafe" if np.isrealobj(values) else "safe")
+            array = np.asarray(values).astype(
+                dtype, order="C", casting="unsafe" if np.isrealobj(values) else "safe"
+            )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from error
     if not (finite := np.isfinite(array)).all():
@@ -95,7 +104,9 @@ def as_weights(sample_weight: Any, rows: int, may_all_be_zero: bool = False) -> 
     if weights.ndim == 0:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows: expected ({rows},).")
+        raise ValueError(
+            f"sample_weight has the shape {weights.shape}, but X has {rows} rows: expected ({rows},)."
+        )
     if weights.min() < 0:
         at = np.argmax(weights < 0)
         raise ValueError(f"Negative values in sample_weight: row {at} (counted from 0) has {weights[at]:g}.")
@@ -108,13 +119,17 @@ def as_centers(centers: Any, name: str, dtype: Any) -> Array:
     """A new array, so the caller's is never shared."""
     array = _finite_array(centers, name, dtype)
     if array.ndim != 2 or not array.size:
-        raise ValueError(f"{name} must have a row for each centre and a column for each feature, not the shape {array.shape}.")
+        raise ValueError(
+            f"{name} must have a row for each centre and a column for each feature, not the shape {array.shape}."
+        )
     return array
 
 
 def as_start(centers: Any, k: int, X: Any) -> Array:
     start = as_centers(centers, "init", X.dtype)
-    for what, found, expected in zip(("clusters", "features of the data"), start.shape, (k, X.shape[1]), strict=True):
+    for what, found, expected in zip(
+        ("clusters", "features of the data"), start.shape, (k, X.shape[1]), strict=True
+    ):
         if found != expected:
             raise ValueError(
                 f"The shape of the initial centers {start.shape} does not match the number of {what} {expected}."
@@ -135,7 +150,9 @@ def require_count(name: str, value: Any, *alternatives: str | None) -> None:
 
 
 def require_amount(name: str, value: Any) -> None:
-    require(isinstance(value, Real) and 0 <= float(value) < math.inf, name, value, "a finite number of at least 0")
+    require(
+        isinstance(value, Real) and 0 <= float(value) < math.inf, name, value, "a finite number of at least 0"
+    )
 
 
 def require_enough_rows(rows: int, k: int) -> None:

@@ -35,7 +35,12 @@ class BoundedSearch:
     """Finds each row's nearest centre, and skips the rows and centres that bounds rule out."""
 
     def __init__(
-        self, rows: ScreenedRows, in_floats: Callable[[], ScreenedRows], centers: Array, repeated: bool, work: Array
+        self,
+        rows: ScreenedRows,
+        in_floats: Callable[[], ScreenedRows],
+        centers: Array,
+        repeated: bool,
+        work: Array,
     ) -> None:
         self._rows, self._in_floats, self._work = rows, in_floats, work
         matrix, k = rows.matrix, len(centers)
@@ -55,7 +60,9 @@ class BoundedSearch:
         upper.reshape(-1)[matrix.count :] = np.nan
         lower = np.zeros((blocks, groups, size), np.float32)
         shapes = k, groups, groups, (0, k)
-        self._bounds = Bounds(upper, lower, group_of, span, *(np.zeros(shape, np.float32) for shape in shapes))
+        self._bounds = Bounds(
+            upper, lower, group_of, span, *(np.zeros(shape, np.float32) for shape in shapes)
+        )
         self._scratch = Scratch(
             scores=aligned((seats, panels, size + 1, PANEL), np.float32),
             least=aligned((seats, groups, size), np.float32),
@@ -77,7 +84,9 @@ class BoundedSearch:
         if cycles < GAPS_SHARE * self._last_scores * rows.score_cycles and not matrix.is_sparse:
             bounds = bounds._replace(apart=np.empty((len(bounds.group_drifts), len(shifts)), np.float32))
         arguments = centers.values, shifts, self._panels, bounds
-        matrix.team.run(bounded.prepare_group, len(bounds.group_drifts), len(bounds.apart) and cycles, *arguments)
+        matrix.team.run(
+            bounded.prepare_group, len(bounds.group_drifts), len(bounds.apart) and cycles, *arguments
+        )
         return bounds
 
     def _search(self, centers: Centers, ranks: Array, bounds: Bounds, first: int, end: int) -> bool:
@@ -98,7 +107,10 @@ class BoundedSearch:
     def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> None:
         """After the first call, `shifts` has each centre's squared distance from where it was."""
         exact, blocks, trial = self._rows.matrix.centers(centers), len(self._bounds.upper), 0
-        shifts, ranks = np.zeros(len(centers)) if shifts is None else shifts, self._in_order if ranks is None else ranks
+        shifts, ranks = (
+            np.zeros(len(centers)) if shifts is None else shifts,
+            self._in_order if ranks is None else ranks,
+        )
         bounds = self._prepare(exact, shifts)
         if self._on_trial:  # bytes get a few blocks before they are trusted with all
             trial, self._on_trial = min(blocks, 2 * self._rows.matrix.team.size), False

@@ -16,7 +16,10 @@ FEW_ROWS, FEW_CYCLES = 4, 200_000
 
 def label_few(matrix: Matrix, centers: Array) -> Array | None:
     """The labels, if there are few enough rows and their distances are safely in range. Any types may mix."""
-    if matrix.count > FEW_ROWS and matrix.count * len(centers) * matrix.row_cycles > FEW_CYCLES + 4 * centers.size:
+    if (
+        matrix.count > FEW_ROWS
+        and matrix.count * len(centers) * matrix.row_cycles > FEW_CYCLES + 4 * centers.size
+    ):
         return None
     labels = np.empty(matrix.count, np.int32)
     return labels if label_kernels.label_few(matrix.rows, matrix.centers(centers), labels) else None
@@ -33,10 +36,22 @@ def label_all(matrix: Matrix, centers: Array) -> Array:
     for end in (min(blocks, 2 * team.size), blocks) if in_bytes else (blocks,):
         if rows is None or rows.bytes_lose(*count_work(work)):
             in_bytes &= rows is None
-            rows = ScreenedRows(matrix, in_bytes, staged=team.size * size, near=None if in_bytes else centers[0])
+            rows = ScreenedRows(
+                matrix, in_bytes, staged=team.size * size, near=None if in_bytes else centers[0]
+            )
             panels = rows.panels_of(exact)
         staging = Staging(rows.origin, rows.target, rows.needs_encoding, scores, limits)
-        arguments = matrix.rows, exact, rows.screen, panels, panels.radii.max(), staging, EVERY_SLOT, labels, work
+        arguments = (
+            matrix.rows,
+            exact,
+            rows.screen,
+            panels,
+            panels.radii.max(),
+            staging,
+            EVERY_SLOT,
+            labels,
+            work,
+        )
         cycles = (end - done) * size * (matrix.row_cycles + k * rows.score_cycles)
         team.run(label_kernels.label_blocks, end, cycles, *arguments, start=done)
         done = end

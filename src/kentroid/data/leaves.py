@@ -25,13 +25,17 @@ def order_along_leaves(matrix: Matrix) -> Layout:
     axes, cuts = np.zeros(cells, np.uint8), np.zeros(cells, matrix.dtype)
     ordering.grow_tree(sample.rows, np.ones(sample.count, np.int32), spans, np.zeros(cells), axes, cuts)
     nodes, sources = np.ones(matrix.count, np.int32), np.empty(matrix.count, np.int32)
-    matrix.team.run(ordering.route, matrix.blocks, 3 * depth * matrix.count, matrix.rows, axes, cuts, depth, nodes)
+    matrix.team.run(
+        ordering.route, matrix.blocks, 3 * depth * matrix.count, matrix.rows, axes, cuts, depth, nodes
+    )
     ordering.sort_by_node(nodes, np.zeros(2 * cells + 1, np.int32), sources)
     return Layout(matrix.subset(sources), sources, nodes, None)
 
 
 def measure_boxes(matrix: Matrix) -> Boxes:
-    boxes = Boxes(*(np.empty((pieces(matrix.count, size), 2, MOST_COLUMNS)) for size in (LEAF, LEAF * BRANCH)))
+    boxes = Boxes(
+        *(np.empty((pieces(matrix.count, size), 2, MOST_COLUMNS)) for size in (LEAF, LEAF * BRANCH))
+    )
     matrix.team.run(leaves.measure_boxes, len(boxes.branches), 3 * matrix.count, matrix.rows, boxes)
     return boxes
 
@@ -53,7 +57,10 @@ class LeafSearch:
 
     def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> None:
         self._points[:, : centers.shape[1]] = centers
-        matrix, by_rank = self._matrix, self._in_order if ranks is None else np.argsort(ranks).astype(np.int32)
+        matrix, by_rank = (
+            self._matrix,
+            self._in_order if ranks is None else np.argsort(ranks).astype(np.int32),
+        )
         matrix.team.run(
             leaves.assign_leaves,
             len(self._boxes.branches),

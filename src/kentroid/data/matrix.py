@@ -27,14 +27,18 @@ def frozen(array: Array) -> Array:
 
 def sparse_rows(array: Any) -> SparseRows:
     starts, columns = np.require(array.indptr, np.int64, "CA"), np.require(array.indices, np.int32, "CA")
-    return SparseRows(frozen(starts), frozen(columns.view(np.uint32)), frozen(np.require(array.data, None, "CA")))
+    return SparseRows(
+        frozen(starts), frozen(columns.view(np.uint32)), frozen(np.require(array.data, None, "CA"))
+    )
 
 
 def take_rows(array: Array, indices: Array, team: Team) -> Array:
     """array[indices] for int32 indices, on all threads."""
     out = np.empty((len(indices), *array.shape[1:]), array.dtype)
     words, out_words = (each.reshape(len(each), -1).view(np.uint32) for each in (array, out))
-    team.run(repeats.gather, pieces(len(out), BLOCK), out.nbytes + 8 * len(out), frozen(words), indices, out_words)
+    team.run(
+        repeats.gather, pieces(len(out), BLOCK), out.nbytes + 8 * len(out), frozen(words), indices, out_words
+    )
     return out
 
 

@@ -36,7 +36,9 @@ class Ledger:
         matrix, (k, width) = data.matrix, centers.shape
         # A part's sums are read at every step, so it should hold far more values than they do.
         self._parts = max(1, min(MOST_PARTS, len(matrix.values) // max(1 << 14, 96 * centers.size)))
-        self._shares = min(k, pieces(2 * data.team.size - 1, self._parts)) if len(matrix.values) > 1 << 13 else 1
+        self._shares = (
+            min(k, pieces(2 * data.team.size - 1, self._parts)) if len(matrix.values) > 1 << 13 else 1
+        )
         anchors = np.zeros((k, 8 * pieces(width, 8)))
         if not matrix.is_sparse:
             anchors[:, :width] = centers
@@ -80,10 +82,14 @@ class Ledger:
             if matrix.is_sparse and (doubtful := summary[DOUBTFUL] > 0).any():
                 # Sparse sums have no anchor to move, so a tight cluster's cost is measured row by row.
                 squares = matrix.own_distances(centers, np.where(doubtful[self._labels], self._labels, -1))
-                summary[COSTS, doubtful] = np.bincount(self._labels, squares * self._weights, len(centers))[doubtful]
+                summary[COSTS, doubtful] = np.bincount(self._labels, squares * self._weights, len(centers))[
+                    doubtful
+                ]
                 break
         self._busy = min(matrix.count, moved)
-        return Tally(means, summary[WEIGHTS], summary[COSTS], float(summary[COSTS].sum()), summary[SHIFTS], moved)
+        return Tally(
+            means, summary[WEIGHTS], summary[COSTS], float(summary[COSTS].sum()), summary[SHIFTS], moved
+        )
 
 
 class Partition:

@@ -30,11 +30,15 @@ class Potential(ABC):
         self._data, self._rng, self._trials, matrix = data, rng, trials, data.matrix
         weights, self.nearest = padded = aligned((2, matrix.blocks * BLOCK), np.float64)
         weights[: matrix.count], self.nearest[: matrix.count], padded[:, matrix.count :] = data.weights, 1, 0
-        self._state = Distances(weights, self.nearest, *np.empty((2, pieces(matrix.count, LEAF))), matrix.count)
+        self._state = Distances(
+            weights, self.nearest, *np.empty((2, pieces(matrix.count, LEAF))), matrix.count
+        )
         sampling.weigh_leaves(self._state)
         first = self.draw(1)
         self.first = int(first[0])
-        matrix.own_distances(matrix.take(first), np.zeros(matrix.count, np.int32), self.nearest[: matrix.count])
+        matrix.own_distances(
+            matrix.take(first), np.zeros(matrix.count, np.int32), self.nearest[: matrix.count]
+        )
         sampling.weigh_leaves(self._state)
 
     def draw(self, count: int) -> Array:
@@ -70,14 +74,19 @@ class ColumnPotential(Potential):
         arguments = matrix.rows, origin.astype(np.float64), values
         data.team.run(columns.copy_columns, branches, 2 * len(matrix.values), *arguments)
         copy = Columns(values, boxes, np.full(leaf_count, np.inf), np.full(branches, np.inf))
-        candidates, points = np.empty(trials, np.int64), np.zeros((trials, max(matrix.width, MOST_COLUMNS)), dtype)
+        candidates, points = (
+            np.empty(trials, np.int64),
+            np.zeros((trials, max(matrix.width, MOST_COLUMNS)), dtype),
+        )
         scratch, gains = aligned((data.team.size, LEAF), dtype), aligned((branches, 8 * trials), np.float64)
         work = copy, self._state, candidates, points, scratch, gains, data.counters
         seeds, cycles = np.empty(count, np.int64), matrix.count * trials * (1 + matrix.width / 8)
         batch = data.team.per_call(cycles)
         for first in range(0, count, batch):
             some = seeds[first : first + batch]
-            taken = data.team.lead(columns.seed_from_columns, cycles * len(some) * (branches > 2), *work, uniforms[first:], some)
+            taken = data.team.lead(
+                columns.seed_from_columns, cycles * len(some) * (branches > 2), *work, uniforms[first:], some
+            )
             if taken < len(some):
                 return seeds[: first + taken]
         return seeds
@@ -100,7 +109,9 @@ class PooledPotential(Potential):
         smallest = POOL_STEP * pieces(trials, POOL_STEP)
         largest = max(smallest, room // POOL_STEP * POOL_STEP)
         self._memory = aligned((matrix.blocks * largest * LINE,), np.float32)
-        self._scratch = [aligned((data.team.size, *shape), np.float32) for shape in ((BLOCK, PANEL), (PANEL + 2, LINE))]
+        self._scratch = [
+            aligned((data.team.size, *shape), np.float32) for shape in ((BLOCK, PANEL), (PANEL + 2, LINE))
+        ]
         seeds, taken, size, held = np.empty(count, np.int64), 0, POOL_STEP, np.empty(0, np.int64)
         while taken < count:
             size = min(size, int(1.15 * (count - taken) * trials))
@@ -108,7 +119,9 @@ class PooledPotential(Potential):
             fresh, before = self.draw(size - len(held)), data.work.exact
             if not len(fresh):
                 break
-            thresholds = np.concatenate([np.zeros(len(held)), self._rng.random(len(fresh)) * self.nearest[fresh]])
+            thresholds = np.concatenate(
+                [np.zeros(len(held)), self._rng.random(len(fresh)) * self.nearest[fresh]]
+            )
             more, held = self._use_pool(np.concatenate([held, fresh]), thresholds, seeds[taken:])
             taken += more
             # The first seeds improve many rows, whatever the screen.
@@ -125,23 +138,40 @@ class PooledPotential(Potential):
         entries = self._memory[: matrix.blocks * size * LINE].reshape(-1, size, LINE)
         filled = Pool(entries, np.empty((matrix.blocks, size, 2), np.uint32), candidates, thresholds)
         centers = matrix.centers(matrix.take(candidates))
-        arguments = self._rows.screen, self._rows.panels_of(centers), self._state, EVERY_SLOT, *self._scratch, filled
-        data.team.run(pool.fill_pool, matrix.blocks, matrix.count * size * (0.5 + self._rows.score_cycles), *arguments)
+        arguments = (
+            self._rows.screen,
+            self._rows.panels_of(centers),
+            self._state,
+            EVERY_SLOT,
+            *self._scratch,
+            filled,
+        )
+        data.team.run(
+            pool.fill_pool, matrix.blocks, matrix.count * size * (0.5 + self._rows.score_cycles), *arguments
+        )
         data.counters[0, 0] += matrix.count * size
-        held, gains, totals = np.empty(trials, np.int64), np.empty((matrix.blocks, 2 * trials)), np.empty(2 * trials)
+        held, gains, totals = (
+            np.empty(trials, np.int64),
+            np.empty((matrix.blocks, 2 * trials)),
+            np.empty(2 * trials),
+        )
         work = matrix.rows, centers, filled, self._state, held, gains, totals, data.counters
         cycles = matrix.count * (trials + matrix.row_cycles * self._rows.in_bytes)
         taken = cursor = holding = 0
         while taken < len(seeds) and cursor < size:
             some = seeds[taken : taken + data.team.per_call(cycles)]
-            more, cursor, holding = data.team.lead(pool.seed_from_pool, cycles * (matrix.blocks > 12), *work, cursor, some)
+            more, cursor, holding = data.team.lead(
+                pool.seed_from_pool, cycles * (matrix.blocks > 12), *work, cursor, some
+            )
             taken += more
         return taken, candidates[held[:holding]]
 
 
 def start_potential(data: Dataset, rng: np.random.Generator, trials: int) -> Potential:
     matrix = data.matrix
-    cached = matrix.count >= CACHED_ROWS and matrix.width <= CACHED_COLUMNS and len(matrix.values) <= CACHED_VALUES
+    cached = (
+        matrix.count >= CACHED_ROWS and matrix.width <= CACHED_COLUMNS and len(matrix.values) <= CACHED_VALUES
+    )
     if leaves.is_narrow(matrix) or cached and not matrix.is_sparse:
         return ColumnPotential(data, rng, trials)
     return PooledPotential(data, rng, trials)

@@ -59,5 +59,7 @@ def merge_repeats(matrix: Matrix) -> Layout | None:
     del hashes, table
     distinct, collided = matrix.subset(sources[:found]), np.zeros(1, np.bool_)
     arguments = _words(matrix), _words(distinct), places, collided
-    matrix.team.run(repeats.find_collisions, pieces(matrix.count, BLOCK), matrix.values.nbytes / 2, *arguments)
+    matrix.team.run(
+        repeats.find_collisions, pieces(matrix.count, BLOCK), matrix.values.nbytes / 2, *arguments
+    )
     return None if collided[0] else Layout(distinct, sources[:found], places, counts[:found])

@@ -44,7 +44,12 @@ class ScreenedRows:
     """A matrix with its screen."""
 
     def __init__(
-        self, matrix: Matrix, in_bytes: bool = False, precision: Any = np.float32, staged: int = 0, near: Array | None = None
+        self,
+        matrix: Matrix,
+        in_bytes: bool = False,
+        precision: Any = np.float32,
+        staged: int = 0,
+        near: Array | None = None,
     ) -> None:
         """float64 `precision` serves scores that stand for distances.
 
@@ -56,11 +61,15 @@ class ScreenedRows:
         self.origin = np.zeros(self._depth, matrix.dtype)
         terms = int(np.diff(matrix.rows.starts).max()) if matrix.is_sparse else matrix.width
         #: Rough cycles of one score.
-        self.score_cycles = 0.25 + (matrix.row_cycles / 24 if matrix.is_sparse else terms / (50 if in_bytes else 14))
+        self.score_cycles = 0.25 + (
+            matrix.row_cycles / 24 if matrix.is_sparse else terms / (50 if in_bytes else 14)
+        )
         expanded = in_bytes or matrix.is_sparse
         copied = in_bytes or not matrix.is_sparse and matrix.dtype != precision
         count = (staged or matrix.count) if copied else 0
-        self.target = aligned((count, self._depth), np.int8) if in_bytes else aligned((count, matrix.width), np.float32)
+        self.target = (
+            aligned((count, self._depth), np.int8) if in_bytes else aligned((count, matrix.width), np.float32)
+        )
         rows = frozen(self.target.view(np.int32) if in_bytes else self.target) if copied else matrix.rows
         self._depth //= 4 if in_bytes else 1
         padded = BLOCK * pieces(count or matrix.count, BLOCK)

@@ -21,8 +21,8 @@ from kentroid.kernels.vector import (
     gather,
     load,
     load_some,
-    maximum,
     lowest_bit,
+    maximum,
     minimum,
     select,
     smallest,
@@ -78,7 +78,10 @@ def _age(bounds: Bounds, block: int, labels: Array, slots: Array, least: Array) 
         upper[slot] = upper[slot] * UP + bounds.drifts[np.uint32(labels[slot])]
     for group in range(len(lower)):
         for start in range(0, len(upper), 8):
-            own, aged = load(upper, start, 8), fma(load(lower, (group, start), 8), DOWN, -bounds.group_drifts[group])
+            own, aged = (
+                load(upper, start, 8),
+                fma(load(lower, (group, start), 8), DOWN, -bounds.group_drifts[group]),
+            )
             if len(bounds.apart) and bits(aged <= own):
                 apart = gather(bounds.apart[group], load_some(labels, start, 8, len(labels) - start))
                 aged = maximum((apart - own) * DOWN, aged)
@@ -95,7 +98,9 @@ def _age(bounds: Bounds, block: int, labels: Array, slots: Array, least: Array) 
 
 
 @inline
-def _score_groups(screen: Screen, panels: Panels, bounds: Bounds, block: int, scores: Array, least: Array, slots: Array) -> int:
+def _score_groups(
+    screen: Screen, panels: Panels, bounds: Bounds, block: int, scores: Array, least: Array, slots: Array
+) -> int:
     """Score rows against the groups that may hold their nearest centre, and tighten their upper bounds."""
     upper, lower, span = bounds.upper[block], bounds.lower[block], bounds.panels_per_group
     first, scored = block * len(upper), 0
@@ -119,7 +124,9 @@ def _score_groups(screen: Screen, panels: Panels, bounds: Bounds, block: int, sc
         for group in range(len(lower)):
             some = load(least, (group, start), 8)
             if bits(some == some):
-                tightest = minimum(at_most(some, slacks, radii + bounds.group_radii[group], screen.growth), tightest)
+                tightest = minimum(
+                    at_most(some, slacks, radii + bounds.group_radii[group], screen.growth), tightest
+                )
         store(upper, start, tightest)
     return scored
 
@@ -127,7 +134,12 @@ def _score_groups(screen: Screen, panels: Panels, bounds: Bounds, block: int, sc
 @inline
 def _find_rivals(screen: Screen, bounds: Bounds, block: int, scratch: Scratch, seat: int) -> int:
     """List the centres that may be a row's nearest, and renew its lower bounds without them."""
-    scores, least, slots, limits = scratch.scores[seat], scratch.least[seat], scratch.slots[seat], scratch.limits[seat]
+    scores, least, slots, limits = (
+        scratch.scores[seat],
+        scratch.least[seat],
+        scratch.slots[seat],
+        scratch.limits[seat],
+    )
     rivals, pairs = scratch.rivals[seat], scratch.pairs[seat]
     upper, lower, span = bounds.upper[block], bounds.lower[block], bounds.panels_per_group
     first, found = block * len(upper), np.uint64(0)
@@ -137,7 +149,9 @@ def _find_rivals(screen: Screen, bounds: Bounds, block: int, scratch: Scratch, s
         count = 0
         for start in range(0, len(upper), 8):
             radii = load(screen.radii, first + start, 8) + bounds.group_radii[group]
-            highest = highest_score(load(upper, start, 8), load(screen.slacks, first + start, 8), radii, screen.growth)
+            highest = highest_score(
+                load(upper, start, 8), load(screen.slacks, first + start, 8), radii, screen.growth
+            )
             store(limits, start, highest)
             count = _append(slots, count, start, load(least, (group, start), 8) <= highest)
         first_panel, end_panel = group * span, min(len(scores), (group + 1) * span)
@@ -163,14 +177,23 @@ def _find_rivals(screen: Screen, bounds: Bounds, block: int, scratch: Scratch, s
             if bits(some == some):
                 radii = load(screen.radii, first + start, 8) + bounds.group_radii[group]
                 fresh = at_least(some, load(screen.slacks, first + start, 8), radii, screen.growth)
-                store(lower, (group, start), minimum(fresh, select(some == some, HUGE, load(lower, (group, start), 8))))
+                store(
+                    lower,
+                    (group, start),
+                    minimum(fresh, select(some == some, HUGE, load(lower, (group, start), 8))),
+                )
     return np.intp(found)
 
 
 @inline
 def _shortlist(panels: Panels, labels: Array, scratch: Scratch, seat: int, found: int) -> int:
     """Label each row with its rival of lowest score, and keep the pairs of the rows that have several."""
-    scores, rivals, nearest, pairs = scratch.scores[seat], scratch.rivals[seat], scratch.nearest[seat], scratch.pairs[seat]
+    scores, rivals, nearest, pairs = (
+        scratch.scores[seat],
+        scratch.rivals[seat],
+        scratch.nearest[seat],
+        scratch.pairs[seat],
+    )
     lowest, contested = scratch.limits[seat], np.uint64(0)
     for at in range(np.uint64(found)):
         slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
@@ -186,9 +209,26 @@ def _shortlist(panels: Panels, labels: Array, scratch: Scratch, seat: int, found
 
 
 @inline
-def _decide(rows: Rows, centers: Centers, ranks: Array, screen: Screen, panels: Panels, bounds: Bounds, block: int, labels: Array, scratch: Scratch, seat: int, contested: int) -> int:
+def _decide(
+    rows: Rows,
+    centers: Centers,
+    ranks: Array,
+    screen: Screen,
+    panels: Panels,
+    bounds: Bounds,
+    block: int,
+    labels: Array,
+    scratch: Scratch,
+    seat: int,
+    contested: int,
+) -> int:
     """Measure each contested row's favourite exactly, then the rivals that may beat it. Returns how many."""
-    scores, nearest, pairs, favourites = scratch.scores[seat], scratch.nearest[seat], scratch.pairs[seat], scratch.favourites[seat]
+    scores, nearest, pairs, favourites = (
+        scratch.scores[seat],
+        scratch.nearest[seat],
+        scratch.pairs[seat],
+        scratch.favourites[seat],
+    )
     upper, lower = bounds.upper[block], bounds.lower[block]
     first, measured = block * len(upper), 0
     for at in range(contested):
@@ -196,13 +236,18 @@ def _decide(rows: Rows, centers: Centers, ranks: Array, screen: Screen, panels: 
         i, j = np.uint64(first + slot), panels.order[place]
         if nearest[slot] < 0:
             fetch(rows, first + pairs[min(at + 6, contested - 1), 0])
-            favourites[slot], nearest[slot] = labels[slot], distance(rows, first + slot, centers, labels[slot])
+            favourites[slot], nearest[slot] = (
+                labels[slot],
+                distance(rows, first + slot, centers, labels[slot]),
+            )
             upper[slot] = np.sqrt(nearest[slot]) * UP + 1e-30
             measured += 1
         if j == favourites[slot]:
             continue
         score = splat(scores[place // PANEL, slot, place % PANEL], 1)
-        bound = smallest(at_least(score, screen.slacks[i], screen.radii[i] + panels.radii[place], screen.growth))
+        bound = smallest(
+            at_least(score, screen.slacks[i], screen.radii[i] + panels.radii[place], screen.growth)
+        )
         if not bound > upper[slot]:
             squared, holder, held = distance(rows, first + slot, centers, j), labels[slot], nearest[slot]
             measured += 1
@@ -232,15 +277,21 @@ def assign_bounded(
     size = bounds.upper.shape[1]
     labels, slots = all_labels[block * size : (block + 1) * size], scratch.slots[seat]
     if _age(bounds, block, labels, slots, scratch.limits[seat]):
-        scored = _score_groups(screen, panels, bounds, block, scratch.scores[seat], scratch.least[seat], slots)
+        scored = _score_groups(
+            screen, panels, bounds, block, scratch.scores[seat], scratch.least[seat], slots
+        )
         found = _find_rivals(screen, bounds, block, scratch, seat)
         contested = _shortlist(panels, labels, scratch, seat, found)
         scratch.work[seat, 0] += scored
-        scratch.work[seat, 1] += _decide(rows, centers, ranks, screen, panels, bounds, block, labels, scratch, seat, contested)
+        scratch.work[seat, 1] += _decide(
+            rows, centers, ranks, screen, panels, bounds, block, labels, scratch, seat, contested
+        )
 
 
 @parallel
-def prepare_group(group: int, seat: int, centers: Array, shifts: Array, panels: Panels, bounds: Bounds) -> None:
+def prepare_group(
+    group: int, seat: int, centers: Array, shifts: Array, panels: Panels, bounds: Bounds
+) -> None:
     """Fill in a group's share of the bounds' tables, given each centre's squared shift."""
     width = bounds.panels_per_group * PANEL
     members = panels.order[group * width : min(len(centers), (group + 1) * width)]

@@ -66,7 +66,15 @@ def _leaf_distances(values: Array, leaf: int, points: Array, at: int, out: Array
 @inline
 @tasks
 def _offer(
-    branch: int, seat: int, columns: Columns, state: Distances, points: Array, keep: bool, scratch: Array, gains: Array, work: Array
+    branch: int,
+    seat: int,
+    columns: Columns,
+    state: Distances,
+    points: Array,
+    keep: bool,
+    scratch: Array,
+    gains: Array,
+    work: Array,
 ) -> None:
     """What each point would save of a branch's weighted D² as a seed. With `keep`, it becomes one."""
     values, boxes, leaf_peaks, branch_peaks = columns
@@ -88,14 +96,18 @@ def _offer(
             sums, peaks = load(gains, (branch, 8 * at), 8), splat(0.0, 8)
             if keep:
                 for start in range(0, count, 8):
-                    new = minimum(convert(load(squares, start, 8), np.float64), load(nearest, first + start, 8))
+                    new = minimum(
+                        convert(load(squares, start, 8), np.float64), load(nearest, first + start, 8)
+                    )
                     store(nearest, first + start, new)
                     peaks = maximum(new, peaks)
                 leaf_peaks[leaf] = largest(peaks)
                 weigh_leaf(state, leaf)
             else:
                 for start in range(0, count, 8):
-                    saved = maximum(load(nearest, first + start, 8) - convert(load(squares, start, 8), np.float64), 0)
+                    saved = maximum(
+                        load(nearest, first + start, 8) - convert(load(squares, start, 8), np.float64), 0
+                    )
                     sums = fma(load(weights, first + start, 8), saved, sums)
                 store(gains, (branch, 8 * at), sums)
         peak = max(peak, leaf_peaks[leaf])
@@ -133,6 +145,12 @@ def seed_from_columns(
                 gain = total(sums)
                 if gain > most:
                     best, most = at, gain
-        _offer(board, shared, 0, len(gains), (columns, state, points[best : best + 1], True, scratch, gains, work))
+        _offer(
+            board,
+            shared,
+            0,
+            len(gains),
+            (columns, state, points[best : best + 1], True, scratch, gains, work),
+        )
         seeds[step] = candidates[best]
     return len(seeds)

@@ -41,7 +41,9 @@ ROW_RUN_NORM, CENTER_RUN_NORM = (196.0, 161.0) if NARROW_SUMS else (np.inf, np.i
 @inline
 def _centered(values: Array, i: int, origin: Array, column: int) -> Any:
     """Eight float32 values of a row, less the origin, and zero past the row's end."""
-    return convert(load_some(values, (i, column), 8, values.shape[1] - column) - load(origin, column, 8), np.float32)
+    return convert(
+        load_some(values, (i, column), 8, values.shape[1] - column) - load(origin, column, 8), np.float32
+    )
 
 
 @inline
@@ -104,7 +106,9 @@ encode_row = by_form(_float_row, _byte_row, _sparse_row)
 
 
 @parallel
-def encode_rows(task: int, seat: int, screen: Screen, rows: Rows, count: int, origin: Array, target: Array) -> None:
+def encode_rows(
+    task: int, seat: int, screen: Screen, rows: Rows, count: int, origin: Array, target: Array
+) -> None:
     for i in range(task * BLOCK, min(count, (task + 1) * BLOCK)):
         encode_row(screen, rows, i, origin, target, i)
 
@@ -116,25 +120,35 @@ def _transpose_panel(panels: Panels, panel: int, values: Array, origin: Array, s
         for corner in range(0, PANEL, 8):
             for lane in range(8):
                 j = max(panels.order[panel * PANEL + corner + lane], 0)
-                store(square, (lane, 0), load_some(values, (j, column), 8, width - column) - load(origin, column, 8))
+                store(
+                    square,
+                    (lane, 0),
+                    load_some(values, (j, column), 8, width - column) - load(origin, column, 8),
+                )
             transpose(square, (0, 0), panels.values, (panel, column, corner))
 
 
-def _float_panel(screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array) -> None:
+def _float_panel(
+    screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array
+) -> None:
     _transpose_panel(panels, panel, centers.values, origin, scratch)
     for lane in range(PANEL):
         if panels.order[panel * PANEL + lane] < 0:
             panels.values[panel, 0, lane] = np.inf
 
 
-def _sparse_panel(screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array) -> None:
+def _sparse_panel(
+    screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array
+) -> None:
     _transpose_panel(panels, panel, centers.values, origin, scratch)
     for place in range(panel * PANEL, (panel + 1) * PANEL):
         j = panels.order[place]
         panels.norms[place] = centers.norms[j, 0] if j >= 0 else np.inf
 
 
-def _byte_panel(screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array) -> None:
+def _byte_panel(
+    screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array
+) -> None:
     line, depth = scratch[0], panels.values.shape[1]
     run_length = RUN if NARROW_SUMS else depth
     for lane in range(PANEL):
@@ -159,5 +173,7 @@ encode_panel = by_form(_float_panel, _byte_panel, _sparse_panel)
 
 
 @parallel
-def encode_panels(panel: int, seat: int, screen: Screen, panels: Panels, centers: Centers, origin: Array, scratch: Array) -> None:
+def encode_panels(
+    panel: int, seat: int, screen: Screen, panels: Panels, centers: Centers, origin: Array, scratch: Array
+) -> None:
     encode_panel(screen, panels, panel, centers, origin, scratch[seat])

@@ -24,7 +24,12 @@ CACHE_LINE = 64
 def kernel(function: Function) -> Function:
     """A function that Python calls, and that runs without the GIL."""
     # Without Numba's runtime there is no reference counting, which threads would contend for.
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
+    options = {
+        "_nrt": False,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "pipeline_class": KernelCompiler,
+    }
     dispatcher = numba.njit(nogil=True, **options)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)

@@ -48,7 +48,9 @@ class Staging(NamedTuple):
 
 
 @inline
-def _contest(rows: Rows, i: int, centers: Centers, screen: Screen, panels: Panels, scores: Array, slot: int, at: int) -> tuple[int, int]:
+def _contest(
+    rows: Rows, i: int, centers: Centers, screen: Screen, panels: Panels, scores: Array, slot: int, at: int
+) -> tuple[int, int]:
     """Measure the centre of lowest score, then those that may beat it. Returns the nearest, and how many."""
     best, lowest, measured = 0, HUGE, 1
     for panel in range(len(scores)):

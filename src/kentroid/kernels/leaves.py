@@ -11,7 +11,18 @@ import numpy as np
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array, inline
 from kentroid.kernels.sampling import LEAF
-from kentroid.kernels.vector import convert, load, load_some, maximum, minimum, select, splat, store, store_some, total
+from kentroid.kernels.vector import (
+    convert,
+    load,
+    load_some,
+    maximum,
+    minimum,
+    select,
+    splat,
+    store,
+    store_some,
+    total,
+)
 
 #: Leaves in a branch. A task is one branch.
 BRANCH = 16

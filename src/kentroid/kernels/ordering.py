@@ -33,7 +33,11 @@ def grow_tree(sample: Array, nodes: Array, spans: Array, sizes: Array, axes: Arr
             for column in range(width):
                 extent = spans[parent, column, 1] - spans[parent, column, 0]
                 if extent > widest:
-                    widest, axes[parent], cuts[parent] = extent, column, spans[parent, column, 2] / sizes[parent]
+                    widest, axes[parent], cuts[parent] = (
+                        extent,
+                        column,
+                        spans[parent, column, 2] / sizes[parent],
+                    )
         _descend(sample, 0, len(sample), axes, cuts, nodes)
         level *= 2
 

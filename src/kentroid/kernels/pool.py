@@ -15,7 +15,22 @@ from kentroid.kernels.sampling import LEAF, Distances, weigh_leaf
 from kentroid.kernels.screen import HUGE, Panels, Screen, at_least, highest_score, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import (
-    absolute, any_in_eights, bits, convert, fma, largest, load, lowest_bit, maximum, minimum, select, splat, sqrt, store, total, transpose,
+    absolute,
+    any_in_eights,
+    bits,
+    convert,
+    fma,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    select,
+    splat,
+    sqrt,
+    store,
+    total,
+    transpose,
 )
 
 #: A score stands for its distance if rounding the rows can change it by at most this share.
@@ -36,7 +51,9 @@ class Pool(NamedTuple):
 
 
 @inline
-def _keep_strips(screen: Screen, radius: float, task: int, count: int, lines: Array, lane: int, pool: Pool, candidate: int) -> None:
+def _keep_strips(
+    screen: Screen, radius: float, task: int, count: int, lines: Array, lane: int, pool: Pool, candidate: int
+) -> None:
     kept = doubtful = filled = 0
     for strip in range(0, BLOCK // 8, 4):
         some = minimum(load(lines, (lane, 8 * strip), 32), HUGE)
@@ -61,22 +78,40 @@ def _keep_strips(screen: Screen, radius: float, task: int, count: int, lines: Ar
 
 @parallel
 def fill_pool(
-    task: int, seat: int, screen: Screen, panels: Panels, state: Distances, slots: Array, scores: Array, scratch: Array, pool: Pool
+    task: int,
+    seat: int,
+    screen: Screen,
+    panels: Panels,
+    state: Distances,
+    slots: Array,
+    scores: Array,
+    scratch: Array,
+    pool: Pool,
 ) -> None:
     """Score a block of rows against every candidate."""
     first, lines = task * BLOCK, scratch[seat]
     count = min(BLOCK, state.row_count - first)
     for panel in range(len(panels.values)):
         score(screen, panels, panel, first, slots, count, scores[seat])
-        lanes, widest = min(PANEL, len(pool.rows) - panel * PANEL), largest(load(panels.radii, panel * PANEL, PANEL))
+        lanes, widest = (
+            min(PANEL, len(pool.rows) - panel * PANEL),
+            largest(load(panels.radii, panel * PANEL, PANEL)),
+        )
         for start in range(0, BLOCK, 8):
             for corner in range(0, lanes, 8):
                 transpose(scores, (seat, start, corner), lines, (corner, start))
             if panel == 0 or widest > 0:
-                slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8) + widest
+                slacks, radii = (
+                    load(screen.slacks, first + start, 8),
+                    load(screen.radii, first + start, 8) + widest,
+                )
                 nearest = sqrt(convert(load(state.nearest, first + start, 8), np.float32))
                 store(lines, (LIMITS, start), highest_score(nearest, slacks, radii, screen.growth))
-                store(lines, (FLOORS, start), fma(radii * (16 / PRECISION / PRECISION), radii, slacks * (2 / PRECISION)))
+                store(
+                    lines,
+                    (FLOORS, start),
+                    fma(radii * (16 / PRECISION / PRECISION), radii, slacks * (2 / PRECISION)),
+                )
         for lane in range(lanes):
             candidate = panel * PANEL + lane
             _keep_strips(screen, panels.radii[candidate], task, count, lines, lane, pool, candidate)
@@ -89,7 +124,10 @@ def _weigh(task: int, seat: int, pool: Pool, held: Array, state: Distances, gain
     weights, nearest = state.weights, state.nearest
     for at in range(len(held)):
         candidate = np.uint32(held[at])
-        kept, doubtful = np.intp(pool.strips[task, candidate, KEPT]), np.intp(pool.strips[task, candidate, DOUBTFUL])
+        kept, doubtful = (
+            np.intp(pool.strips[task, candidate, KEPT]),
+            np.intp(pool.strips[task, candidate, DOUBTFUL]),
+        )
         most = unsure = splat(0.0, 8)
         filled = 0
         while kept:
@@ -106,7 +144,16 @@ def _weigh(task: int, seat: int, pool: Pool, held: Array, state: Distances, gain
 @inline
 @tasks
 def _settle(
-    task: int, seat: int, rows: Rows, centers: Centers, pool: Pool, candidate: int, keep: bool, state: Distances, gains: Array, work: Array
+    task: int,
+    seat: int,
+    rows: Rows,
+    centers: Centers,
+    pool: Pool,
+    candidate: int,
+    keep: bool,
+    state: Distances,
+    gains: Array,
+    work: Array,
 ) -> None:
     """What a candidate saves in a block, by exact distances where in doubt. With `keep`, it becomes a seed."""
     weights, nearest = state.weights, state.nearest

@@ -20,12 +20,23 @@ def hash_rows(task: int, seat: int, words: Array, keys: Array, hashes: Array) ->
         mixed = np.uint64(words[i, last]) * MIXER
         for left in range(pairs):
             right = left + pairs
-            mixed += np.uint64(np.uint32(words[i, left] + keys[left])) * np.uint32(words[i, right] + keys[right])
+            mixed += np.uint64(np.uint32(words[i, left] + keys[left])) * np.uint32(
+                words[i, right] + keys[right]
+            )
         hashes[i] = (mixed ^ mixed >> HALF) * MIXER
 
 
 @kernel
-def group_hashes(hashes: Array, first: int, end: int, table: Array, sources: Array, counts: Array, found: int, places: Array) -> int:
+def group_hashes(
+    hashes: Array,
+    first: int,
+    end: int,
+    table: Array,
+    sources: Array,
+    counts: Array,
+    found: int,
+    places: Array,
+) -> int:
     """Number the distinct hashes of rows `first` to `end` as they appear; stop when `sources` is full.
 
     The hash of group g moves to hashes[g], which keeps the look-ups within a small range of memory.
@@ -49,7 +60,9 @@ def group_hashes(hashes: Array, first: int, end: int, table: Array, sources: Arr
 
 
 @parallel
-def find_collisions(task: int, seat: int, words: Array, distinct: Array, places: Array, collided: Array) -> None:
+def find_collisions(
+    task: int, seat: int, words: Array, distinct: Array, places: Array, collided: Array
+) -> None:
     """Set `collided` if a row differs from the one that stands for it."""
     differences, width = 0, words.shape[1]
     for i in range(np.uint64(task * BLOCK), np.uint64(min(len(words), (task + 1) * BLOCK))):

@@ -8,7 +8,21 @@ from numba import types
 
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import CACHE_LINE, Array, by_type, inline, kernel
-from kentroid.kernels.vector import absolute, bits, count_bits, swap, convert, load, load_some, maximum, largest, prefetch, splat, store, total
+from kentroid.kernels.vector import (
+    absolute,
+    bits,
+    convert,
+    count_bits,
+    largest,
+    load,
+    load_some,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    swap,
+    total,
+)
 
 #: Rows in a task of the plain passes.
 BLOCK = 256
@@ -50,7 +64,9 @@ def between(rows: Array, i: int, others: Array, j: int) -> float:
     width = rows.shape[1]
     squares = splat(0.0, 8)
     for column in range(0, width - 7, 8):
-        gaps = convert(load(rows, (i, column), 8), np.float64) - convert(load(others, (j, column), 8), np.float64)
+        gaps = convert(load(rows, (i, column), 8), np.float64) - convert(
+            load(others, (j, column), 8), np.float64
+        )
         squares += gaps * gaps
     result: float = total(squares)
     for column in range(width & ~7, width):
@@ -111,7 +127,9 @@ def _add_dense(rows: Array, i: int, weight: float, anchors: Array, j: int, sums:
     return result
 
 
-def _add_sparse(rows: SparseRows, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int) -> float:
+def _add_sparse(
+    rows: SparseRows, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int
+) -> float:
     result = 0.0
     for entry in range(rows.starts[i], rows.starts[i + 1]):
         value = np.float64(rows.values[entry])
@@ -155,7 +173,11 @@ def measure_centers(j: int, seat: int, centers: Centers) -> None:
     corrections += lost * 0.25
     squares, lost = _two_sum(squares, swap(squares, 1))
     corrections += lost * 0.125
-    centers.norms[j, 0], centers.norms[j, 1], centers.norms[j, 2] = largest(squares), total(corrections), nonzero
+    centers.norms[j, 0], centers.norms[j, 1], centers.norms[j, 2] = (
+        largest(squares),
+        total(corrections),
+        nonzero,
+    )
 
 
 @parallel

@@ -67,20 +67,48 @@ def by_form(floats: Callable[..., Any], bytes_: Callable[..., Any], sparse: Call
     return by_type(choose)
 
 
-def _score_floats(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
-    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count, panel == 0 or 2 * count < len(out))
+def _score_floats(
+    screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array
+) -> None:
+    tile(
+        screen.rows,
+        panels.values[panel],
+        panels.offsets[panel],
+        slots,
+        out,
+        first,
+        count,
+        panel == 0 or 2 * count < len(out),
+    )
 
 
-def _score_bytes(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
-    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count, panel == 0 or 2 * count < len(out))
+def _score_bytes(
+    screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array
+) -> None:
+    tile(
+        screen.rows,
+        panels.values[panel],
+        panels.offsets[panel],
+        slots,
+        out,
+        first,
+        count,
+        panel == 0 or 2 * count < len(out),
+    )
     norms, scales = load(panels.norms, panel * PANEL, PANEL), load(panels.scales, panel * PANEL, PANEL) * -2
     for at in range(count):
         slot = np.uint32(slots[at])
         i = np.uint64(first + slot)
-        store(out, (slot, 0), fma(load(out, (slot, 0), PANEL) * scales, screen.scales[i], norms + screen.norms[i]))
+        store(
+            out,
+            (slot, 0),
+            fma(load(out, (slot, 0), PANEL) * scales, screen.scales[i], norms + screen.norms[i]),
+        )
 
 
-def _score_sparse(screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array) -> None:
+def _score_sparse(
+    screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array
+) -> None:
     starts, columns, values = screen.rows
     last = np.uint64(len(columns) - 1)
     norms = load(panels.norms, panel * PANEL, PANEL)

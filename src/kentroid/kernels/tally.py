@@ -27,7 +27,9 @@ class Sums(NamedTuple):
 
 
 @parallel
-def recount(task: int, seat: int, rows: Rows, weights: Array, repeats: Array, labels: Array, sums: Sums, shares: int) -> None:
+def recount(
+    task: int, seat: int, rows: Rows, weights: Array, repeats: Array, labels: Array, sums: Sums, shares: int
+) -> None:
     """Move rows from their counted cluster to their label's. A task has one part and a share of the clusters."""
     anchors, gaps, moments, counted = sums
     k, count = len(anchors), len(labels)

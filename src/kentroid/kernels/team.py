@@ -67,7 +67,9 @@ class Team:
             raise RuntimeError(f"a task of {kernel.__name__} failed")
         return result
 
-    def run(self, kernel: Callable[..., None], tasks: int, cycles: float, *arguments: Any, start: int = 0) -> None:
+    def run(
+        self, kernel: Callable[..., None], tasks: int, cycles: float, *arguments: Any, start: int = 0
+    ) -> None:
         """Run the tasks from `start` up to `tasks`, which together take about `cycles` on one core."""
         if cycles < BETWEEN_INTERRUPTS:
             self.lead(kernel, cycles * (tasks - start > 1), start, tasks, arguments)

@@ -104,7 +104,9 @@ class _Tile:
         room = builder.ptrtoint(cgutils.alloca_once(builder, WORDS, size=SUMS + 1), cgutils.intp_t)
         room = builder.and_(builder.add(room, room.type(4 * LANES - 1)), room.type(-4 * LANES))
         self.totals = builder.inttoptr(room, WORDS.as_pointer())
-        self.depth = builder.extract_value(context.make_array(self.rows[0])(context, builder, args[0]).shape, 1)
+        self.depth = builder.extract_value(
+            context.make_array(self.rows[0])(context, builder, args[0]).shape, 1
+        )
 
     def at(self, array: Any, *index: Any, span: int = 1) -> Any:
         return address(self.context, self.builder, *array, index, cgutils.intp_t(span))
@@ -155,7 +157,9 @@ class _Tile:
             initial = [builder.load(pointer, align=1) for pointer in self.line(self.offsets, run, WORDS)]
         cells = [[cgutils.alloca_once_value(builder, value) for value in initial] for _ in rows]
         with cgutils.for_range(builder, stop, start=start) as loop:
-            centers = [builder.load(pointer, align=1) for pointer in self.line(self.panel, loop.index, self.kind)]
+            centers = [
+                builder.load(pointer, align=1) for pointer in self.line(self.panel, loop.index, self.kind)
+            ]
             for row, row_cells in zip(rows, cells, strict=True):
                 value = broadcast(builder, builder.load(self.at(self.rows, row, loop.index)), self.kind.count)
                 for cell, some in zip(row_cells, centers, strict=True):
@@ -178,7 +182,9 @@ class _Tile:
 
 
 @intrinsic
-def tile(_: Any, rows: Any, panel: Any, offsets: Any, slots: Any, out: Any, first: Any, count: Any, cold: Any) -> Any:
+def tile(
+    _: Any, rows: Any, panel: Any, offsets: Any, slots: Any, out: Any, first: Any, count: Any, cold: Any
+) -> Any:
     """For each s in slots[:count], set out[s] from rows[first + s] and the panel's centres.
 
     Floats give squared distances. Words of four bytes give inner products, each run's starting from its

@@ -34,7 +34,9 @@ def all_distances(
         for slot in range(count):
             some, at = load(scores, (slot, 0), PANEL), slot * k + panel * PANEL
             store_some(flat, at, sqrt(some), len(flat) - at)
-            doubtful = ~(bits(some > floor * screen.slacks[first + slot]) & bits(some < np.inf)) & (1 << lanes) - 1
+            doubtful = (
+                ~(bits(some > floor * screen.slacks[first + slot]) & bits(some < np.inf)) & (1 << lanes) - 1
+            )
             while doubtful:
                 lane = lowest_bit(doubtful)
                 doubtful &= doubtful - 1

@@ -65,7 +65,9 @@ def address(context: Any, builder: Any, kind: Any, array: Any, index: Sequence[A
     return cgutils.get_item_pointer(context, builder, kind, view, index)
 
 
-def _vector_pointer(context: Any, builder: Any, signature: Any, args: Any, kind: Any, span: Any = None) -> Any:
+def _vector_pointer(
+    context: Any, builder: Any, signature: Any, args: Any, kind: Any, span: Any = None
+) -> Any:
     index_kind, index = signature.args[1], args[1]
     parts = [(index, index_kind)]
     if isinstance(index_kind, types.BaseTuple):
