@@ -4,18 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kentroid.estimators import KMeans, k_means, kmeans_plusplus
+    from kentroid.estimators import KMeans as KMeans
+    from kentroid.estimators import k_means as k_means
+    from kentroid.metrics.custom import Metric as Metric
+    from kentroid.seeds import density_seeds as density_seeds
+    from kentroid.seeds import hierarchical_centers as hierarchical_centers
+    from kentroid.seeds import kmeans_parallel as kmeans_parallel
+    from kentroid.seeds import kmeans_plusplus as kmeans_plusplus
+    from kentroid.seeds import subsample_centers as subsample_centers
 
 __version__ = "0.1.0"
-__all__ = ["KMeans", "k_means", "kmeans_plusplus"]
+_HOMES = {
+    "KMeans": "estimators",
+    "k_means": "estimators",
+    "Metric": "metrics.custom",
+    "density_seeds": "seeds",
+    "hierarchical_centers": "seeds",
+    "kmeans_parallel": "seeds",
+    "kmeans_plusplus": "seeds",
+    "subsample_centers": "seeds",
+}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     # Importing scikit-learn and Numba takes over a second, which `kentroid --help` must not pay.
-    if name in __all__:
-        globals()[name] = getattr(import_module("kentroid.estimators"), name)
-        return globals()[name]
-    raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"kentroid.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

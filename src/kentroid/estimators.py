@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
-from numbers import Integral
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,27 +12,20 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from kentroid import assign, validation
+from kentroid import validation
 from kentroid.data.matrix import Matrix
-from kentroid.fit import SEEDINGS, Plan, fit, prepare
+from kentroid.fit import Plan, fit
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
+from kentroid.metrics import geometry_of
 from kentroid.result import Progress
-from kentroid.seeding.plusplus import plusplus_rows
-from kentroid.validation import require, require_amount, require_count
+from kentroid.seeding import SEEDINGS
+from kentroid.validation import Seed, require, require_amount, require_count
 
-Seed = int | np.random.RandomState | np.random.Generator | None
 #: Restarts under n_init="auto" when a start is little more than a guess.
 GUESSED_STARTS = 10
-
-
-def _generator(seed: Seed) -> np.random.Generator:
-    if isinstance(seed, np.random.Generator):
-        return seed
-    if isinstance(seed, Integral):
-        require(int(seed) >= 0, "random_state", seed, "at least 0")
-        return np.random.default_rng(int(seed))
-    return np.random.default_rng(check_random_state(seed).randint(2**32, size=4, dtype=np.uint32))
+#: With fewer steps than this the user wants a quick fit, which refine="auto" respects.
+FEWEST_STEPS_TO_REFINE = 20
 
 
 def _float_type(values: Any) -> type:
@@ -42,16 +35,17 @@ def _float_type(values: Any) -> type:
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """k-means clustering, as a drop-in for `sklearn.cluster.KMeans`.
 
-    Every label is the nearest returned centre by float64 direct differences, and one seed gives the same
+    Every label is the nearest returned centre by direct float64 arithmetic, and one seed gives the same
     bits on any number of threads.
 
     Parameters
     ----------
     n_clusters : int, default=8
-    init : {"k-means++", "random", "hierarchical"}, array or callable, default="k-means++"
-        How to start. "hierarchical" suits hundreds of clusters or more. A callable gets
-        `(X, n_clusters, random_state)` and returns centres. Clusters keep the order of a start that you
-        give; otherwise they are numbered by falling total weight.
+    init : str, array or callable, default="k-means++"
+        How to start: "k-means++", "random", "k-means||", "density" (avoids outliers), "subsample" or
+        "hierarchical" (for hundreds of clusters or more). A callable gets `(X, n_clusters, random_state)`
+        and returns centres. Clusters keep the order of a start that you give; otherwise they are numbered
+        by falling total weight.
     n_init : int or "auto", default="auto"
         Restarts, of which the one of lowest SSE is kept. "auto" is 10 for "random" or a callable, else 1.
     max_iter : int, default=300
@@ -68,8 +62,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         Has no effect: the engine picks its own exact path.
     n_local_trials : int or None, default=None
         Candidates for each k-means++ seed, by default 2 + ln(n_clusters). 1 is the original algorithm.
-    refine : False, default=False
-        The fit is plain seeding and Lloyd.
+    refine : "auto", bool or float, default="auto"
+        After Lloyd, move centres from where they are least useful to where the error is, and single rows
+        between clusters. "auto" does so with init="k-means++", max_iter >= 20 and a built-in metric. A
+        number scales the effort; True is 1.
+    metric : {"euclidean", "cosine", "manhattan"} or `kentroid.Metric`, default="euclidean"
+        A row's cost is its squared Euclidean distance, or else its distance.
+    trim : float, default=0
+        This share of the rows, the farthest, is labelled but counts neither in seeding nor in the centres.
     callback : callable or None, default=None
         Called after each step with a `kentroid.result.Progress`. A true result ends the fit.
     n_threads : int or None, default=None
@@ -80,10 +80,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
     labels_ : ndarray of shape (n_samples,)
     inertia_ : float
-        The SSE: the weighted sum of squared distances from each row to its centre.
+        The weighted sum of all rows' costs, trimmed ones included. Under the default metric, the SSE.
     n_iter_ : int
+        Lloyd steps before any refinement.
     history_ : list of `kentroid.result.Step`
-        The SSE and the rows moved at each step of the restart that was kept.
+        The phase, the SSE and the rows moved at each step of the restart that was kept.
     initial_centers_ : ndarray of shape (n_clusters, n_features)
         Where each cluster started.
     cluster_sizes_ : ndarray of shape (n_clusters,)
@@ -117,7 +118,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         copy_x: bool = True,
         algorithm: str = "lloyd",
         n_local_trials: int | None = None,
-        refine: bool = False,
+        refine: str | bool | float = "auto",
+        metric: Any = "euclidean",
+        trim: float = 0.0,
         callback: Callable[[Progress], object] | None = None,
         n_threads: int | None = None,
     ) -> None:
@@ -132,6 +135,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.algorithm = algorithm
         self.n_local_trials = n_local_trials
         self.refine = refine
+        self.metric = metric
+        self.trim = trim
         self.callback = callback
         self.n_threads = n_threads
 
@@ -155,9 +160,27 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         known = not isinstance(self.init, str) or self.init in SEEDINGS
         require(known, "init", self.init, f"one of {SEEDINGS}, an array or a callable")
         require(self.algorithm in ("lloyd", "elkan"), "algorithm", self.algorithm, "'lloyd' or 'elkan'")
-        require(self.refine is False, "refine", self.refine, "False")
+        validation.require_share("trim", self.trim)
+        geometry_of(self.metric)
+        if not (isinstance(self.refine, str) and self.refine == "auto"):
+            is_amount = isinstance(self.refine, Real | np.bool_) and 0 <= float(self.refine) < np.inf
+            require(is_amount, "refine", self.refine, "'auto', True, False or a number of at least 0")
+            require(
+                isinstance(self.metric, str) or not self.refine,
+                "refine",
+                self.refine,
+                "off with a custom metric",
+            )
         require(
             self.callback is None or callable(self.callback), "callback", self.callback, "a callable or None"
+        )
+
+    def _effort(self) -> float:
+        if not isinstance(self.refine, str):
+            return float(self.refine)
+        default_start = isinstance(self.init, str) and self.init == "k-means++"
+        return float(
+            default_start and self.max_iter >= FEWEST_STEPS_TO_REFINE and isinstance(self.metric, str)
         )
 
     def _rows(self, X: Any, reset: bool = False) -> Any:
@@ -205,15 +228,28 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 from kentroid.progress import progress_bar
 
                 callback = display.enter_context(progress_bar(len(starts), self.max_iter, callback))
-            plan = Plan(k, starts, int(self.max_iter), float(self.tol), self.n_local_trials, callback)
-            result = fit(Matrix(X, team), weights, plan, _generator(self.random_state))
+            plan = Plan(
+                k,
+                starts,
+                int(self.max_iter),
+                float(self.tol),
+                geometry_of(self.metric),
+                float(self.trim),
+                self._effort(),
+                self.n_local_trials,
+                callback,
+            )
+            result = fit(Matrix(X, team), weights, plan, validation.as_generator(self.random_state))
         vars(self).pop("members_", None)
         self.cluster_centers_, self.labels_, self.inertia_ = result.centers, result.labels, result.sse
         self.initial_centers_, self.cluster_sizes_ = result.initial_centers, result.sizes
-        self.history_, self.n_iter_ = list(result.history), len(result.history)
-        if (found := np.count_nonzero(result.weights)) < k:
+        self.history_, self.n_iter_ = (
+            list(result.history),
+            sum(step.phase == "lloyd" for step in result.history),
+        )
+        if result.live < k:
             warnings.warn(
-                f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}). "
+                f"Number of distinct clusters ({result.live}) found smaller than n_clusters ({k}). "
                 "Possibly due to duplicate points in X.",
                 ConvergenceWarning,
                 stacklevel=2,
@@ -240,18 +276,21 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def predict(self, X: Any) -> Array:
         """The number of each row's nearest centre; the lowest in an exact tie."""
         X = self._rows(X)
-        return assign.nearest_centers(X, self._centers(X), self.n_threads)
+        with Team(self.n_threads) as team:
+            return geometry_of(self.metric).labels(Matrix(X, team), self._centers(X))
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         X = self._rows(X)
-        return assign.all_distances(X, self._centers(X), self.n_threads)
+        with Team(self.n_threads) as team:
+            return geometry_of(self.metric).distances(Matrix(X, team), self._centers(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the weighted sum of squared distances from each row to its nearest centre."""
+        """Minus the weighted sum of the rows' costs at their nearest centres."""
         X = self._rows(X)
         weights = validation.as_weights(sample_weight, X.shape[0], may_all_be_zero=True)
-        return -assign.cost(X, self._centers(X), weights, self.n_threads)
+        with Team(self.n_threads) as team:
+            return -geometry_of(self.metric).cost(Matrix(X, team), self._centers(X), weights)
 
     @cached_property
     def members_(self) -> list[Array]:
@@ -279,41 +318,3 @@ def k_means(
     model = KMeans(n_clusters, **params).fit(X, sample_weight=sample_weight)
     result = model.cluster_centers_, model.labels_, model.inertia_
     return (*result, model.n_iter_) if return_n_iter else result
-
-
-def kmeans_plusplus(
-    X: Any,
-    n_clusters: int,
-    *,
-    sample_weight: Any = None,
-    x_squared_norms: Any = None,
-    random_state: Seed = None,
-    n_local_trials: int | None = None,
-    n_threads: int | None = None,
-) -> tuple[Array, Array]:
-    """Choose k-means++ seeds; return them and their row numbers.
-
-    Each seed after the first is the best of `n_local_trials` draws, by default 2 + ln(n_clusters); 1 is the
-    original algorithm. `x_squared_norms` is checked for its length and otherwise not needed.
-
-    >>> from kentroid import kmeans_plusplus
-    >>> centers, rows = kmeans_plusplus([[0.0], [0.0], [7.0]], 2, random_state=0)
-    >>> sorted(centers.ravel().tolist())
-    [0.0, 7.0]
-    """
-    require_count("n_clusters", n_clusters)
-    require_count("n_local_trials", n_local_trials, None)
-    require_count("n_threads", n_threads, None)
-    X = validation.as_matrix(X)
-    validation.require_enough_rows(X.shape[0], n_clusters)
-    if x_squared_norms is not None and len(x_squared_norms) != X.shape[0]:
-        raise ValueError(
-            f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length of "
-            f"n_samples {X.shape[0]}."
-        )
-    weights = validation.as_weights(sample_weight, X.shape[0])
-    with Team(n_threads) as team:
-        matrix = Matrix(X, team)
-        data = prepare(matrix, weights, n_clusters)[0]
-        rows = plusplus_rows(data, int(n_clusters), _generator(random_state), n_local_trials)
-    return matrix.take(rows), rows

@@ -1,25 +1,20 @@
-"""A whole fit: seed, run Lloyd, keep the best restart, and number its clusters."""
+"""A whole fit: seed, run Lloyd, refine the best restart, and number its clusters."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.data.dataset import Dataset
-from kentroid.data.matrix import Matrix, safe_exponent
-from kentroid.data.partition import Partition, mean_variance
+from kentroid.data.matrix import Matrix
+from kentroid.data.units import Units
 from kentroid.kernels.jit import Array
-from kentroid.lloyd import State, lloyd_steps
+from kentroid.lloyd import State, lloyd_steps, start_from
+from kentroid.metrics.base import Geometry
+from kentroid.problem import Problem, pose
+from kentroid.refine import refine
 from kentroid.result import Clustering, Progress, Step
-from kentroid.seeding.plusplus import plusplus_rows
-from kentroid.seeding.uniform import random_rows
-from kentroid.validation import first_not_finite
-
-SEEDINGS = ("k-means++", "random")
+from kentroid.seeding import seed
 
 
 @dataclass(frozen=True)
@@ -29,110 +24,109 @@ class Plan:
     starts: Sequence[str | Array]
     max_iter: int
     tol: float
+    metric: Geometry
+    trim: float = 0
+    #: How hard to refine: 1 is the usual, 0 not at all.
+    effort: float = 0
     trials: int | None = None
     #: Called after each step; a true result ends the fit.
     callback: Callable[[Progress], object] | None = None
 
 
-class Units(NamedTuple):
-    """Powers of two by which extreme values and weights are multiplied, so that their sums fit float64."""
-
-    values: int
-    weights: int
-
-    def centers(self, centers: Array) -> Array:
-        return np.ldexp(centers, -self.values) if self.values else centers
-
-    def sse(self, sse: float) -> float:
-        if not any(self):
-            return sse
-        with np.errstate(over="ignore"):
-            return float(np.ldexp(sse, -2 * self.values - self.weights))
-
-
-def prepare(matrix: Matrix, weights: Array | None, k: int, reach: float = 0) -> tuple[Dataset, Units]:
-    """Check the values and lay them out. `reach` is the largest value of any centre that the user gave."""
-    weight_exponent = 0
-    if weights is not None:
-        weight_exponent = 1 - math.frexp(weights.max())[1]
-        weights = np.ldexp(weights, weight_exponent)
-    data = Dataset(matrix, weights, k)
-    peak = data.matrix.peak()  # merged rows are quicker to check
-    if math.isnan(peak):
-        raise first_not_finite(matrix)
-    units = Units(safe_exponent(max(peak, reach)), weight_exponent)
-    return Dataset(matrix.scaled(units.values), weights, k) if units.values else data, units
-
-
-class _Run(NamedTuple):
-    partition: Partition
+@dataclass
+class _Run:
+    restart: int
     state: State
     start: Array
-    history: list[Step]
+    history: list[Step] = field(default_factory=list)
+    stopped: bool = False
+
+    def follow(self, steps: Iterable[tuple[str, State]], plan: Plan, units: Units) -> None:
+        for phase, self.state in steps:
+            number = self.history[-1].step + 1 if self.history and self.history[-1].phase == phase else 1
+            self.history.append(Step(phase, number, units.cost(self.state.tally.sse), self.state.tally.moved))
+            if plan.callback:
+                centers = units.outward(self.state.centers.copy())
+                self.stopped = bool(plan.callback(Progress(self.restart, *self.history[-1], centers)))
+                if self.stopped:
+                    return
 
 
-def _seed(data: Dataset, name: str, plan: Plan, rng: np.random.Generator) -> Array:
-    if name == "random":
-        return data.given.take(random_rows(data, plan.k, rng))
-    return data.given.take(plusplus_rows(data, plan.k, rng, plan.trials))
+def _lloyd(
+    phase: str, problem: Problem, state: State, plan: Plan, hasty: bool
+) -> Iterator[tuple[str, State]]:
+    return ((phase, each) for each in islice(lloyd_steps(problem, state, plan.tol, hasty), plan.max_iter))
 
 
-def _number_by_weight(partition: Partition, state: State) -> tuple[State, Array]:
+def _refine(
+    problem: Problem, state: State, plan: Plan, rng: np.random.Generator
+) -> Iterator[tuple[str, State]]:
+    before = state.partition.labels.copy()
+    for phase, state in refine(problem, state, plan.effort, rng):  # noqa: B020
+        labels = state.partition.labels
+        yield (
+            phase,
+            state._replace(
+                tally=state.tally._replace(moved=int(problem.data.repeats[labels != before].sum()))
+            ),
+        )
+        before[:] = labels
+    if state.tally.moved or state.tally.shifts.any():
+        yield from _lloyd("finish", problem, state, plan, hasty=False)
+
+
+def _number_by_weight(state: State) -> Array:
     """Rank the clusters by falling weight. Ties of distance follow the ranks, and so can change them."""
-    order = np.arange(len(state.centers))
+    partition, centers, tally = state
+    order = np.arange(len(centers))
     for _ in range(len(order)):
-        by_weight = order[np.argsort(-state.tally.weights[order], kind="stable")]
+        by_weight = order[np.argsort(-partition.total_weights(tally)[order], kind="stable")]
         if (by_weight == order).all():
             break
         order = by_weight
-        state = State(
-            state.centers, partition.assign(state.centers, ranks=np.argsort(order).astype(np.int32))
-        )
-    return state, order
+        tally = partition.assign(centers, ranks=np.argsort(order).astype(np.int32))
+    return order
 
 
-def _conclude(run: _Run, units: Units, renumber: bool) -> Clustering:
-    data, state, order = run.partition.data, run.state, np.arange(len(run.start))
-    labels = run.partition.labels
-    if renumber:
-        state, order = _number_by_weight(run.partition, state)
-        labels = np.argsort(order).astype(np.int32).take(labels)
+def _conclude(run: _Run, matrix: Matrix, metric: Geometry, units: Units, renumber: bool) -> Clustering:
+    (partition, centers, tally), data = run.state, run.state.partition.data
+    order = _number_by_weight(run.state) if renumber else np.arange(len(centers))
+    labels = np.argsort(order).astype(np.int32).take(partition.labels) if renumber else partition.labels
+    sizes = np.bincount(labels, data.repeats, len(order))
+    live = sizes if data.given_weights is None else np.bincount(labels, data.weights)
+    labels, final = data.in_given_order(labels), units.outward(centers[order])
+    if metric.blur and len(doubtful := partition.close_calls(metric.blur)):
+        labels[doubtful] = metric.labels(matrix.subset(doubtful), final)
+        sizes = np.bincount(labels, minlength=len(order))
     return Clustering(
-        centers=units.centers(state.centers[order]),
-        labels=data.in_given_order(labels),
-        sse=units.sse(run.state.tally.sse),
-        sizes=np.bincount(labels, data.repeats, len(order)).astype(np.int64),
-        weights=state.tally.weights[order],
-        initial_centers=units.centers(run.start[order]),
+        centers=final,
+        labels=labels,
+        sse=units.cost(partition.total_cost(centers, tally)),
+        sizes=sizes.astype(np.int64),
+        live=int(np.count_nonzero(live)),
+        initial_centers=units.outward(run.start[order]),
         history=tuple(run.history),
     )
 
 
 def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Generator) -> Clustering:
     given = [start for start in plan.starts if not isinstance(start, str)]
-    data, units = prepare(
-        matrix, weights, plan.k, max((Matrix(start, matrix.team).peak() for start in given), default=0)
-    )
-    variance = cache(partial(mean_variance, data))
-    best, stopped = None, False
+    reach = max((Matrix(start, matrix.team).peak() for start in given), default=0)
+    problem, units = pose(matrix, weights, plan.k, plan.metric, plan.trim, reach)
+    best = None
     for restart, start in enumerate(plan.starts):
-        centers = (
-            _seed(data, start, plan, rng)
-            if isinstance(start, str)
-            else Units(-units.values, 0).centers(start)
-        )
-        partition = Partition(data, centers, plan.max_iter + 1)
-        state, history = State(centers, partition.assign(centers)), []
-        for state in islice(lloyd_steps(partition, state, plan.tol, variance), plan.max_iter):  # noqa: B020
-            history.append(Step("lloyd", len(history) + 1, units.sse(state.tally.sse), state.tally.moved))
-            if plan.callback and plan.callback(
-                Progress(restart, *history[-1], units.centers(state.centers.copy()))
-            ):
-                stopped = True
-                break
-        if best is None or state.tally.sse < best.state.tally.sse * (1 - 1e-12):
-            best = _Run(partition, state, centers, history)
-        if stopped:
+        if isinstance(start, str):
+            state = seed(problem, start, plan.k, rng, plan.trials, plan.max_iter)
+        else:
+            state = start_from(problem, units.inward(start), plan.max_iter)
+        run = _Run(restart, state, state.centers)
+        run.follow(_lloyd("lloyd", problem, state, plan, hasty=plan.effort > 0), plan, units)
+        if best is None or run.state.tally.sse < best.state.tally.sse * (1 - 1e-12):
+            best = run
+        if stopped := run.stopped:
             break
+        del run, state
     assert best is not None
-    return _conclude(best, units, renumber=not given)
+    if plan.effort and not stopped:
+        best.follow(_refine(problem, best.state, plan, rng), plan, units)
+    return _conclude(best, matrix, plan.metric, units, renumber=not given)

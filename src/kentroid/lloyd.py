@@ -1,45 +1,59 @@
 """Lloyd's algorithm."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.data.partition import Partition, Tally
+from kentroid.data.ledger import Tally
+from kentroid.data.partition import Partition
 from kentroid.kernels.jit import Array
+from kentroid.problem import Problem
 
 
 class State(NamedTuple):
-    """Centres, and the tally of the partition in which each row is with its nearest."""
+    """Centres, and the rows' partition among them. Only the newest state of a partition has its labels."""
 
+    partition: Partition
     centers: Array
     tally: Tally
 
 
-def lloyd_steps(
-    partition: Partition, state: State, tol: float, variance: Callable[[], float]
-) -> Iterator[State]:
+def start_from(problem: Problem, centers: Array, steps: int) -> State:
+    """Give each row to its nearest centre, ready for about this many steps."""
+    centers = problem.metric.project(centers)
+    partition = problem.partition(centers, steps + 1)
+    return State(partition, centers, partition.assign(centers))
+
+
+def lloyd_steps(problem: Problem, state: State, tol: float, hasty: bool = False) -> Iterator[State]:
     """Yield the state after each step, until one changes no label or both of `tol`'s tests pass.
 
     The tests: the SSE fell by no more than `tol` of itself, and the centres' squared shifts add up to no
-    more than `tol` times the data's `variance`.
+    more than `tol` times the columns' mean variance. A `hasty` run stops on the first alone.
     """
-    centers, tally = state
+    partition, centers, tally = state
     while True:
-        before, settled = tally.sse, tally.moved == 0
+        before, settled = tally.sse, tally.moved == 0 and not tally.shifts.any()
         if not tally.weights.all():
             filled = partition.fill_empty(centers, np.flatnonzero(tally.weights == 0))
             tally, settled = filled or tally, settled and not filled
         if settled:  # scikit-learn, too, counts the step that finds nothing to do
-            yield State(centers, tally)
+            yield State(partition, centers, tally)
             return
         centers, shift, live = tally.means, tally.shifts.sum(), np.count_nonzero(tally.weights)
         tally = partition.assign(centers, tally.shifts)
-        yield State(centers, tally)
-        emptied = np.count_nonzero(tally.weights) < live
-        if (
-            before - tally.sse <= tol * before
-            and not emptied
-            and (shift == 0 or (tol and shift <= tol * variance()))
-        ):
+        yield State(partition, centers, tally)
+        if before - tally.sse > tol * before or np.count_nonzero(tally.weights) < live:
+            continue
+        if shift == 0 or tol and (hasty or shift <= tol * problem.variance):
             return
+
+
+def descend(problem: Problem, centers: Array, steps: int, tol: float) -> State:
+    """A hasty run from some centres."""
+    state = start_from(problem, centers, steps)
+    for state in islice(lloyd_steps(problem, state, tol, hasty=True), steps):  # noqa: B007, B020
+        pass
+    return state

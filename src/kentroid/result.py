@@ -9,10 +9,11 @@ from kentroid.kernels.jit import Array
 class Step(NamedTuple):
     """One step of a fit."""
 
+    #: "lloyd"; then, in refinement, "swap", "breathe", "hartigan" and "finish".
     phase: str
     #: Counted from 1 within the phase.
     step: int
-    #: The weighted sum of squared distances from each row to its nearest centre, after the step.
+    #: The cost after the step, with each row at its nearest centre and without the rows trimmed.
     sse: float
     #: Rows that changed cluster in the step.
     moved: int
@@ -36,8 +37,8 @@ class Clustering:
     centers: Array
     labels: Array
     sse: float
-    #: Rows in each cluster, and their total weight.
+    #: Rows in each cluster, and how many clusters have any weight.
     sizes: Array
-    weights: Array
+    live: int
     initial_centers: Array
     history: tuple[Step, ...]

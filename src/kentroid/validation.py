@@ -9,9 +9,10 @@ from scipy import sparse
 
 from kentroid.data.matrix import Matrix, sparse_rows
 from kentroid.kernels.jit import Array
-from kentroid.kernels.rows import check_entries
+from kentroid.kernels.scans import check_entries
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+Seed = int | np.random.RandomState | np.random.Generator | None
 #: Rows and columns are counted in 32 bits.
 MOST_ROWS = 2**31 - 1
 #: What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where.
@@ -45,6 +46,13 @@ def not_finite(name: str, value: float, index: Any) -> ValueError:
     return ValueError(
         f"{name} contains {what} at {_place(index)} (counted from 0). Fill it in or drop the row."
     )
+
+
+def finite_peak(matrix: Matrix, name: str = "X") -> float:
+    """The largest absolute value of a matrix, all of which must be finite."""
+    if math.isnan(peak := matrix.peak()):
+        raise first_not_finite(matrix, name)
+    return peak
 
 
 def first_not_finite(matrix: Matrix, name: str = "X") -> ValueError:
@@ -153,6 +161,21 @@ def require_amount(name: str, value: Any) -> None:
     require(
         isinstance(value, Real) and 0 <= float(value) < math.inf, name, value, "a finite number of at least 0"
     )
+
+
+def require_share(name: str, value: Any) -> None:
+    require(isinstance(value, Real) and 0 <= float(value) < 1, name, value, "at least 0 and less than 1")
+
+
+def as_generator(seed: Any) -> np.random.Generator:
+    if isinstance(seed, np.random.Generator):
+        return seed
+    if isinstance(seed, Integral) and int(seed) >= 0:
+        return np.random.default_rng(int(seed))
+    known = seed is None or seed is np.random or isinstance(seed, np.random.RandomState)
+    require(known, "random_state", seed, "an integer of at least 0, a RandomState, a Generator or None")
+    # As in scikit-learn, None follows numpy.random.seed.
+    return np.random.default_rng((seed or np.random).randint(2**32, size=4, dtype=np.uint32))
 
 
 def require_enough_rows(rows: int, k: int) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-SEEDINGS = ("k-means++", "random", "hierarchical")
+SEEDINGS = ("k-means++", "random", "k-means||", "density", "subsample", "hierarchical")
+METRICS = ("euclidean", "cosine", "manhattan")
 POSITIVE = click.IntRange(min=1)
 
 
@@ -30,6 +31,22 @@ def auto_or_count(text: str) -> str | int:
 def tolerance(text: str) -> float:
     if not 0 <= float(text) < math.inf:
         raise ValueError(f"{text!r} is not a finite number of at least 0.")
+    return float(text)
+
+
+def effort(text: str) -> str | float:
+    return (
+        text
+        if text == "auto"
+        else {"on": 1.0, "off": 0.0}[text]
+        if text in ("on", "off")
+        else tolerance(text)
+    )
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) < 1:
+        raise ValueError(f"{text!r} is not a share from 0 up to, but not including, 1.")
     return float(text)
 
 
@@ -63,6 +80,21 @@ OPTIONS = (
         type=POSITIVE,
         metavar="N",
         help="Candidates for each k-means++ centre; 1 is the original algorithm.",
+    ),
+    click.option(
+        "--refine",
+        "refine",
+        type=effort,
+        metavar="auto|on|off|EFFORT",
+        help="Improve on Lloyd's result; auto does so with the default start. A number scales the effort.",
+    ),
+    click.option("--metric", "metric", type=click.Choice(METRICS), help="The distance to cluster by."),
+    click.option(
+        "--trim",
+        "trim",
+        type=share,
+        metavar="SHARE",
+        help="The share of rows, the farthest, that is labelled but does not count in the centres.",
     ),
     click.option(
         "--threads",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kentroid.data.screens import ScreenedRows, block_size
+from kentroid.data.screens import TRIAL_BLOCKS, ScreenedRows, block_size
 from kentroid.data.work import count_work
 from kentroid.kernels import bounded
 from kentroid.kernels.bounded import Bounds, Scratch
@@ -38,6 +38,7 @@ class BoundedSearch:
         self,
         rows: ScreenedRows,
         in_floats: Callable[[], ScreenedRows],
+        labels: Array,
         centers: Array,
         repeated: bool,
         work: Array,
@@ -75,7 +76,7 @@ class BoundedSearch:
             work=work,
         )
         self._in_order, self._on_trial, self._last_scores = np.arange(k, dtype=np.int32), rows.in_bytes, 0
-        self.labels = np.zeros(matrix.count, np.int32)
+        self._labels = labels
 
     def _prepare(self, centers: Centers, shifts: Array) -> Bounds:
         rows, bounds, matrix = self._rows, self._bounds, self._rows.matrix
@@ -93,7 +94,7 @@ class BoundedSearch:
         """Label some blocks. Returns whether that showed floats to be the better screen, and switched."""
         rows, panels, matrix = self._rows, self._panels, self._rows.matrix
         cycles = (end - first) * bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
-        arguments = matrix.rows, centers, ranks, rows.screen, panels, bounds, self._scratch, self.labels
+        arguments = matrix.rows, centers, ranks, rows.screen, panels, bounds, self._scratch, self._labels
         before = count_work(self._work)
         matrix.team.run(bounded.assign_bounded, end, cycles, *arguments, start=first)
         after = count_work(self._work)
@@ -104,22 +105,22 @@ class BoundedSearch:
         self._panels = self._rows.new_panels(self._order)
         return True
 
-    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> None:
+    def assign(self, centers: Array, shifts: Array | None, ranks: Array | None) -> None:
         """After the first call, `shifts` has each centre's squared distance from where it was."""
         exact, blocks, trial = self._rows.matrix.centers(centers), len(self._bounds.upper), 0
-        shifts, ranks = (
-            np.zeros(len(centers)) if shifts is None else shifts,
-            self._in_order if ranks is None else ranks,
-        )
+        shifts = np.zeros(len(centers)) if shifts is None else shifts
+        ranks = self._in_order if ranks is None else ranks
         bounds = self._prepare(exact, shifts)
         if self._on_trial:  # bytes get a few blocks before they are trusted with all
-            trial, self._on_trial = min(blocks, 2 * self._rows.matrix.team.size), False
+            trial, self._on_trial = min(blocks, TRIAL_BLOCKS), False
             if self._search(exact, ranks, bounds, 0, trial):
                 self._last_scores = 0
                 bounds = self._prepare(exact, shifts)
         self._search(exact, ranks, bounds, trial, blocks)
 
-    def move(self, rows: Array, cluster: int) -> None:
-        self.labels[rows] = cluster
+    def close_calls(self, margin: float) -> Array:
+        return (self._bounds.lower.min(axis=1) <= self._bounds.upper + margin).ravel()[: len(self._labels)]
+
+    def forget(self, rows: Array) -> None:
         blocks, slots = np.divmod(rows, self._bounds.upper.shape[1])
         self._bounds.upper[blocks, slots], self._bounds.lower[blocks, :, slots] = np.inf, 0

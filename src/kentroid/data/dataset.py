@@ -72,6 +72,11 @@ class Dataset:
         return count_work(self.counters)
 
     @cached_property
+    def peak(self) -> float:
+        """The largest absolute value, or NaN if any is not finite."""
+        return self.matrix.peak()
+
+    @cached_property
     def boxes(self) -> Boxes:
         return leaves.measure_boxes(self.matrix)
 
@@ -86,9 +91,9 @@ class Dataset:
         self._bytes_lost, self._screened = True, None
         return self.screened(0)
 
-    def search(self, centers: Array, passes: int) -> leaves.LeafSearch | BoundedSearch:
+    def search(self, labels: Array, centers: Array, passes: int) -> leaves.LeafSearch | BoundedSearch:
         """A nearest-centre search for about `passes` calls, starting near these centres."""
         if leaves.is_narrow(self.matrix):
-            return leaves.LeafSearch(self.matrix, self.boxes, len(centers), self.counters)
+            return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
         rows = self.screened(max(len(centers), 16) * passes)
-        return BoundedSearch(rows, self.give_up_bytes, centers, passes > 3, self.counters)
+        return BoundedSearch(rows, self.give_up_bytes, labels, centers, passes > 3, self.counters)

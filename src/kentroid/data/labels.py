@@ -3,7 +3,7 @@
 import numpy as np
 
 from kentroid.data.matrix import Matrix
-from kentroid.data.screens import EVERY_SLOT, ScreenedRows, block_size, bytes_pay
+from kentroid.data.screens import EVERY_SLOT, TRIAL_BLOCKS, ScreenedRows, block_size, bytes_pay
 from kentroid.data.work import count_work, new_counters
 from kentroid.kernels import labels as label_kernels
 from kentroid.kernels.jit import Array, aligned, pieces
@@ -33,7 +33,7 @@ def label_all(matrix: Matrix, centers: Array) -> Array:
     limits, blocks, done, rows = aligned((team.size, size), np.float32), pieces(matrix.count, size), 0, None
     # Bytes get a few blocks before they are trusted with all.
     in_bytes = bytes_pay(matrix, k)
-    for end in (min(blocks, 2 * team.size), blocks) if in_bytes else (blocks,):
+    for end in (min(blocks, TRIAL_BLOCKS), blocks) if in_bytes else (blocks,):
         if rows is None or rows.bytes_lose(*count_work(work)):
             in_bytes &= rows is None
             rows = ScreenedRows(

@@ -49,18 +49,16 @@ def column_scratch(matrix: Matrix) -> Array:
 class LeafSearch:
     """Finds each row's nearest centre, box by box."""
 
-    def __init__(self, matrix: Matrix, boxes: Boxes, k: int, work: Array) -> None:
+    def __init__(self, matrix: Matrix, boxes: Boxes, labels: Array, k: int, work: Array) -> None:
         self._matrix, self._boxes, self._work = matrix, boxes, work
-        self.labels = np.empty(matrix.count, np.int32)
+        self._labels = labels
         self._lists, self._scratch = np.empty((matrix.team.size, 2, k + 16), np.int32), column_scratch(matrix)
         self._in_order, self._points = np.arange(k, dtype=np.int32), np.zeros((k, MOST_COLUMNS))
 
-    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> None:
+    def assign(self, centers: Array, shifts: Array | None, ranks: Array | None) -> None:
         self._points[:, : centers.shape[1]] = centers
-        matrix, by_rank = (
-            self._matrix,
-            self._in_order if ranks is None else np.argsort(ranks).astype(np.int32),
-        )
+        matrix = self._matrix
+        by_rank = self._in_order if ranks is None else np.argsort(ranks).astype(np.int32)
         matrix.team.run(
             leaves.assign_leaves,
             len(self._boxes.branches),
@@ -71,9 +69,12 @@ class LeafSearch:
             by_rank,
             self._lists,
             self._scratch,
-            self.labels,
+            self._labels,
             self._work,
         )
 
-    def move(self, rows: Array, cluster: int) -> None:
-        self.labels[rows] = cluster
+    def close_calls(self, margin: float) -> Array:
+        return np.ones(len(self._labels), bool)
+
+    def forget(self, rows: Array) -> None:
+        """Nothing is remembered between calls."""

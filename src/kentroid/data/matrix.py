@@ -1,16 +1,19 @@
 """A dense or sparse matrix of rows, in the form that the kernels read."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from kentroid.kernels import repeats
+from kentroid.kernels import repeats, scans
 from kentroid.kernels import rows as row_kernels
 from kentroid.kernels.jit import Array, pieces
-from kentroid.kernels.rows import BLOCK, STRETCH, Centers, SparseRows
+from kentroid.kernels.rows import BLOCK, Centers, SparseRows
+from kentroid.kernels.scans import STRETCH
 from kentroid.kernels.team import Team
 
+CHUNK_BYTES = 1 << 22
 NO_NORMS = np.empty((0, 3))
 #: Values up to this can be squared and summed in float64.
 LARGEST = 2.0**400
@@ -71,18 +74,22 @@ class Matrix:
     def peak(self) -> float:
         """The largest absolute value, or NaN if any is not finite."""
         peaks = np.empty(pieces(len(self.values), STRETCH))
-        self.team.run(row_kernels.magnitudes, len(peaks), self.values.nbytes / 8, self.values, peaks)
+        self.team.run(scans.magnitudes, len(peaks), self.values.nbytes / 8, self.values, peaks)
         return float(peaks.max(initial=0))
 
     def scaled(self, exponent: int) -> "Matrix":
         """This matrix times 2 ** exponent."""
-        if not exponent:
-            return self
-        if not self.is_sparse:
-            return Matrix(np.ldexp(self.array, exponent), self.team)
-        array = self.array.copy()
-        np.ldexp(array.data, exponent, out=array.data)
-        return Matrix(array, self.team)
+        return self._with_values(np.ldexp(self.values, exponent)) if exponent else self
+
+    def widened(self) -> "Matrix":
+        """This matrix in float64."""
+        return self if self.dtype == np.float64 else self._with_values(self.values.astype(np.float64))
+
+    def _with_values(self, values: Array) -> "Matrix":
+        array = self.array
+        if self.is_sparse:
+            return Matrix(type(array)((values, array.indices, array.indptr), array.shape), self.team)
+        return Matrix(values.reshape(array.shape), self.team)
 
     def subset(self, indices: Array) -> "Matrix":
         if self.is_sparse:
@@ -100,17 +107,33 @@ class Matrix:
         differences = self.array[indices] != self.array[np.full(len(indices), indices[0])]
         return indices[np.asarray(differences.sum(axis=1)).ravel() == 0]
 
-    def centers(self, values: Array) -> Centers:
+    def centers(self, values: Array, kind: type[Centers] = Centers) -> Centers:
         """Centres of this matrix's type, ready for exact distances."""
         if not self.is_sparse:
-            return Centers(frozen(values), NO_NORMS)
-        centers = Centers(frozen(values), np.empty((len(values), 3)))
+            return kind(frozen(values), NO_NORMS)
+        centers = kind(frozen(values), np.empty((len(values), 3)))
         self.team.run(row_kernels.measure_centers, len(values), values.size, centers)
         return centers
 
-    def own_distances(self, centers: Array, labels: Array, out: Array | None = None) -> Array:
+    def own_distances(self, centers: Centers, labels: Array, out: Array | None = None) -> Array:
         """Each row's exact squared distance to its centre, or 0 where its label is negative."""
         out = np.zeros(self.count) if out is None else out
-        arguments = self.rows, self.centers(centers), labels, out
+        arguments = self.rows, centers, labels, out
         self.team.run(row_kernels.own_distances, self.blocks, self.count * self.row_cycles, *arguments)
         return out
+
+    def chunks(self, bytes_per_row: float) -> Iterator[tuple[slice, "Matrix"]]:
+        """Runs of rows, sized so that work which needs this much for each stays in the cache."""
+        size = BLOCK * pieces(int(CHUNK_BYTES / bytes_per_row) + 1, BLOCK)
+        for first in range(0, self.count, size):
+            rows = slice(first, first + size)
+            yield rows, self if size >= self.count else Matrix(self.array[rows], self.team)
+
+    def normalized(self, dtype: Any) -> tuple["Matrix", Array]:
+        """The rows at unit length, and for each 0 if it is zero, NaN if it is not finite, or else more than 0."""
+        starts = self.rows.starts if self.is_sparse else frozen(np.arange(self.count + 1) * self.width)
+        values, norms = np.empty(len(self.values), dtype), np.empty(self.count)
+        self.team.run(
+            scans.normalize, self.blocks, 2 * self.count * self.row_cycles, self.values, starts, values, norms
+        )
+        return self._with_values(values), norms

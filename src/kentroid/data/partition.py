@@ -1,111 +1,106 @@
 """A dataset's rows divided among centres. Only O(kd) numbers leave it at each step."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
 from kentroid.data.dataset import Dataset
-from kentroid.data.matrix import frozen
-from kentroid.kernels import tally
-from kentroid.kernels.jit import Array, pieces
-from kentroid.kernels.tally import COSTS, DOUBTFUL, GROSS_WEIGHT, MOVED, SHIFTS, WEIGHT, WEIGHTS, WORN, Sums
-
-MOST_PARTS = 32
+from kentroid.data.ledger import Tally, by_cluster
+from kentroid.data.matrix import Matrix
+from kentroid.kernels.jit import Array
 
 
-class Tally(NamedTuple):
-    """The clusters that some centres define."""
+class Search(Protocol):
+    """Keeps an array of labels at each row's nearest centre."""
 
-    #: Their means, in the data's type. A cluster of no weight keeps its centre.
-    means: Array
-    weights: Array
-    #: Each one's weighted sum of squared distances to its centre, and the total.
-    costs: Array
-    sse: float
-    #: The squared distance from each centre to its mean.
-    shifts: Array
-    #: Rows that changed cluster.
-    moved: int
+    def assign(self, centers: Array, shifts: Array | None, ranks: Array | None) -> None: ...
+
+    def forget(self, rows: Array) -> None:
+        """These rows' labels were changed from outside."""
+
+    def close_calls(self, margin: float) -> Array:
+        """A mask of at least those rows whose second-nearest centre is within this much of being the nearest."""
 
 
-class Ledger:
-    """Keeps the clusters' sums in step with an array of labels."""
+class Tallier(Protocol):
+    def tally(self, centers: Array) -> Tally: ...
 
-    def __init__(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> None:
-        self._data, self._labels, self._weights = data, labels, weights
-        matrix, (k, width) = data.matrix, centers.shape
-        # A part's sums are read at every step, so it should hold far more values than they do.
-        self._parts = max(1, min(MOST_PARTS, len(matrix.values) // max(1 << 14, 96 * centers.size)))
-        self._shares = (
-            min(k, pieces(2 * data.team.size - 1, self._parts)) if len(matrix.values) > 1 << 13 else 1
-        )
-        anchors = np.zeros((k, 8 * pieces(width, 8)))
-        if not matrix.is_sparse:
-            anchors[:, :width] = centers
-        slots = self._parts * k
-        counted = np.full(matrix.count, -1, np.int32)
-        self._sums = Sums(anchors, np.zeros((slots, anchors.shape[1])), np.zeros((slots, 8)), counted)
-        self._busy = matrix.count
 
-    def _count(self, centers: Array, means: Array) -> Array:
-        data, sums, matrix = self._data, self._sums, self._data.matrix
-        arguments = matrix.rows, self._weights, data.repeats, self._labels, sums, self._shares
-        cycles = matrix.count + 4 * self._busy * matrix.row_cycles
-        data.team.run(tally.recount, self._parts * self._shares, cycles, *arguments)
-        if self._shares > 1:
-            np.copyto(sums.counted, self._labels)
-        summary = np.empty((5, len(centers)))
-        data.team.run(tally.summarize, len(centers), sums.gaps.size, sums, frozen(centers), means, summary)
-        return summary
+class Rules(Protocol):
+    """What a partition needs of a metric."""
 
-    def _forget(self, clusters: Array, centers: Array) -> None:
-        """Drop the sums of some clusters, and anchor them as near their means as is known."""
-        anchors, gaps, moments, counted = self._sums
-        gaps, moments = (each.reshape(self._parts, len(centers), -1) for each in (gaps, moments))
-        if not self._data.matrix.is_sparse:
-            for j in np.flatnonzero(clusters):
-                totals = moments[:, j].sum(axis=0)
-                if totals[WEIGHT] < WORN * totals[GROSS_WEIGHT]:
-                    anchors[j, : centers.shape[1]] = centers[j]
-                else:
-                    anchors[j] += gaps[:, j].sum(axis=0) / totals[WEIGHT]
-        gaps[:, clusters], moments[:, clusters] = 0, 0
-        counted[clusters.take(counted)] = -1
+    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search: ...
 
-    def tally(self, centers: Array) -> Tally:
-        means, matrix = np.empty_like(centers), self._data.matrix
-        summary = self._count(centers, means)
-        moved = int(summary[MOVED].sum())
-        while summary[DOUBTFUL].any():
-            self._forget(summary[DOUBTFUL] > 0, centers)
-            summary = self._count(centers, means)
-            if matrix.is_sparse and (doubtful := summary[DOUBTFUL] > 0).any():
-                # Sparse sums have no anchor to move, so a tight cluster's cost is measured row by row.
-                squares = matrix.own_distances(centers, np.where(doubtful[self._labels], self._labels, -1))
-                summary[COSTS, doubtful] = np.bincount(self._labels, squares * self._weights, len(centers))[
-                    doubtful
-                ]
-                break
-        self._busy = min(matrix.count, moved)
-        return Tally(
-            means, summary[WEIGHTS], summary[COSTS], float(summary[COSTS].sum()), summary[SHIFTS], moved
-        )
+    def ledger(self, data: Dataset, labels: Array, centers: Array) -> Tallier: ...
+
+    def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array: ...
+
+
+def members(labels: Array, wanted: Array) -> Iterator[tuple[int, Array]]:
+    """Each wanted cluster that has rows, and those rows."""
+    rows = np.flatnonzero(wanted[labels] & (labels >= 0))
+    # NumPy sorts 16-bit keys in linear time.
+    rows = rows[np.argsort(labels[rows].astype(np.min_scalar_type(len(wanted))), kind="stable")]
+    ends = np.cumsum(np.bincount(labels[rows], minlength=len(wanted)))
+    return ((j, some) for j, some in enumerate(np.split(rows, ends[:-1])) if len(some))
+
+
+def farthest_share(costs: Array, weights: Array, share: float) -> tuple[Array, float]:
+    """That share of the rows of positive weight which cost most, and the highest cost among the rest."""
+    rows = np.flatnonzero(weights)
+    kept = max(1, len(rows) - round(share * len(rows)))
+    rows = rows[np.argpartition(costs[rows], kept - 1)]
+    return rows[kept:], float(costs[rows[kept - 1]])
 
 
 class Partition:
-    def __init__(self, data: Dataset, centers: Array, passes: int) -> None:
-        self.data = data
-        self._search = data.search(centers, passes)
-        self.labels = self._search.labels
-        self._ledger = Ledger(data, self.labels, centers, data.weights)
+    def __init__(self, data: Dataset, rules: Rules, centers: Array, passes: int, trim: float = 0) -> None:
+        """Expects about `passes` calls of `assign`. The `trim` share of the rows farthest away is not tallied."""
+        self.data, self._rules, self._passes, self._trim = data, rules, passes, trim
+        self.labels = np.zeros(data.matrix.count, np.int32)
+        #: The labels, with -1 for the rows trimmed; and the highest cost of a row that is not.
+        self.counted, self.ceiling = self.labels.copy() if trim else self.labels, np.inf
+        self._ledger = rules.ledger(data, self.counted, centers)
+        self._search: Search | None = None
 
     def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> Tally:
         """Give each row to its nearest centre. An exact tie goes to the lowest rank, or else number.
 
         Where centres have moved since the last call, `shifts` has the squared distance that each went.
         """
+        if self._search is None:
+            self._search = self._rules.search(self.data, self.labels, centers, self._passes)
         self._search.assign(centers, shifts, ranks)
+        if self._trim:
+            trimmed, self.ceiling = farthest_share(self.own_costs(centers), self.data.weights, self._trim)
+            self.counted[:] = self.labels
+            self.counted[trimmed] = -1
+        return self.tally(centers)
+
+    def jump(self, old: Array, new: Array) -> Tally:
+        """Assign to centres that are not the last tally's means."""
+        steps = np.subtract(new, old, dtype=np.float64)
+        return self.assign(new, np.einsum("ij,ij->i", steps, steps))
+
+    def tally(self, centers: Array) -> Tally:
+        """Tally `counted` as it stands. Before the first `assign`, a seeding may write to it."""
         return self._ledger.tally(centers)
+
+    def own_costs(self, centers: Array) -> Array:
+        return self._rules.own_costs(self.data.matrix, centers, self.labels)
+
+    def total_weights(self, tally: Tally) -> Array:
+        """The clusters' weights, trimmed rows included."""
+        return by_cluster(self.labels, self.data.weights, len(tally.weights)) if self._trim else tally.weights
+
+    def total_cost(self, centers: Array, tally: Tally) -> float:
+        return float((self.own_costs(centers) * self.data.weights).sum()) if self._trim else tally.sse
+
+    def close_calls(self, margin: float) -> Array:
+        """Given rows, among them all whose two nearest centres are within this much of each other."""
+        assert self._search is not None
+        return np.flatnonzero(self.data.in_given_order(self._search.close_calls(margin).astype(np.int32)))
 
     def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
         """Give each empty cluster the farthest row of positive weight, together with its copies.
@@ -113,25 +108,20 @@ class Partition:
         Rows that are all that their cluster has are passed over. Returns None if no row could move.
         """
         data, labels, unfilled = self.data, self.labels, list(empty[::-1])
-        positive = data.weights > 0
-        squares = data.matrix.own_distances(centers, np.where(positive, labels, -1))
-        sizes = np.bincount(labels[positive], minlength=len(centers))
-        while unfilled and squares.max() > 0:
-            cut = max(0, len(squares) - 2 * len(unfilled))
-            far = np.flatnonzero((squares >= np.partition(squares, cut)[cut]) & (squares > 0))
-            far = far[np.lexsort((data.given_rows(far), -squares[far]))]
+        eligible = (data.weights > 0) & (self.counted >= 0)
+        costs = self.own_costs(centers) * eligible
+        sizes = np.bincount(labels[eligible], minlength=len(centers))
+        while unfilled and costs.max() > 0:
+            cut = max(0, len(costs) - 2 * len(unfilled))
+            far = np.flatnonzero((costs >= np.partition(costs, cut)[cut]) & (costs > 0))
+            far = far[np.lexsort((data.given_rows(far), -costs[far]))]
             while unfilled and len(far):
-                copies = data.matrix.copies_among(far[squares[far] == squares[far[0]]])
-                squares[copies] = 0
+                copies = data.matrix.copies_among(far[costs[far] == costs[far[0]]])
+                costs[copies] = 0
                 if sizes[labels[far[0]]] > len(copies):
                     sizes[labels[far[0]]] -= len(copies)
-                    self._search.move(copies, unfilled.pop())
-                far = far[squares[far] > 0]
-        return self._ledger.tally(centers) if len(unfilled) < len(empty) else None
-
-
-def mean_variance(data: Dataset) -> float:
-    """The columns' mean variance over the given rows, whatever their weights."""
-    labels, first = np.zeros(data.matrix.count, np.int32), data.matrix.take(np.zeros(1, np.intp))
-    ledger = Ledger(data, labels, first, data.repeats)
-    return ledger.tally(ledger.tally(first).means).sse / (data.given.count * data.given.width)
+                    labels[copies] = self.counted[copies] = unfilled.pop()
+                    if self._search:
+                        self._search.forget(copies)
+                far = far[costs[far] > 0]
+        return self.tally(centers) if len(unfilled) < len(empty) else None

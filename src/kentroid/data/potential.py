@@ -37,7 +37,7 @@ class Potential(ABC):
         first = self.draw(1)
         self.first = int(first[0])
         matrix.own_distances(
-            matrix.take(first), np.zeros(matrix.count, np.int32), self.nearest[: matrix.count]
+            matrix.centers(matrix.take(first)), np.zeros(matrix.count, np.int32), self.nearest[: matrix.count]
         )
         sampling.weigh_leaves(self._state)
 

@@ -15,6 +15,8 @@ from kentroid.kernels.tile import RUN
 
 #: Bytes pay from this many columns; past the upper limit their 32-bit sums could overflow.
 BYTE_COLUMNS = range(48, 1 << 16)
+#: Blocks after which it is clear whether bytes can tell the centres apart.
+TRIAL_BLOCKS = 4
 EVERY_SLOT = np.arange(BLOCK, dtype=np.int32)
 
 

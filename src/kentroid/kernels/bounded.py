@@ -12,7 +12,7 @@ import numpy as np
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array, inline
 from kentroid.kernels.rows import Centers, Rows, between, distance, fetch
-from kentroid.kernels.screen import HUGE, Panels, Screen, at_least, at_most, highest_score, score
+from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, at_least, at_most, highest_score, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import (
     bits,
@@ -111,7 +111,7 @@ def _score_groups(
             store(least, (group, start), splat(np.float32(np.nan), 8))
         first_panel, end_panel = group * span, min(len(scores), (group + 1) * span)
         for panel in range(first_panel, end_panel):
-            score(screen, panels, panel, first, slots, count, scores[panel])
+            score(screen, panels, panel, Batch(first, slots, count, False), scores[panel])
             scored += count * PANEL
         for at in range(np.uint64(count)):
             slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)

@@ -11,7 +11,7 @@ from kentroid.kernels.board import parallel
 from kentroid.kernels.encode import encode_row
 from kentroid.kernels.jit import Array, inline, kernel
 from kentroid.kernels.rows import Centers, Rows, distance
-from kentroid.kernels.screen import HUGE, Panels, Screen, at_most, highest_score, score
+from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, at_most, highest_score, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import bits, count_bits, load, lowest_bit, minimum, smallest, splat, store
 
@@ -98,7 +98,7 @@ def label_blocks(
     for slot in range(count if staging.needed else 0):
         encode_row(screen, rows, first + slot, staging.origin, staging.target, base + slot)
     for panel in range(len(scores)):
-        score(screen, panels, panel, base, slots, count, scores[panel])
+        score(screen, panels, panel, Batch(base, slots, count, False), scores[panel])
     for slot in range(np.uint64(count)):
         lowest = splat(HUGE, PANEL)
         for panel in range(len(scores)):

@@ -12,7 +12,7 @@ from kentroid.kernels.board import parallel, tasks
 from kentroid.kernels.jit import Array, inline, kernel
 from kentroid.kernels.rows import BLOCK, Centers, Rows, distance
 from kentroid.kernels.sampling import LEAF, Distances, weigh_leaf
-from kentroid.kernels.screen import HUGE, Panels, Screen, at_least, highest_score, score
+from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, at_least, highest_score, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import (
     absolute,
@@ -92,7 +92,7 @@ def fill_pool(
     first, lines = task * BLOCK, scratch[seat]
     count = min(BLOCK, state.row_count - first)
     for panel in range(len(panels.values)):
-        score(screen, panels, panel, first, slots, count, scores[seat])
+        score(screen, panels, panel, Batch(first, slots, count, False), scores[seat])
         lanes, widest = (
             min(PANEL, len(pool.rows) - panel * PANEL),
             largest(load(panels.radii, panel * PANEL, PANEL)),

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import CACHE_LINE, Array, by_type, inline, kernel
+from kentroid.kernels.jit import CACHE_LINE, Array, by_type, inline
 from kentroid.kernels.vector import (
     absolute,
     bits,
@@ -16,7 +16,6 @@ from kentroid.kernels.vector import (
     largest,
     load,
     load_some,
-    maximum,
     prefetch,
     splat,
     store,
@@ -45,6 +44,10 @@ class Centers(NamedTuple):
     norms: Array
 
 
+class L1Centers(Centers):
+    """Distances from these, and their norms, add up absolute values in place of squares."""
+
+
 def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
     """One name for two functions whose first argument is the rows."""
     return by_type(lambda rows, *_: dense if isinstance(rows, types.Array) else sparse)
@@ -58,25 +61,41 @@ def _two_sum(left: Any, right: Any) -> tuple[Any, Any]:
     return rounded, (left - (rounded - part)) + (right - part)
 
 
+def _square(_: Any, gap: Any) -> Any:
+    return gap * gap
+
+
+def _magnitude(_: Any, gap: Any) -> Any:
+    return absolute(gap)
+
+
+#: What one column's gap adds to a distance from these centres.
+_term = by_type(
+    lambda centers, _: _magnitude if getattr(centers, "instance_class", 0) is L1Centers else _square
+)
+
+
 @inline
-def between(rows: Array, i: int, others: Array, j: int) -> float:
-    """Squared distance between two dense rows. Under eight columns it adds them from left to right."""
+def _add_terms(kind: Any, rows: Array, i: int, others: Array, j: int) -> float:
     width = rows.shape[1]
-    squares = splat(0.0, 8)
+    sums = splat(0.0, 8)
     for column in range(0, width - 7, 8):
-        gaps = convert(load(rows, (i, column), 8), np.float64) - convert(
-            load(others, (j, column), 8), np.float64
-        )
-        squares += gaps * gaps
-    result: float = total(squares)
-    for column in range(width & ~7, width):
-        gap = np.float64(rows[i, column]) - np.float64(others[j, column])
-        result += gap * gap
+        row, other = load(rows, (i, column), 8), load(others, (j, column), 8)
+        sums += _term(kind, convert(row, np.float64) - convert(other, np.float64))
+    result: float = total(sums)
+    for last in range(np.uint64(width & ~7), np.uint64(width)):
+        result += _term(kind, np.float64(rows[np.uint64(i), last]) - np.float64(others[np.uint64(j), last]))
     return result
 
 
+@inline
+def between(rows: Array, i: int, others: Array, j: int) -> float:
+    """Squared distance between two dense rows. Under eight columns it adds them from left to right."""
+    return _add_terms(None, rows, i, others, j)
+
+
 def _dense_distance(rows: Array, i: int, centers: Centers, j: int) -> float:
-    return between(rows, i, centers.values, j)
+    return _add_terms(centers, rows, i, centers.values, j)
 
 
 def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> float:
@@ -87,9 +106,8 @@ def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> floa
     inside = 0.0
     for entry in range(first, end):
         value = np.float64(values[j, columns[entry]])
-        gap = rows.values[entry] - value
-        inside += gap * gap
-        outside, lost = _two_sum(outside, -value * value)
+        inside += _term(centers, rows.values[entry] - value)
+        outside, lost = _two_sum(outside, -_term(centers, value))
         correction += lost
         uncovered -= value != 0
     if uncovered == 0:
@@ -103,7 +121,7 @@ def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> floa
         for entry in range(first, end):
             stop = np.intp(columns[entry]) if start <= columns[entry] < stop else stop
         for column in range(start, stop):
-            inside += np.float64(values[j, column]) * values[j, column]
+            inside += _term(centers, np.float64(values[j, column]))
         start = stop + 1
     return inside
 
@@ -163,7 +181,7 @@ def measure_centers(j: int, seat: int, centers: Centers) -> None:
     nonzero = 0
     for column in range(0, values.shape[1], 8):
         some = convert(load_some(values, (j, column), 8, values.shape[1] - column), np.float64)
-        squares, lost = _two_sum(squares, some * some)
+        squares, lost = _two_sum(squares, _term(centers, some))
         corrections += lost
         nonzero += count_bits(bits(some != 0))
     # Each fold leaves its loss in two lanes.
@@ -188,33 +206,8 @@ def own_distances(task: int, seat: int, rows: Rows, centers: Centers, labels: Ar
             out[i] = distance(rows, i, centers, labels[i])
 
 
-@kernel
-def check_entries(rows: SparseRows, last_seen: Array) -> int:
-    """0 if no row has a column twice, 1 if one has, and -1 if an index is out of range."""
-    starts, columns, values = rows
-    verdict = 0
-    for i in range(len(starts) - 1):
-        if not 0 <= starts[i] <= starts[i + 1] <= min(len(columns), len(values)):
-            return -1
-        for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            if columns[entry] >= len(last_seen):
-                return -1
-            verdict |= last_seen[columns[entry]] == i + 1
-            last_seen[columns[entry]] = i + 1
-    return verdict
-
-
-#: Values in a task of `magnitudes`.
-STRETCH = 16384
-
-
 @parallel
-def magnitudes(task: int, seat: int, values: Array, out: Array) -> None:
-    """The largest absolute value of each stretch, or NaN if one is not finite."""
-    first, end = task * STRETCH, min(len(values), (task + 1) * STRETCH)
-    peak = poison = load_some(values, first, 32, end - first) * 0
-    for at in range(first, end, 32):
-        some = load_some(values, at, 32, end - at)
-        peak = maximum(absolute(some), peak)
-        poison += some - some
-    out[task] = largest(peak) + total(poison)
+def exact_distances(task: int, seat: int, rows: Rows, centers: Centers, out: Array) -> None:
+    for i in range(task * BLOCK, min(len(out), (task + 1) * BLOCK)):
+        for j in range(out.shape[1]):
+            out[i, j] = distance(rows, i, centers, j)

@@ -67,62 +67,48 @@ def by_form(floats: Callable[..., Any], bytes_: Callable[..., Any], sparse: Call
     return by_type(choose)
 
 
-def _score_floats(
-    screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array
-) -> None:
-    tile(
-        screen.rows,
-        panels.values[panel],
-        panels.offsets[panel],
-        slots,
-        out,
-        first,
-        count,
-        panel == 0 or 2 * count < len(out),
-    )
+class Batch(NamedTuple):
+    """Rows first + s, for each s in slots[:count]. A row's scores go to line s, or if packed to the next line."""
+
+    first: int
+    slots: Array
+    count: int
+    packed: bool
 
 
-def _score_bytes(
-    screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array
-) -> None:
-    tile(
-        screen.rows,
-        panels.values[panel],
-        panels.offsets[panel],
-        slots,
-        out,
-        first,
-        count,
-        panel == 0 or 2 * count < len(out),
-    )
+def _run_tile(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
+    first, slots, count, packed = batch
+    cold = panel == 0 or packed or 2 * count < len(out)
+    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count, packed, cold)
+
+
+_products = inline(_run_tile)
+
+
+def _score_bytes(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
+    _products(screen, panels, panel, batch, out)
     norms, scales = load(panels.norms, panel * PANEL, PANEL), load(panels.scales, panel * PANEL, PANEL) * -2
-    for at in range(count):
-        slot = np.uint32(slots[at])
-        i = np.uint64(first + slot)
-        store(
-            out,
-            (slot, 0),
-            fma(load(out, (slot, 0), PANEL) * scales, screen.scales[i], norms + screen.norms[i]),
-        )
+    for at in range(batch.count):
+        slot = batch.slots[np.uint64(at)]
+        i, line = np.uint64(batch.first + slot), (at if batch.packed else slot, 0)
+        store(out, line, fma(load(out, line, PANEL) * scales, screen.scales[i], norms + screen.norms[i]))
 
 
-def _score_sparse(
-    screen: Screen, panels: Panels, panel: int, first: int, slots: Array, count: int, out: Array
-) -> None:
+def _score_sparse(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
     starts, columns, values = screen.rows
     last = np.uint64(len(columns) - 1)
     norms = load(panels.norms, panel * PANEL, PANEL)
-    for at in range(count):
-        i = first + slots[at]
-        products = minimum(norms, 0)
+    for at in range(batch.count):
+        slot = batch.slots[at]
+        i, products = batch.first + slot, minimum(norms, 0)
         for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             prefetch(panels.values, (panel, columns[min(entry + np.uint64(32), last)], 0))
             products = fma(load(panels.values, (panel, columns[entry], 0), PANEL), values[entry], products)
-        store(out, (slots[at], 0), fma(products, -2, norms + screen.norms[i]))
+        store(out, (at if batch.packed else slot, 0), fma(products, -2, norms + screen.norms[i]))
 
 
-#: For each s in slots[:count], put the scores of row first + s against one panel in out[s].
-score = by_form(_score_floats, _score_bytes, _score_sparse)
+#: Score a batch of rows against one panel.
+score = by_form(_run_tile, _score_bytes, _score_sparse)
 
 
 @inline

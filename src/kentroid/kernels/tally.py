@@ -4,12 +4,12 @@ Rows are split into parts by the data's shape alone, each part adds its rows in 
 in order: the result has the same bits on any number of threads.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array
+from kentroid.kernels.jit import Array, inline
 from kentroid.kernels.rows import Rows, add_row, fetch
 from kentroid.kernels.vector import bits, convert, fma, load, load_some, lowest_bit, splat, store_some, total
 
@@ -30,7 +30,7 @@ class Sums(NamedTuple):
 def recount(
     task: int, seat: int, rows: Rows, weights: Array, repeats: Array, labels: Array, sums: Sums, shares: int
 ) -> None:
-    """Move rows from their counted cluster to their label's. A task has one part and a share of the clusters."""
+    """Move rows from their counted cluster to their label's, within one part and one share of the clusters."""
     anchors, gaps, moments, counted = sums
     k, count = len(anchors), len(labels)
     part, share, parts = task // shares, task % shares, len(moments) // k
@@ -58,13 +58,21 @@ def recount(
             store_some(counted, start, new, end - start)
 
 
+@inline
+def _total_gap(gaps: Array, j: int, k: int, column: int) -> Any:
+    gap = load(gaps, (j, column), 8)
+    for slot in range(j + k, len(gaps), k):
+        gap += load(gaps, (slot, column), 8)
+    return gap
+
+
 # The rows of `summarize`'s result.
 WEIGHTS, COSTS, SHIFTS, MOVED, DOUBTFUL = range(5)
 
 
 @parallel
-def summarize(j: int, seat: int, sums: Sums, centers: Array, means: Array, out: Array) -> None:
-    """A cluster's mean, and its weight, its cost at the given centre and the squared gap between the two."""
+def summarize(j: int, seat: int, sums: Sums, centers: Array, unit: bool, means: Array, out: Array) -> None:
+    """A cluster's mean (at unit length if `unit`), weight, cost at the given centre, and shift from there."""
     anchors, gaps, moments, _ = sums
     k, width = centers.shape
     weight = squares = gross_weight = gross_squares = moved = 0.0
@@ -75,16 +83,21 @@ def summarize(j: int, seat: int, sums: Sums, centers: Array, means: Array, out: 
         gross_squares += moments[slot, GROSS_SQUARES]
         moved += moments[slot, ARRIVALS]
         moments[slot, ARRIVALS] = 0
+    stretch, lengths = 1.0, splat(0.0, 8)
+    if unit and weight > 0:
+        for column in range(0, width, 8):
+            mean = load(anchors, (j, column), 8) + _total_gap(gaps, j, k, column) * (1 / weight)
+            lengths = fma(mean, mean, lengths)
+        stretch = 1 / np.sqrt(total(lengths))
     offsets = misses = shifts = splat(0.0, 8)
     for column in range(0, width, 8):
         center = mean = convert(load_some(centers, (j, column), 8, width - column), np.float64)
         if weight > 0:
-            gap = load(gaps, (j, column), 8)
-            for slot in range(j + k, len(gaps), k):
-                gap += load(gaps, (slot, column), 8)
-            gap, anchor = gap / weight, load(anchors, (j, column), 8)
-            mean, miss = anchor + gap, (anchor - center) + gap
+            gap, anchor = _total_gap(gaps, j, k, column) / weight, load(anchors, (j, column), 8)
+            miss = (anchor - center) + gap
             offsets, misses = fma(gap, gap, offsets), fma(miss, miss, misses)
+            if stretch < 1e12:  # rows that cancel out have no direction
+                mean = (anchor + gap) * stretch
         store_some(means, (j, column), mean, width - column)
         shift = convert(convert(mean, means.dtype), np.float64) - center
         shifts = fma(shift, shift, shifts)

@@ -95,7 +95,7 @@ class _Tile:
         self.context, self.builder = context, builder
         arrays = list(zip(signature.args, args, strict=True))
         self.rows, self.panel, self.offsets, self.slots, self.out = arrays[:5]
-        self.first, self.count, self.cold = args[5:]
+        self.first, self.count, self.packed, self.cold = args[5:]
         dtype = signature.args[0].dtype
         self.arithmetic = BYTES if dtype == types.int32 else Differences()
         self.kind = ir.VectorType(context.get_value_type(dtype), 32 * LANES // dtype.bitwidth)
@@ -120,25 +120,28 @@ class _Tile:
         builder, index = self.builder, cgutils.intp_t
         last = builder.sub(self.count, index(1))
         with cgutils.for_range_slice(builder, index(0), self.count, index(self.height)) as (top, _):
-            slots, upcoming = (self.listed(top, ahead, last) for ahead in (0, self.height))
+            places, later = (self.places(top, ahead, last) for ahead in (0, self.height))
+            slots, upcoming = self.listed(places), self.listed(later)
             rows = [builder.add(self.first, slot) for slot in slots]
             self.prefetch([builder.add(self.first, slot) for slot in upcoming])
             if self.arithmetic.run is None:
                 sums = self.accumulate(rows, index(0), index(0), self.depth)
             else:
                 sums = self.accumulate_in_runs(rows)
-            for slot, values in zip(slots, sums, strict=True):
+            for place, slot, values in zip(places, slots, sums, strict=True):
+                slot = builder.select(self.packed, place, slot)
                 if self.kind == WORDS:
                     values = [builder.sitofp(value, ir.VectorType(F32, LANES)) for value in values]
                 for value, pointer in zip(values, self.line(self.out, slot, values[0].type), strict=True):
                     builder.store(value, pointer, align=1)
 
-    def listed(self, top: Any, ahead: int, last: Any) -> list[Any]:
-        """The slots of one tile. A short last tile repeats the last of them."""
-        builder = self.builder
-        places = [builder.add(top, top.type(ahead + row)) for row in range(self.height)]
-        places = [_least(builder, place, last) for place in places]
-        return [builder.sext(builder.load(self.at(self.slots, place)), top.type) for place in places]
+    def places(self, top: Any, ahead: int, last: Any) -> list[Any]:
+        """The places in the list of one tile's rows. A short last tile repeats the last of them."""
+        places = [self.builder.add(top, top.type(ahead + row)) for row in range(self.height)]
+        return [_least(self.builder, place, last) for place in places]
+
+    def listed(self, places: list[Any]) -> list[Any]:
+        return [self.builder.sext(self.builder.load(self.at(self.slots, at)), at.type) for at in places]
 
     def prefetch(self, rows: list[Any]) -> None:
         """The processor cannot guess a scattered row, though it does follow a long one."""
@@ -183,12 +186,23 @@ class _Tile:
 
 @intrinsic
 def tile(
-    _: Any, rows: Any, panel: Any, offsets: Any, slots: Any, out: Any, first: Any, count: Any, cold: Any
+    _: Any,
+    rows: Any,
+    panel: Any,
+    offsets: Any,
+    slots: Any,
+    out: Any,
+    first: Any,
+    count: Any,
+    packed: Any,
+    cold: Any,
 ) -> Any:
     """For each s in slots[:count], set out[s] from rows[first + s] and the panel's centres.
 
     Floats give squared distances. Words of four bytes give inner products, each run's starting from its
-    line of `offsets`. `cold` says that the rows may not be in the cache yet.
+    line of `offsets`. With `packed`, results go to out[:count] instead. `cold` rows may not be cached yet.
     """
-    signature = types.none(rows, panel, offsets, slots, out, types.intp, types.intp, types.boolean)
+    signature = types.none(
+        rows, panel, offsets, slots, out, types.intp, types.intp, types.boolean, types.boolean
+    )
     return signature, lambda *arguments: _Tile(*arguments).emit()

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array
 from kentroid.kernels.rows import BLOCK, Centers, Rows, distance
-from kentroid.kernels.screen import Panels, Screen, score
+from kentroid.kernels.screen import Batch, Panels, Screen, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import bits, load, lowest_bit, sqrt, store_some
 
@@ -29,7 +29,7 @@ def all_distances(
     flat = out[first * k : (first + count) * k]
     # Going backwards, a short last panel spills into the next row before that row's own values arrive.
     for panel in range(len(panels.values) - 1, -1, -1):
-        score(screen, panels, panel, first, slots, count, scores)
+        score(screen, panels, panel, Batch(first, slots, count, False), scores)
         lanes = min(PANEL, k - panel * PANEL)
         for slot in range(count):
             some, at = load(scores, (slot, 0), PANEL), slot * k + panel * PANEL

@@ -47,7 +47,9 @@ def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def _suffix(kind: Any) -> str:
-    return f"v{kind.count}{kind.element.intrinsic_name}"
+    if isinstance(kind, ir.VectorType):
+        return f"v{kind.count}{kind.element.intrinsic_name}"
+    return kind.intrinsic_name
 
 
 def call_lanewise(builder: Any, name: str, *args: Any) -> Any:
@@ -293,7 +295,10 @@ def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
 def _unary(name: str) -> Any:
     def operation(_: Any, vector: Any) -> Any:
-        return _lanewise(lambda builder, value: call_lanewise(builder, name, value), vector)
+        def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return call_lanewise(builder, name, args[0])
+
+        return vector(vector), codegen
 
     operation.__name__ = name
     return intrinsic(operation)

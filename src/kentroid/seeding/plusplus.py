@@ -4,15 +4,41 @@ import math
 
 import numpy as np
 
-from kentroid.data.dataset import Dataset
 from kentroid.data.potential import start_potential
 from kentroid.kernels.jit import Array
+from kentroid.problem import Problem
 from kentroid.seeding.uniform import pad_rows
 
 
-def plusplus_rows(data: Dataset, k: int, rng: np.random.Generator, trials: int | None = None) -> Array:
-    """Indices of k given rows. Each after the first is the best of `trials` draws by weight * D²."""
-    trials = 2 + int(math.log(k)) if trials is None else int(trials)
-    potential = start_potential(data, rng, trials)
-    seeds = np.concatenate([[potential.first], potential.add_seeds(k - 1)])
+def _by_any_power(problem: Problem, k: int, rng: np.random.Generator, trials: int, power: float) -> Array:
+    """The algorithm as published, a pass for each seed, for the metrics and powers that have no screen."""
+    matrix, weights, distances = problem.data.matrix, problem.data.weights, problem.metric.inner.distances
+    seeds = rng.choice(matrix.count, 1, p=weights / weights.sum())
+    nearest = distances(matrix, matrix.take(seeds))[:, 0].astype(np.float64) * (weights > 0)
+    while len(seeds) < k and (farthest := nearest.max()) > 0:
+        if power == math.inf:
+            candidates = nearest.argmax(keepdims=True)
+        else:  # dividing first keeps a high power in range
+            running = np.cumsum(weights * (nearest / farthest) ** power)
+            candidates = np.searchsorted(running, rng.random(trials) * running[-1], "right")
+        offers = np.minimum(distances(matrix, matrix.take(candidates)).T, nearest, order="C")
+        best = np.einsum("ij,j->i", (offers / farthest) ** power, weights).argmin() if len(offers) > 1 else 0
+        seeds, nearest = np.append(seeds, candidates[best]), offers[best]
+    return seeds
+
+
+def plusplus_rows(
+    problem: Problem, k: int, rng: np.random.Generator, trials: int | None, power: float | None = None
+) -> Array:
+    """Indices of k given rows. Each after the first is the best of `trials` draws by weight * D ** power.
+
+    The default power makes that the row's cost.
+    """
+    data, trials = problem.data, 2 + int(math.log(k)) if trials is None else int(trials)
+    power = problem.metric.inner.power if power is None else power
+    if problem.is_squared_euclidean and power == 2:
+        potential = start_potential(data, rng, trials)
+        seeds = np.concatenate([[potential.first], potential.add_seeds(k - 1)])
+    else:
+        seeds = _by_any_power(problem, k, rng, trials, power)
     return pad_rows(data, data.given_rows(seeds).astype(np.intp), k)

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 import kentroid
-from kentroid.assign import own_distances
+from kentroid.data.matrix import Matrix
+from kentroid.kernels.team import Team
+from kentroid.metrics import geometry_of
+from kentroid.validation import as_matrix
 from kentroid.workflows.arrays import is_array_file, read_matrix
 from kentroid.workflows.errors import InputError
 from kentroid.workflows.output_folder import staged_results
@@ -77,8 +80,7 @@ def _fit_table(request: FitRequest) -> FitSummary:
         _warn_of_surprises(table, header_guessed=request.layout.header is None)
         model = _fit(request, table.values, table.names if table.has_header else None)
         summary = _summarise(model, table.names, [request.out / name for name in files])
-        distances = own_distances(table.values, model.cluster_centers_, model.labels_)
-        write_labels(stage / "labels.csv", table, model.labels_, distances)
+        write_labels(stage / "labels.csv", table, model.labels_, _own_distances(model, table.values))
         write_clusters(stage / "clusters.csv", table.names, summary.sizes, summary.centers)
     return summary
 
@@ -90,6 +92,12 @@ def _fit(request: FitRequest, X: np.ndarray, names: Sequence[str] | None) -> "ke
     if isinstance(options.get("init"), Path):
         options["init"] = read_centers(options["init"], (request.k, X.shape[1]), names)
     return kentroid.KMeans(request.k, **options).fit(X)
+
+
+def _own_distances(model: "kentroid.KMeans", X: np.ndarray) -> np.ndarray:
+    with Team(model.n_threads) as team:
+        rows = Matrix(as_matrix(X), team)
+        return geometry_of(model.metric).own_distances(rows, model.cluster_centers_, model.labels_)
 
 
 def _summarise(model: "kentroid.KMeans", names: list[str] | None, files: list[Path]) -> FitSummary:

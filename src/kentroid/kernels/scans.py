@@ -1,0 +1,71 @@
+"""Passes over the raw values: checking them, and scaling rows to unit length."""
+
+import numpy as np
+
+from kentroid.kernels.board import parallel
+from kentroid.kernels.jit import Array, kernel
+from kentroid.kernels.rows import BLOCK, SparseRows
+from kentroid.kernels.vector import (
+    absolute,
+    convert,
+    fma,
+    largest,
+    load_some,
+    maximum,
+    splat,
+    store_some,
+    total,
+)
+
+#: Values in a task of `magnitudes`.
+STRETCH = 16384
+
+
+@kernel
+def check_entries(rows: SparseRows, last_seen: Array) -> int:
+    """0 if no row has a column twice, 1 if one has, and -1 if an index is out of range."""
+    starts, columns, values = rows
+    verdict = 0
+    for i in range(len(starts) - 1):
+        if not 0 <= starts[i] <= starts[i + 1] <= min(len(columns), len(values)):
+            return -1
+        for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            if columns[entry] >= len(last_seen):
+                return -1
+            verdict |= last_seen[columns[entry]] == i + 1
+            last_seen[columns[entry]] = i + 1
+    return verdict
+
+
+@parallel
+def magnitudes(task: int, seat: int, values: Array, out: Array) -> None:
+    """The largest absolute value of each stretch, or NaN if one is not finite."""
+    first, end = task * STRETCH, min(len(values), (task + 1) * STRETCH)
+    peak = poison = load_some(values, first, 32, end - first) * 0
+    for at in range(first, end, 32):
+        some = load_some(values, at, 32, end - at)
+        peak = maximum(absolute(some), peak)
+        poison += some - some
+    out[task] = largest(peak) + total(poison)
+
+
+@parallel
+def normalize(task: int, seat: int, values: Array, starts: Array, out: Array, norms: Array) -> None:
+    """Scale each row to unit length. Its entry of `norms` is 0 if it is zero, and NaN if it is not finite."""
+    for i in range(task * BLOCK, min(len(norms), (task + 1) * BLOCK)):
+        first, end, scale, squared = starts[i], starts[i + 1], 1.0, 0.0
+        for _ in range(2):  # a second try at another scale, if the squares left float64's range
+            squares = splat(0.0, 8)
+            for at in range(first, end, 8):
+                some = convert(load_some(values, at, 8, end - at), np.float64) * scale
+                squares = fma(some, some, squares)
+            squared = total(squares)
+            if 1e-280 < squared < 1e280 or scale != 1:
+                break
+            scale = 2.0**600 if squared < 1 else 2.0**-600
+        norms[i] = np.sqrt(squared) if squared < np.inf else np.nan
+        inverse = 1 / norms[i] if squared > 0 else 0.0
+        for at in range(first, end, 8):
+            some = convert(load_some(values, at, 8, end - at), np.float64) * scale * inverse
+            # Lanes past the row's end are overwritten by the next row of the same task.
+            store_some(out, at, some, starts[min(len(norms), (task + 1) * BLOCK)] - at)

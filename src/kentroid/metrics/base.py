@@ -1,0 +1,70 @@
+"""What every metric provides."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from kentroid.data.dataset import Dataset
+from kentroid.data.matrix import Matrix
+from kentroid.data.partition import Search, Tallier
+from kentroid.data.units import Units
+from kentroid.kernels.jit import Array
+
+
+class Geometry(ABC):
+    """A row's cost is its distance to the power `power`. Centres are C-ordered float32 or float64."""
+
+    power = 1
+    #: How much preparing the rows may change the gap between two distances.
+    blur = 0.0
+
+    # On the user's rows, which these check.
+
+    @abstractmethod
+    def labels(self, matrix: Matrix, centers: Array) -> Array:
+        """The number of each row's nearest centre; the lowest in an exact tie."""
+
+    @abstractmethod
+    def distances(self, matrix: Matrix, centers: Array) -> Array:
+        """From each row to each centre, in the wider of their two types."""
+
+    @abstractmethod
+    def own_distances(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
+        """From each row to the centre that its label names, in float64."""
+
+    def nearest(self, matrix: Matrix, centers: Array) -> tuple[Array, Array]:
+        """Each row's label and cost."""
+        labels = self.labels(matrix, centers)
+        return labels, self.own_distances(matrix, centers, labels)
+
+    def cost(self, matrix: Matrix, centers: Array, weights: Array | None) -> float:
+        return weighted_sum(self.nearest(matrix, centers)[1], weights)
+
+    @abstractmethod
+    def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
+        """Check the rows and lay them out for a fit. `reach` is the largest value in a start that was given."""
+
+    # Within a fit, on prepared rows.
+
+    @property
+    def inner(self) -> "Geometry":
+        """The geometry in which the prepared rows are measured."""
+        return self
+
+    def project(self, centers: Array) -> Array:
+        """The nearest points that may be centres."""
+        return centers
+
+    @abstractmethod
+    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search: ...
+
+    @abstractmethod
+    def ledger(self, data: Dataset, labels: Array, centers: Array) -> Tallier: ...
+
+    @abstractmethod
+    def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array: ...
+
+
+def weighted_sum(costs: Array, weights: Array | None) -> float:
+    with np.errstate(over="ignore"):
+        return float((costs if weights is None else costs * weights).sum())

@@ -1,0 +1,51 @@
+"""Improve on the local optimum that Lloyd ends in. No step raises the cost."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from kentroid.kernels.jit import Array
+from kentroid.lloyd import State
+from kentroid.metrics.euclidean import Euclidean
+from kentroid.problem import Problem
+from kentroid.refine import swaps
+from kentroid.refine.breathing import breathe
+from kentroid.refine.polish import polish
+
+#: Breathing gets this many operations (one for each value compared in a Lloyd step), within these many steps.
+BREATHING_OPERATIONS, FEWEST_STEPS, MOST_STEPS = 4e9, 20, 200
+POLISH_ROUNDS, POLISH_TOL = 8, 1e-4
+
+
+def _adopt(state: State, centers: Array) -> State:
+    """The state at other centres if it is better. Their own arithmetic is not trusted to say so."""
+    partition = state.partition
+    if np.isfinite(centers).all():
+        tally = partition.jump(state.centers, centers)
+        if tally.sse < state.tally.sse:
+            return State(partition, centers, tally)
+        partition.jump(centers, state.centers)
+    return state
+
+
+def refine(
+    problem: Problem, state: State, effort: float, rng: np.random.Generator
+) -> Iterator[tuple[str, State]]:
+    """Yield each phase's name and the best state so far. Every row is with its nearest centre in each."""
+    k, matrix = len(state.centers), problem.data.matrix
+    if k == 1 or state.tally.sse == 0 or not state.tally.weights.all():
+        return
+    # Hartigan's rule is about the means of all rows.
+    by_means = isinstance(problem.metric, Euclidean) and not problem.trim
+    if by_means and swaps.suits(problem, k):
+        yield "swap", _adopt(state, swaps.search_swaps(problem, state, effort, rng))
+        return
+    steps = effort * min(max(BREATHING_OPERATIONS / (len(matrix.values) * k), FEWEST_STEPS), MOST_STEPS)
+    for state in breathe(problem, state, steps, rng):  # noqa: B020
+        yield "breathe", state
+    if by_means and state.tally.weights.all():
+        yield (
+            "hartigan",
+            _adopt(state, polish(problem, state, math.ceil(effort * POLISH_ROUNDS), POLISH_TOL / effort)),
+        )

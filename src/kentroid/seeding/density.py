@@ -1,0 +1,61 @@
+"""Seeds in dense regions far from each other, and never at outliers. All work is on a sample."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from kentroid.data.partition import farthest_share
+from kentroid.kernels.jit import Array
+from kentroid.problem import Problem
+from kentroid.seeding.plusplus import plusplus_rows
+from kentroid.seeding.uniform import pad_rows
+
+ROWS_PER_CENTER, FEWEST_ROWS, MOST_LANDMARKS = 32, 2048, 4096
+#: A row is an outlier if its neighbourhood is this many times as wide as its neighbours' are,
+LONELIER_THAN_NEIGHBOURS = 2.0
+#: or this many times as wide as nine in ten are.
+LONELIER_THAN_MOST = 4.0
+
+
+def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For each row, the distance within which it has some neighbours, and the same for a typical one of them."""
+    matrix = sample.data.given
+    landmarks = sample.sample(MOST_LANDMARKS, rng)[1]
+    count = min(max(4, len(landmarks) // (4 * k)), 32, len(landmarks))
+    radii, neighbours = np.empty(matrix.count), np.empty((matrix.count, count), np.intp)
+    # The landmarks are made dense a few at a time.
+    step = max(1, (1 << 22) // matrix.width)
+    for rows, chunk in matrix.chunks(len(landmarks) * 2):
+        parts = (matrix.take(landmarks[first : first + step]) for first in range(0, len(landmarks), step))
+        distances = np.hstack([sample.metric.inner.distances(chunk, part) for part in parts])
+        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        neighbours[rows], radii[rows] = landmarks[nearest], distances[np.arange(chunk.count), nearest[:, -1]]
+    return radii, np.median(radii[neighbours], axis=1)
+
+
+def density_rows(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+    """Indices of k given rows: greedy k-means++ on a sample whose weights fall with its rows' loneliness."""
+    sample, rows = problem.sample(max(FEWEST_ROWS, ROWS_PER_CENTER * k), rng)
+    radii, around = _neighbourhoods(sample, k, rng)
+    # Repeated rows have a radius of zero, which says nothing of how far apart the others should be.
+    usual, wide = np.quantile(radii[radii > 0], [0.5, 0.9]) if radii.any() else (1, 1)
+    loneliness = np.maximum(
+        radii / np.maximum(around, usual) / LONELIER_THAN_NEIGHBOURS, radii / wide / LONELIER_THAN_MOST
+    )
+    inliers = loneliness <= max(1, np.sort(loneliness)[min(k, len(radii)) - 1])
+    weights = sample.data.weights * inliers * (usual / np.maximum(radii, usual))
+    trials = 4 * (2 + int(math.log(k))) if trials is None else trials
+    seeds = plusplus_rows(
+        sample.on(sample.data.given, weights), min(k, np.count_nonzero(weights)), rng, trials
+    )
+    return pad_rows(problem.data, rows[seeds], k)
+
+
+def without_outliers(problem: Problem, k: int, rng: np.random.Generator) -> Problem:
+    """The problem with no weight on the `trim` share of rows farthest from its dense regions."""
+    data = problem.data
+    costs = problem.metric.inner.nearest(data.given, data.given.take(density_rows(problem, k, rng, None)))[1]
+    weights = data.weights.copy()
+    weights[farthest_share(costs, weights, problem.trim)[0]] = 0
+    return replace(problem, trim=0).on(data.given, weights, k)
