@@ -1,0 +1,69 @@
+"""Compiled kernels are kept on disk, and no state of that disk stops a run."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import kentroid
+
+# One small kernel keeps these runs short.
+PREDICT = """
+import kentroid
+from numba.core import event
+
+with event.install_recorder("numba:compile") as compiles:
+    labels = kentroid.KMeans.from_centers([[0.0], [9.0]]).predict([[8.0], [1.0]])
+print(labels.tolist(), "compiled" if compiles.buffer else "loaded")
+"""
+COMPILED, LOADED = "[1, 0] compiled\n", "[1, 0] loaded\n"
+
+
+@pytest.fixture
+def install(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(Path(kentroid.__file__).parent, tmp_path / "site" / "kentroid", ignore=ignored)
+
+
+@pytest.fixture
+def start(start_python, install, tmp_path):
+    """Predict in a new process, with a package, a home and a cache of its own."""
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], str(tmp_path / "home"))
+    variables = homes | {"PYTHONPATH": str(install.parent), "NUMBA_CACHE_DIR": ""}
+    return lambda: start_python("-c", PREDICT, **variables)
+
+
+def block(folder):
+    """Put a file where a folder should go: unlike permissions, that stops root too."""
+    folder.touch()
+
+
+def test_life_of_a_cached_kernel(start, output_of, install):
+    # One story, since each of its runs costs seconds.
+    at_once = {output_of(process) for process in [start(), start()]}
+    assert COMPILED in at_once and at_once <= {COMPILED, LOADED}
+    assert {path.suffix for path in install.glob("kernels/__pycache__/*")} <= {".nbc", ".pyc"}
+    assert output_of(start()) == LOADED
+
+    sound = {path: path.read_bytes() for path in install.rglob("*.nbc")}
+    for path, content in sound.items():
+        path.write_bytes(content[:-100] + bytes([content[-100] ^ 1]) + content[-99:])
+    assert output_of(start()) == COMPILED, "a damaged file was trusted"
+    assert output_of(start()) == LOADED, "a damaged file was not replaced"
+
+    with (install / "kernels" / "vector.py").open("a") as inlined:
+        inlined.write("\n# changed\n")
+    assert output_of(start()) == COMPILED, "a change to an inlined function was missed"
+
+
+def test_a_read_only_install_caches_in_the_home(start, output_of, install, tmp_path):
+    block(install / "kernels" / "__pycache__")
+    assert output_of(start()) == COMPILED
+    assert list((tmp_path / "home").rglob("*.nbc"))
+
+
+def test_no_writable_folder(start, output_of, install, tmp_path):
+    block(install / "kernels" / "__pycache__")
+    block(tmp_path / "home")
+    assert output_of(start()) == COMPILED
+    assert not list(tmp_path.rglob("*.nbc"))
