@@ -192,7 +192,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             self.n_features_in_ = X.shape[1]
         elif not plain or X.shape[1] != getattr(self, "n_features_in_", None):
             validation.refuse_masked(X, "X")
-            X = validation.canonical(validate_data(self, X, reset=reset, **validation.ARRAY_OPTIONS))
+            X = validation.canonical(validate_data(self, X, reset=reset, **validation.array_options(X)))
         return X
 
     def _starts(self, X: Any) -> list[Any]:

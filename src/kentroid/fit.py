@@ -88,20 +88,22 @@ def _number_by_weight(state: State) -> Array:
     return order
 
 
-def _conclude(run: _Run, matrix: Matrix, metric: Geometry, units: Units, renumber: bool) -> Clustering:
+def _conclude(run: _Run, matrix: Matrix, weights: Array | None, metric: Geometry, units: Units, renumber: bool) -> Clustering:
     (partition, centers, tally), data = run.state, run.state.partition.data
     order = _number_by_weight(run.state) if renumber else np.arange(len(centers))
     labels = np.argsort(order).astype(np.int32).take(partition.labels) if renumber else partition.labels
     sizes = np.bincount(labels, data.repeats, len(order))
     live = sizes if data.given_weights is None else np.bincount(labels, data.weights)
     labels, final = data.in_given_order(labels), units.outward(centers[order])
-    if metric.blur and len(doubtful := partition.close_calls(metric.blur)):
+    # Rows were rounded when they were prepared, or centres now, on their way back to subnormal numbers.
+    rounded = units.values > 0 and (units.inward(final) != centers[order]).any()
+    if (rounded or metric.blur) and len(doubtful := partition.close_calls(np.inf if rounded else metric.blur)):
         labels[doubtful] = metric.labels(matrix.subset(doubtful), final)
         sizes = np.bincount(labels, minlength=len(order))
     return Clustering(
         centers=final,
         labels=labels,
-        sse=units.cost(partition.total_cost(centers, tally)),
+        sse=metric.cost(matrix, final, weights) if rounded else units.cost(partition.total_cost(centers, tally)),
         sizes=sizes.astype(np.int64),
         live=int(np.count_nonzero(live)),
         initial_centers=units.outward(run.start[order]),
@@ -129,4 +131,4 @@ def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Genera
     assert best is not None
     if plan.effort and not stopped:
         best.follow(_refine(problem, best.state, plan, rng), plan, units)
-    return _conclude(best, matrix, plan.metric, units, renumber=not given)
+    return _conclude(best, matrix, weights, plan.metric, units, renumber=not given)

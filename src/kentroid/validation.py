@@ -15,13 +15,13 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 Seed = int | np.random.RandomState | np.random.Generator | None
 #: Rows and columns are counted in 32 bits.
 MOST_ROWS = 2**31 - 1
-#: What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where.
-ARRAY_OPTIONS: dict[str, Any] = {
-    "accept_sparse": "csr",
-    "dtype": FLOATS,
-    "order": "C",
-    "ensure_all_finite": False,
-}
+
+
+def array_options(X: Any) -> dict[str, Any]:
+    """What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where."""
+    # They do not see that a Polars frame is float32.
+    narrow = isinstance(kinds := getattr(X, "dtypes", None), list) and set(map(str, kinds)) == {"Float32"}
+    return {"accept_sparse": "csr", "dtype": np.float32 if narrow else FLOATS, "order": "C", "ensure_all_finite": False}
 
 
 def is_plain(X: Any) -> bool:
@@ -55,12 +55,21 @@ def finite_peak(matrix: Matrix, name: str = "X") -> float:
     return peak
 
 
+def _index_of(matrix: Matrix, at: int) -> Any:
+    """The row and column of one of the stored values."""
+    if matrix.is_sparse:
+        return np.searchsorted(matrix.rows.starts, at, "right") - 1, matrix.rows.columns[at]
+    return divmod(at, matrix.width)
+
+
 def first_not_finite(matrix: Matrix, name: str = "X") -> ValueError:
     at = int(np.argmin(np.isfinite(matrix.values)))
-    index: Any = divmod(at, matrix.width)
-    if matrix.is_sparse:
-        index = np.searchsorted(matrix.rows.starts, at, "right") - 1, matrix.rows.columns[at]
-    return not_finite(name, matrix.values[at], index)
+    return not_finite(name, matrix.values[at], _index_of(matrix, at))
+
+
+def describe_largest(matrix: Matrix) -> str:
+    at = int(np.argmax(np.abs(matrix.values)))
+    return f"X has {matrix.values[at]:g} at {_place(_index_of(matrix, at))} (counted from 0)"
 
 
 def canonical(X: Any) -> Any:
@@ -85,7 +94,7 @@ def as_matrix(X: Any) -> Any:
     from sklearn.utils import check_array
 
     refuse_masked(X, "X")
-    return canonical(check_array(X, input_name="X", **ARRAY_OPTIONS))
+    return canonical(check_array(X, input_name="X", **array_options(X)))
 
 
 def _finite_array(values: Any, name: str, dtype: Any) -> Array:
@@ -94,9 +103,8 @@ def _finite_array(values: Any, name: str, dtype: Any) -> Array:
         values = values.toarray()
     try:
         with np.errstate(over="ignore"):
-            array = np.asarray(values).astype(
-                dtype, order="C", casting="unsafe" if np.isrealobj(values) else "safe"
-            )
+            array = np.asarray(values)
+            array = array.astype(dtype, order="C", casting="safe" if np.iscomplexobj(array) else "unsafe")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from error
     if not (finite := np.isfinite(array)).all():

@@ -122,6 +122,12 @@ class Matrix:
         self.team.run(row_kernels.own_distances, self.blocks, self.count * self.row_cycles, *arguments)
         return out
 
+    def exact_distances(self, centers: Centers) -> Array:
+        """Like `own_distances`, to every centre."""
+        out = np.empty((self.count, len(centers.values)))
+        self.team.run(row_kernels.exact_distances, self.blocks, out.size * self.row_cycles, self.rows, centers, out)
+        return out
+
     def chunks(self, bytes_per_row: float) -> Iterator[tuple[slice, "Matrix"]]:
         """Runs of rows, sized so that work which needs this much for each stays in the cache."""
         size = BLOCK * pieces(int(CHUNK_BYTES / bytes_per_row) + 1, BLOCK)

@@ -30,8 +30,11 @@ class Units(NamedTuple):
 
 
 def scale_weights(weights: Array | None) -> tuple[Array | None, int]:
-    """Weights of which the largest is between 1 and 2, and the power of two that made them so."""
+    """Weights of which the largest is between 1 and 2, and the power of two that made them so.
+
+    A positive weight stays large enough to compute with.
+    """
     if weights is None:
         return None, 0
     exponent = 1 - math.frexp(weights.max())[1]
-    return np.ldexp(weights, exponent), exponent
+    return np.maximum(np.ldexp(weights, exponent), (weights > 0) * 2.0**-900), exponent

@@ -1,6 +1,6 @@
 """Decorators that compile functions. Compiled code never allocates: its callers pass scratch arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils, compiler
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
 from kentroid.kernels.cache import KernelCache
@@ -35,8 +35,34 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+class _Bundle(types.NamedTuple):
+    """A named tuple that is passed as one value. Numba would pass each field of each array in it singly."""
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__(tuple(kind), kind.instance_class)
+
+
+@register_model(_Bundle)
+class _BundleModel(models.TupleModel):
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
+
+
+def _passed_as(kind: Any) -> Any:
+    return _Bundle(kind) if isinstance(kind, types.NamedTuple) else types.unliteral(kind)
+
+
+def compile_inline(function: Callable[..., Any], kinds: Iterable[Any]) -> Any:
+    return _compile_inline(function, tuple(map(_passed_as, kinds)))
+
+
 @cache
-def compile_inline(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
+def _compile_inline(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
     flags.nrt, flags.error_model = False, "numpy"
@@ -49,14 +75,14 @@ def by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
     """A name, for compiled code only, of the function that `choose` returns for the arguments' types."""
 
     def call(_: Any, *kinds: Any) -> Any:
-        compiled = compile_inline(choose(*kinds), tuple(map(types.unliteral, kinds)))
+        compiled = compile_inline(choose(*kinds), kinds)
 
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             context.add_linking_libs([compiled.library])
             values = cgutils.unpack_tuple(builder, args[0])
             return context.call_internal(builder, compiled.fndesc, compiled.signature, values)
 
-        return compiled.signature.return_type(types.StarArgTuple(compiled.signature.args)), codegen
+        return compiled.signature.return_type(types.StarArgTuple([kind if isinstance(kind, _Bundle) else types.unliteral(kind) for kind in kinds])), codegen
 
     return intrinsic(call)
 

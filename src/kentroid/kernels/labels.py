@@ -31,6 +31,7 @@ def label_few(rows: Rows, centers: Centers, labels: Array) -> bool:
                 least, second, labels[i] = squared, least, j
             elif squared < second:
                 second = squared
+            safe &= squared < np.inf
         safe &= least < SAFE_HIGH and second > SAFE_LOW
     return safe
 

@@ -4,6 +4,7 @@ Left alone, Numba optimises every function twice and emits machine code for it, 
 caller that inlines it. For nested kernels that is half of the first fit's compile time.
 """
 
+import gc
 from typing import Any
 
 from llvmlite import binding
@@ -38,4 +39,11 @@ class KernelCompiler(compiler.Compiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        # Compiling makes many objects and frees few; collections would add a fifth to its time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()

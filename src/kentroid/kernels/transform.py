@@ -32,10 +32,11 @@ def all_distances(
         score(screen, panels, panel, Batch(first, slots, count, False), scores)
         lanes = min(PANEL, k - panel * PANEL)
         for slot in range(count):
+            least = floor * screen.slacks[first + slot] + screen.radii[first + slot]
             some, at = load(scores, (slot, 0), PANEL), slot * k + panel * PANEL
             store_some(flat, at, sqrt(some), len(flat) - at)
             doubtful = (
-                ~(bits(some > floor * screen.slacks[first + slot]) & bits(some < np.inf)) & (1 << lanes) - 1
+                ~(bits(some > least) & bits(some < np.inf)) & (1 << lanes) - 1
             )
             while doubtful:
                 lane = lowest_bit(doubtful)

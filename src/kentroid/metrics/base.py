@@ -61,6 +61,10 @@ class Geometry(ABC):
     @abstractmethod
     def ledger(self, data: Dataset, labels: Array, centers: Array) -> Tallier: ...
 
+    def costs_between(self, points: Matrix, centers: Array) -> Array:
+        """The float64 cost of each of a few points at each centre."""
+        raise NotImplementedError("only an inner geometry measures prepared points")
+
     @abstractmethod
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array: ...
 

@@ -8,12 +8,12 @@ from kentroid.data.dataset import Dataset
 from kentroid.data.distances import all_distances
 from kentroid.data.labels import label_all, label_few
 from kentroid.data.ledger import Ledger
-from kentroid.data.matrix import Matrix, safe_exponent
+from kentroid.data.matrix import LARGEST, Matrix, safe_exponent
 from kentroid.data.partition import Search
 from kentroid.data.units import Units, scale_weights
 from kentroid.kernels.jit import Array
 from kentroid.metrics.base import Geometry, weighted_sum
-from kentroid.validation import finite_peak, first_not_finite
+from kentroid.validation import describe_largest, finite_peak, first_not_finite
 
 
 def _in_one_type(matrix: Matrix, centers: Array) -> tuple[Matrix, Array]:
@@ -29,9 +29,19 @@ def _reach(centers: Array, matrix: Matrix) -> float:
     return finite_peak(Matrix(centers, matrix.team), "cluster_centers_")
 
 
+def _spans_too_much(matrix: Matrix, centers_peak: float, peak: float) -> bool:
+    """Whether no one scale lets float64 square both the largest value and the smallest that matters."""
+    exponent = safe_exponent(max(peak, centers_peak))
+    least = np.abs(matrix.values[matrix.values != 0]).min(initial=np.inf) if exponent < 0 else peak
+    return 0 < least < np.inf and math.frexp(least)[1] + exponent < -math.frexp(LARGEST)[1]
+
+
 def _in_range(matrix: Matrix, centers: Array) -> tuple[Matrix, Array, Units]:
     matrix, centers = _in_one_type(matrix, centers)
-    exponent = safe_exponent(max(finite_peak(matrix), _reach(centers, matrix)))
+    peak, reach = finite_peak(matrix), _reach(centers, matrix)
+    exponent = safe_exponent(max(peak, reach))
+    if exponent < 0 and (_spans_too_much(matrix, reach, peak) or _spans_too_much(Matrix(centers, matrix.team), peak, reach)):
+        exponent = 0  # the ordinary distances stay right, and the others are infinite
     units = Units(exponent, 2 * exponent)
     return matrix.scaled(exponent), units.inward(centers), units
 
@@ -43,7 +53,12 @@ def _label(matrix: Matrix, centers: Array) -> tuple[Array, Matrix, Array, Units]
     if not safe_exponent(_reach(centers, matrix)) and (labels := label_all(matrix, centers)).min() >= 0:
         return labels, matrix, centers, Units()
     matrix, centers, units = _in_range(matrix, centers)
-    return label_all(matrix, centers), matrix, centers, units
+    labels = label_all(matrix, centers)
+    if len(far := np.flatnonzero(labels < 0)):
+        rows = matrix.subset(far)
+        shrunk = Units(safe_exponent(max(rows.peak(), _reach(centers, matrix))))
+        labels[far] = label_all(rows.scaled(shrunk.values), shrunk.inward(centers))
+    return labels, matrix, centers, units
 
 
 class Euclidean(Geometry):
@@ -78,6 +93,12 @@ class Euclidean(Geometry):
         data = Dataset(matrix, weights, k)
         if math.isnan(data.peak):  # merged rows are quicker to check
             raise first_not_finite(matrix)
+        if _spans_too_much(data.matrix, reach, data.peak):
+            largest = f"init has {reach:g}" if reach > data.peak else describe_largest(matrix)
+            raise ValueError(
+                f"{largest}, too far in size from the other values for float64 to hold all their squares. "
+                "If it stands for a missing value, fill it in or drop the row."
+            )
         if exponent := safe_exponent(max(data.peak, reach)):
             data = Dataset(matrix.scaled(exponent), weights, k)
         return data, Units(exponent, 2 * exponent + weight_exponent)
@@ -87,6 +108,9 @@ class Euclidean(Geometry):
 
     def ledger(self, data: Dataset, labels: Array, centers: Array) -> Ledger:
         return Ledger(data, labels, centers, data.weights)
+
+    def costs_between(self, points: Matrix, centers: Array) -> Array:
+        return points.exact_distances(points.centers(centers))
 
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
         return matrix.own_distances(matrix.centers(centers), labels)

@@ -4,7 +4,7 @@ import numpy as np
 
 from kentroid.data.matrix import Matrix
 from kentroid.kernels.jit import Array
-from kentroid.kernels.rows import L1Centers, exact_distances
+from kentroid.kernels.rows import L1Centers
 from kentroid.metrics.pairwise import Pairwise
 
 
@@ -25,10 +25,7 @@ def _medians(columns: Array, weights: Array) -> Array:
 
 class Manhattan(Pairwise):
     def measure(self, matrix: Matrix, centers: Array) -> Array:
-        out = np.empty((matrix.count, len(centers)))
-        arguments = matrix.rows, matrix.centers(centers, L1Centers), out
-        matrix.team.run(exact_distances, matrix.blocks, out.size * matrix.row_cycles, *arguments)
-        return out
+        return matrix.exact_distances(matrix.centers(centers, L1Centers))
 
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
         return matrix.own_distances(matrix.centers(centers, L1Centers), labels)

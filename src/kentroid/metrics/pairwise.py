@@ -50,6 +50,9 @@ class Pairwise(Geometry):
         finite_peak(matrix)
         return self.own_costs(matrix, centers, labels)
 
+    def costs_between(self, points: Matrix, centers: Array) -> Array:
+        return self.measure(points, centers)
+
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
         costs = np.zeros(matrix.count)
         for j, rows in members(labels, np.ones(len(centers), bool)):

@@ -13,9 +13,11 @@ from kentroid.refine import swaps
 from kentroid.refine.breathing import breathe
 from kentroid.refine.polish import polish
 
-#: Breathing gets this many operations (one for each value compared in a Lloyd step), within these many steps.
-BREATHING_OPERATIONS, FEWEST_STEPS, MOST_STEPS = 4e9, 20, 200
+#: Breathing gets this many operations (about one for each value compared), within these many steps.
+BREATHING_OPERATIONS, FEWEST_STEPS, MOST_STEPS = 5e9, 15, 160
 POLISH_ROUNDS, POLISH_TOL = 8, 1e-4
+#: With more rows than this for each value of the centres, one row hardly moves a mean and Lloyd's step is as good.
+ROWS_PER_VALUE = 200
 
 
 def _adopt(state: State, centers: Array) -> State:
@@ -41,10 +43,11 @@ def refine(
     if by_means and swaps.suits(problem, k):
         yield "swap", _adopt(state, swaps.search_swaps(problem, state, effort, rng))
         return
-    steps = effort * min(max(BREATHING_OPERATIONS / (len(matrix.values) * k), FEWEST_STEPS), MOST_STEPS)
+    operations = len(matrix.values) * (k + 16) * (16 if matrix.is_sparse else 1) + 100 * state.centers.size
+    steps = effort * min(max(BREATHING_OPERATIONS / operations, FEWEST_STEPS), MOST_STEPS)
     for state in breathe(problem, state, steps, rng):  # noqa: B020
         yield "breathe", state
-    if by_means and state.tally.weights.all():
+    if by_means and state.tally.weights.all() and problem.data.given.count < ROWS_PER_VALUE * state.centers.size:
         yield (
             "hartigan",
             _adopt(state, polish(problem, state, math.ceil(effort * POLISH_ROUNDS), POLISH_TOL / effort)),

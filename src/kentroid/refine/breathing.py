@@ -14,6 +14,10 @@ from kentroid.kernels.jit import Array
 from kentroid.lloyd import State, lloyd_steps, start_from
 from kentroid.problem import Problem
 
+#: Centres moved in a breath: at first at least DEPTH, and after failures no fewer than SHALLOWEST.
+DEPTH, SHALLOWEST = 8, 4
+#: A breath that saves this share of the cost has found a missed cluster, and is not charged for.
+WINDFALL = 0.02
 #: The halves of a split start this share of the way towards and away from one of the cluster's far rows.
 SPREAD = 0.2
 INHALE_STEPS, INHALE_TOL, EXHALE_TOL = 8, 1e-3, 1e-4
@@ -28,7 +32,7 @@ def _split(problem: Problem, state: State, depth: int, rng: np.random.Generator)
     data, centers, costs = problem.data, state.centers.copy(), state.tally.costs
     # The noise makes a breath that follows a failed one try other clusters.
     wanted = np.zeros(len(costs), bool)
-    wanted[np.argsort(-costs * rng.lognormal(0, 0.2, len(costs)))[:depth]] = True
+    wanted[np.argsort(-costs * rng.lognormal(0, 0.4, len(costs)))[:depth]] = True
     added = []
     for j, rows in members(np.where(data.weights > 0, state.partition.counted, -1), wanted & (costs > 0)):
         rows = rng.choice(rows, 8)
@@ -44,11 +48,9 @@ def _merge(problem: Problem, state: State, k: int) -> Array:
     centers, weights, metric = state.tally.means.copy(), state.tally.weights, problem.metric.inner
     partners, losses = np.empty(len(centers), np.intp), np.empty(len(centers))
     for rows, chunk in Matrix(centers, problem.data.team).chunks(8 * len(centers)):
-        own, every = weights[rows, None], np.arange(chunk.count)
-        pairs = metric.distances(chunk, centers).astype(np.float64) ** metric.power * (
-            own * weights / np.maximum(own + weights, 1e-300)
-        )
-        pairs[every, every + rows.start] = np.inf
+        own = weights[rows, None]
+        pairs = metric.costs_between(chunk, centers) * (own * weights / np.maximum(own + weights, 1e-300))
+        np.fill_diagonal(pairs[:, rows], np.inf)
         partners[rows], losses[rows] = pairs.argmin(axis=1), pairs.min(axis=1)
     # Under trimming, a small cluster's rows can be disregarded instead.
     alone = weights * state.partition.ceiling < losses if problem.trim else np.zeros(len(centers), bool)
@@ -82,17 +84,18 @@ def _exhale(problem: Problem, centers: Array, target: float, steps: int) -> tupl
 def breathe(problem: Problem, state: State, steps: float, rng: np.random.Generator) -> Iterator[State]:
     """Yield the best state so far after each breath, for about this many Lloyd steps in all."""
     k = len(state.centers)
-    depth, patience = min(max(3, k // 12), k - 1), max(2, int(steps // 60))
+    depth, patience = max(DEPTH, k // 12), max(2, int(steps // 50))
     while steps > 0 and patience and state.tally.sse > 0:
-        inhaled = start_from(problem, _split(problem, state, depth, rng), INHALE_STEPS)
+        inhaled, spent = start_from(problem, _split(problem, state, min(depth, k - 1), rng), INHALE_STEPS), 0
         for inhaled in islice(lloyd_steps(problem, inhaled, INHALE_TOL, hasty=True), INHALE_STEPS):  # noqa: B007, B020
-            steps -= 1
+            spent += 1
         centers = _merge(problem, inhaled, k)
         del inhaled
         exhaled, taken = _exhale(problem, centers, state.tally.sse, 50)
-        steps -= taken + 2 * SETUP_STEPS
+        if exhaled.tally.sse > state.tally.sse * (1 - WINDFALL):
+            steps -= spent + taken + 2 * SETUP_STEPS
         if exhaled.tally.sse > state.tally.sse * (1 - 10 * EXHALE_TOL):
-            depth, patience = max(1, depth * 2 // 3), patience - (depth == 1)
+            depth, patience = max(SHALLOWEST, depth * 2 // 3), patience - (depth <= SHALLOWEST)
         if exhaled.tally.sse < state.tally.sse:
             state = exhaled
         del exhaled
