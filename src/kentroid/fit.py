@@ -88,7 +88,9 @@ def _number_by_weight(state: State) -> Array:
     return order
 
 
-def _conclude(run: _Run, matrix: Matrix, weights: Array | None, metric: Geometry, units: Units, renumber: bool) -> Clustering:
+def _conclude(
+    run: _Run, matrix: Matrix, weights: Array | None, metric: Geometry, units: Units, renumber: bool
+) -> Clustering:
     (partition, centers, tally), data = run.state, run.state.partition.data
     order = _number_by_weight(run.state) if renumber else np.arange(len(centers))
     labels = np.argsort(order).astype(np.int32).take(partition.labels) if renumber else partition.labels
@@ -97,13 +99,17 @@ def _conclude(run: _Run, matrix: Matrix, weights: Array | None, metric: Geometry
     labels, final = data.in_given_order(labels), units.outward(centers[order])
     # Rows were rounded when they were prepared, or centres now, on their way back to subnormal numbers.
     rounded = units.values > 0 and (units.inward(final) != centers[order]).any()
-    if (rounded or metric.blur) and len(doubtful := partition.close_calls(np.inf if rounded else metric.blur)):
+    if (rounded or metric.blur) and len(
+        doubtful := partition.close_calls(np.inf if rounded else metric.blur)
+    ):
         labels[doubtful] = metric.labels(matrix.subset(doubtful), final)
         sizes = np.bincount(labels, minlength=len(order))
     return Clustering(
         centers=final,
         labels=labels,
-        sse=metric.cost(matrix, final, weights) if rounded else units.cost(partition.total_cost(centers, tally)),
+        sse=metric.cost(matrix, final, weights)
+        if rounded
+        else units.cost(partition.total_cost(centers, tally)),
         sizes=sizes.astype(np.int64),
         live=int(np.count_nonzero(live)),
         initial_centers=units.outward(run.start[order]),

@@ -21,7 +21,12 @@ def array_options(X: Any) -> dict[str, Any]:
     """What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where."""
     # They do not see that a Polars frame is float32.
     narrow = isinstance(kinds := getattr(X, "dtypes", None), list) and set(map(str, kinds)) == {"Float32"}
-    return {"accept_sparse": "csr", "dtype": np.float32 if narrow else FLOATS, "order": "C", "ensure_all_finite": False}
+    return {
+        "accept_sparse": "csr",
+        "dtype": np.float32 if narrow else FLOATS,
+        "order": "C",
+        "ensure_all_finite": False,
+    }
 
 
 def is_plain(X: Any) -> bool:

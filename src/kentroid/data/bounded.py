@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.data.screens import TRIAL_BLOCKS, ScreenedRows, block_size
 from kentroid.data.work import count_work
 from kentroid.kernels import bounded
-from kentroid.kernels.bounded import Bounds, Scratch
+from kentroid.kernels.bounded import Bounds, Groups, Scratch
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import Centers
 from kentroid.kernels.target import PANEL
@@ -60,41 +60,36 @@ class BoundedSearch:
         upper = np.full((blocks, size), np.inf, np.float32)
         upper.reshape(-1)[matrix.count :] = np.nan
         lower = np.zeros((blocks, groups, size), np.float32)
-        shapes = k, groups, groups, (0, k)
-        self._bounds = Bounds(
-            upper, lower, group_of, span, *(np.zeros(shape, np.float32) for shape in shapes)
-        )
+        tables = (np.zeros(shape, np.float32) for shape in (k, groups, groups, (0, k)))
+        self._bounds, self._groups = Bounds(upper, lower), Groups(span, group_of, *tables)
         self._scratch = Scratch(
             scores=aligned((seats, panels, size + 1, PANEL), np.float32),
             least=aligned((seats, groups, size), np.float32),
             slots=np.empty((seats, size + 32), np.int32),
             limits=np.empty((seats, size + 32), np.float32),
             rivals=np.empty((seats, size + 32), np.int32),
-            favourites=np.empty((seats, size + 32), np.int32),
             nearest=np.empty((seats, size + 32)),
             pairs=np.empty((seats, size * k + 32, 2), np.int32),
-            work=work,
         )
         self._in_order, self._on_trial, self._last_scores = np.arange(k, dtype=np.int32), rows.in_bytes, 0
         self._labels = labels
 
-    def _prepare(self, centers: Centers, shifts: Array) -> Bounds:
-        rows, bounds, matrix = self._rows, self._bounds, self._rows.matrix
+    def _prepare(self, centers: Centers, shifts: Array) -> Groups:
+        rows, groups, matrix = self._rows, self._groups, self._rows.matrix
         rows.encode(centers, self._panels)
         cycles = len(shifts) ** 2 * matrix.row_cycles
         if cycles < GAPS_SHARE * self._last_scores * rows.score_cycles and not matrix.is_sparse:
-            bounds = bounds._replace(apart=np.empty((len(bounds.group_drifts), len(shifts)), np.float32))
-        arguments = centers.values, shifts, self._panels, bounds
-        matrix.team.run(
-            bounded.prepare_group, len(bounds.group_drifts), len(bounds.apart) and cycles, *arguments
-        )
-        return bounds
+            groups = groups._replace(apart=np.empty((len(groups.drifts), len(shifts)), np.float32))
+        arguments = centers.values, shifts, self._panels, groups
+        matrix.team.run(bounded.prepare_group, len(groups.drifts), len(groups.apart) and cycles, *arguments)
+        return groups
 
-    def _search(self, centers: Centers, ranks: Array, bounds: Bounds, first: int, end: int) -> bool:
+    def _search(self, centers: Centers, ranks: Array, groups: Groups, first: int, end: int) -> bool:
         """Label some blocks. Returns whether that showed floats to be the better screen, and switched."""
         rows, panels, matrix = self._rows, self._panels, self._rows.matrix
-        cycles = (end - first) * bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
-        arguments = matrix.rows, centers, ranks, rows.screen, panels, bounds, self._scratch, self._labels
+        cycles = (end - first) * self._bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
+        state = self._bounds, self._scratch, self._labels, self._work
+        arguments = matrix.rows, centers, ranks, rows.screen, panels, groups, *state
         before = count_work(self._work)
         matrix.team.run(bounded.assign_bounded, end, cycles, *arguments, start=first)
         after = count_work(self._work)
@@ -110,13 +105,13 @@ class BoundedSearch:
         exact, blocks, trial = self._rows.matrix.centers(centers), len(self._bounds.upper), 0
         shifts = np.zeros(len(centers)) if shifts is None else shifts
         ranks = self._in_order if ranks is None else ranks
-        bounds = self._prepare(exact, shifts)
+        groups = self._prepare(exact, shifts)
         if self._on_trial:  # bytes get a few blocks before they are trusted with all
             trial, self._on_trial = min(blocks, TRIAL_BLOCKS), False
-            if self._search(exact, ranks, bounds, 0, trial):
+            if self._search(exact, ranks, groups, 0, trial):
                 self._last_scores = 0
-                bounds = self._prepare(exact, shifts)
-        self._search(exact, ranks, bounds, trial, blocks)
+                groups = self._prepare(exact, shifts)
+        self._search(exact, ranks, groups, trial, blocks)
 
     def close_calls(self, margin: float) -> Array:
         return (self._bounds.lower.min(axis=1) <= self._bounds.upper + margin).ravel()[: len(self._labels)]

@@ -125,7 +125,9 @@ class Matrix:
     def exact_distances(self, centers: Centers) -> Array:
         """Like `own_distances`, to every centre."""
         out = np.empty((self.count, len(centers.values)))
-        self.team.run(row_kernels.exact_distances, self.blocks, out.size * self.row_cycles, self.rows, centers, out)
+        self.team.run(
+            row_kernels.exact_distances, self.blocks, out.size * self.row_cycles, self.rows, centers, out
+        )
         return out
 
     def chunks(self, bytes_per_row: float) -> Iterator[tuple[slice, "Matrix"]]:

@@ -13,7 +13,7 @@ from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
 from kentroid.kernels.cache import KernelCache
-from kentroid.kernels.libraries import InlinedLibrary, KernelCompiler
+from kentroid.kernels.libraries import InlinedLibrary, KernelCompiler, LeanCompiler
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -68,7 +68,7 @@ def _compile_inline(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any
     flags.nrt, flags.error_model = False, "numpy"
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = InlinedLibrary(target.codegen(), function.__qualname__)
-    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
+    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library, LeanCompiler)
 
 
 def by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
@@ -82,7 +82,11 @@ def by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
             values = cgutils.unpack_tuple(builder, args[0])
             return context.call_internal(builder, compiled.fndesc, compiled.signature, values)
 
-        return compiled.signature.return_type(types.StarArgTuple([kind if isinstance(kind, _Bundle) else types.unliteral(kind) for kind in kinds])), codegen
+        return compiled.signature.return_type(
+            types.StarArgTuple(
+                [kind if isinstance(kind, _Bundle) else types.unliteral(kind) for kind in kinds]
+            )
+        ), codegen
 
     return intrinsic(call)
 

@@ -8,7 +8,8 @@ import gc
 from typing import Any
 
 from llvmlite import binding
-from numba.core import codegen, compiler, config
+from numba.core import codegen, compiler, config, typed_passes, untyped_passes
+from numba.core.compiler_machinery import PassManager
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -27,6 +28,12 @@ class InlinedLibrary(_Library):
 
 
 class KernelLibrary(_Library):
+    def add_ir_module(self, ir_module: Any) -> None:
+        for function in ir_module.functions:
+            if not function.is_declaration:  # or the Python wrapper would get a second copy of the kernel
+                function.attributes.add("noinline")
+        super().add_ir_module(ir_module)
+
     def _optimize_final_module(self) -> None:
         tuning = binding.create_pipeline_tuning_options(speed_level=min(2, int(config.OPT)))
         # The kernels spell out their vectors. Widening their short scalar loops only slows them down.
@@ -35,7 +42,29 @@ class KernelLibrary(_Library):
         passes.getModulePassManager().run(self._final_module, passes)
 
 
-class KernelCompiler(compiler.Compiler):
+class LeanCompiler(compiler.CompilerBase):
+    """Numba's pipeline without the passes for closures, array expressions and freeing memory."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = PassManager("lean")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.GenericRewrites,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.AnnotateTypes,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            pipeline.add_pass(step)
+        pipeline.finalize()
+        return [pipeline]
+
+
+class KernelCompiler(LeanCompiler):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()

@@ -167,12 +167,13 @@ def _tournament(values: Array, sign: float, trial: int, totals: Array) -> int:
 
     Greedy choices mend a missed cluster at once, and blind ones find what no estimate shows, so they alternate.
     """
+    draw = _uniform(totals)
     size = (
         len(values)
         if trial % 4 == 1
         else 0
         if trial % 4 == 3
-        else np.intp(_uniform(totals) ** 3 * len(values) / 3)
+        else np.intp(draw * draw * draw * len(values) / 3)
     )
     best = np.intp(_uniform(totals) * len(values))
     for _ in range(size):

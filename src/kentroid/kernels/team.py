@@ -48,7 +48,9 @@ class Team:
     def __init__(self, threads: int | None = None) -> None:
         self.size = default_threads() if threads is None else int(threads)
         if self.size < 1:
-            raise ValueError(f"The 'n_threads' parameter must be at least 1, or None. Got {threads!r} instead.")
+            raise ValueError(
+                f"The 'n_threads' parameter must be at least 1, or None. Got {threads!r} instead."
+            )
         self._board = np.zeros(UNCLAIMED + STRIDE * self.size, np.int64)
         self._board[THREADS], self._board[ABSENT] = self.size, self.size - 1
         self._unshared = 0.0

@@ -35,9 +35,7 @@ def all_distances(
             least = floor * screen.slacks[first + slot] + screen.radii[first + slot]
             some, at = load(scores, (slot, 0), PANEL), slot * k + panel * PANEL
             store_some(flat, at, sqrt(some), len(flat) - at)
-            doubtful = (
-                ~(bits(some > least) & bits(some < np.inf)) & (1 << lanes) - 1
-            )
+            doubtful = ~(bits(some > least) & bits(some < np.inf)) & (1 << lanes) - 1
             while doubtful:
                 lane = lowest_bit(doubtful)
                 doubtful &= doubtful - 1

@@ -58,13 +58,18 @@ def call_lanewise(builder: Any, name: str, *args: Any) -> Any:
 
 def address(context: Any, builder: Any, kind: Any, array: Any, index: Sequence[Any], span: Any) -> Any:
     """Pointer to `span` elements at `index`, checked if Numba's bounds checking is on."""
-    view = context.make_array(kind)(context, builder, array)
+    assert kind.layout == "C" and len(index) == kind.ndim
+    # Numba's own helper does the same through a copy of the array's header, in five times the instructions.
+    model = context.data_model_manager[kind]
+    shape, offset = model.get(builder, array, "shape"), index[0]
+    for axis in range(1, kind.ndim):
+        offset = builder.add(builder.mul(offset, builder.extract_value(shape, axis)), index[axis])
     if config.BOUNDSCHECK:
         ends = [*index[:-1], builder.add(index[-1], builder.sub(span, span.type(1)))]
-        for axis, extent in enumerate(cgutils.unpack_tuple(builder, view.shape)):
+        for axis, extent in enumerate(cgutils.unpack_tuple(builder, shape)):
             for position in (index[axis], ends[axis]):
                 cgutils.do_boundscheck(context, builder, position, extent, axis)
-    return cgutils.get_item_pointer(context, builder, kind, view, index)
+    return builder.gep(model.get(builder, array, "data"), [offset])
 
 
 def _vector_pointer(

@@ -40,7 +40,9 @@ def _in_range(matrix: Matrix, centers: Array) -> tuple[Matrix, Array, Units]:
     matrix, centers = _in_one_type(matrix, centers)
     peak, reach = finite_peak(matrix), _reach(centers, matrix)
     exponent = safe_exponent(max(peak, reach))
-    if exponent < 0 and (_spans_too_much(matrix, reach, peak) or _spans_too_much(Matrix(centers, matrix.team), peak, reach)):
+    if exponent < 0 and (
+        _spans_too_much(matrix, reach, peak) or _spans_too_much(Matrix(centers, matrix.team), peak, reach)
+    ):
         exponent = 0  # the ordinary distances stay right, and the others are infinite
     units = Units(exponent, 2 * exponent)
     return matrix.scaled(exponent), units.inward(centers), units

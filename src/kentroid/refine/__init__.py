@@ -47,7 +47,11 @@ def refine(
     steps = effort * min(max(BREATHING_OPERATIONS / operations, FEWEST_STEPS), MOST_STEPS)
     for state in breathe(problem, state, steps, rng):  # noqa: B020
         yield "breathe", state
-    if by_means and state.tally.weights.all() and problem.data.given.count < ROWS_PER_VALUE * state.centers.size:
+    if (
+        by_means
+        and state.tally.weights.all()
+        and problem.data.given.count < ROWS_PER_VALUE * state.centers.size
+    ):
         yield (
             "hartigan",
             _adopt(state, polish(problem, state, math.ceil(effort * POLISH_ROUNDS), POLISH_TOL / effort)),
