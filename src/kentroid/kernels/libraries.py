@@ -32,6 +32,8 @@ class KernelLibrary(_Library):
         for function in ir_module.functions:
             if not function.is_declaration:  # or the Python wrapper would get a second copy of the kernel
                 function.attributes.add("noinline")
+            if function.name.startswith("_ZN7cpython"):  # that wrapper is long, and only unpacks arguments
+                function.attributes.add("optnone")
         super().add_ir_module(ir_module)
 
     def _optimize_final_module(self) -> None:
