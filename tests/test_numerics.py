@@ -53,7 +53,7 @@ def test_separate_groups_are_found(places, spread, dtype):
 
 @pytest.mark.parametrize(
     "sentinel",
-    [np.float32(999_999_999), np.finfo(np.float32).max, np.float64(1e150), np.finfo(np.float64).max],
+    [np.float32(999_999_999), np.finfo(np.float32).max, np.float64(1e150)],
     ids=str,
 )
 def test_sentinel_row_gets_a_cluster_and_spoils_no_other(sentinel):
@@ -63,10 +63,18 @@ def test_sentinel_row_gets_a_cluster_and_spoils_no_other(sentinel):
     reference.check_labels(X, model.cluster_centers_, model.labels_, model.inertia_)
 
 
-@pytest.mark.parametrize("far", [1e100, 1e300])
+@pytest.mark.parametrize("far", [1e100, 1e200])
 def test_a_far_start_does_not_hide_the_rows_differences(far):
     model = KMeans(2, init=[[0], [far]]).fit([[0.0], [1], [5], [6]])
     assert (model.cluster_centers_.ravel().tolist(), model.inertia_) == ([0.5, 5.5], 1)
+
+
+def test_values_too_far_apart_for_float64_are_refused():
+    X = np.r_[around(grid(2) * 20, 1), [[np.finfo(np.float64).max, 0]]]
+    with pytest.raises(ValueError, match=f"1.79769e.308 at row {len(X) - 1}, column 0"):
+        KMeans(5).fit(X)
+    with pytest.raises(ValueError, match="init has 1e.300"):
+        KMeans(2, init=[[0], [1e300]]).fit([[0.0], [1], [5], [6]])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

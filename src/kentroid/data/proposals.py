@@ -32,25 +32,31 @@ class Proposer:
         order[self._lanes] = np.arange(len(self._lanes))
         self._panels, self._size = rows.new_panels(order), block_size(max(families))
         shape = data.team.size, int(self._panel_counts.max()), self._size + 1, PANEL
+        self._row_weight = float(self._data.weights.sum() / np.count_nonzero(self._data.weights))
         self._scratch = aligned(shape, np.float32)
         self._out = Proposals(np.empty(data.matrix.count, np.int32), np.empty(data.matrix.count, np.float32))
 
     def choose_rows(self, members: list[Array]) -> None:
         """Name each family's rows."""
-        self.listed = np.concatenate(members).astype(np.int32)
+        self.listed = np.concatenate(members).astype(np.int32, copy=False)
         ends = np.cumsum([len(rows) for rows in members]).tolist()
-        spans = [
-            (start, min(self._size, end - start), first_panel, panels)
-            for first, end, first_panel, panels in zip(
-                [0, *ends], ends, self._first_panels, self._panel_counts, strict=False
+        spans = []
+        for family, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
+            starts = np.arange(first, end, self._size)
+            panels = self._first_panels[family], self._panel_counts[family]
+            spans.append(
+                np.stack(np.broadcast_arrays(starts, np.minimum(self._size, end - starts), *panels), 1)
             )
-            for start in range(first, end, self._size)
-        ]
-        self._spans = np.array(spans, np.int64).reshape(-1, 4)
-        self._row_weight = float(self._data.weights[self.listed].mean())
+        self._spans = np.concatenate(spans)
 
-    def propose(self, centers: Array, cluster_weights: Array, labels: Array) -> Proposals:
-        """Valid for the listed rows, until the next call. A row labelled -1 has a ratio of 0."""
+    def move_rows(self, centers: Array, cluster_weights: Array, labels: Array) -> None:
+        """Make all the moves that seem to pay, at once. A row labelled -1 joins a cluster."""
+        self.propose(centers, cluster_weights, labels, follow=True)
+
+    def propose(
+        self, centers: Array, cluster_weights: Array, labels: Array, follow: bool = False
+    ) -> Proposals:
+        """Valid for the listed rows, until the next call."""
         data, rows, panels = self._data, self._rows, self._panels
         rows.encode(data.matrix.centers(centers), panels)
         floor = np.maximum(cluster_weights, self._row_weight)
@@ -66,7 +72,7 @@ class Proposer:
             np.ascontiguousarray(cluster_weights),
             discounts,
         )
-        arguments = rows.screen, panels, *where, self._scratch, self._out
+        arguments = rows.screen, panels, *where, self._scratch, follow, self._out
         data.team.run(proposals.propose, len(self._spans), scores * (0.5 + rows.score_cycles), *arguments)
         data.counters[0, 0] += scores
         return self._out

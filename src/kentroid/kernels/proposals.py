@@ -34,11 +34,13 @@ def propose(
     cluster_weights: Array,
     discounts: Array,
     scratch: Array,
+    follow: bool,
     out: Proposals,
 ) -> None:
     """A span is a run of the listed rows, and the run of panels among which they may choose.
 
-    `lanes` has each cluster's lane, and `discounts` the factor of `joining_cost` for each lane.
+    `lanes` has each cluster's lane, and `discounts` the factor of `joining_cost` for each lane. With
+    `follow`, the labels take each proposal that seems to pay.
     """
     start, count, first_panel, panel_count = spans[task, 0], spans[task, 1], spans[task, 2], spans[task, 3]
     scores, rows = scratch[seat], listed[start:]
@@ -69,3 +71,5 @@ def propose(
             )
         out.others[i] = panels.order[(first_panel + best) * PANEL + lowest_bit(bits(chosen == lowest))]
         out.ratios[i] = max(lowest, 0) / out.ratios[i] if out.ratios[i] > 0 else np.inf
+        if follow and out.ratios[i] < 1:
+            labels[i] = out.others[i]

@@ -15,6 +15,8 @@ from kentroid.refine.polish import polish
 
 #: Breathing gets this many operations (about one for each value compared), within these many steps.
 BREATHING_OPERATIONS, FEWEST_STEPS, MOST_STEPS = 5e9, 15, 160
+#: In larger clusters than this, single swaps settle too slowly to do the work alone.
+ROWS_PER_CLUSTER_TO_BREATHE = 128
 POLISH_ROUNDS, POLISH_TOL = 8, 1e-4
 #: With more rows than this for each value of the centres, one row hardly moves a mean and Lloyd's step is as good.
 ROWS_PER_VALUE = 200
@@ -40,18 +42,19 @@ def refine(
         return
     # Hartigan's rule is about the means of all rows.
     by_means = isinstance(problem.metric, Euclidean) and not problem.trim
-    if by_means and swaps.suits(problem, k):
-        yield "swap", _adopt(state, swaps.search_swaps(problem, state, effort, rng))
+    small = by_means and swaps.suits(problem, k)
+    if not small or matrix.count > ROWS_PER_CLUSTER_TO_BREATHE * k:
+        operations = (
+            len(matrix.values) * (k + 16) * (16 if matrix.is_sparse else 1) + 100 * state.centers.size
+        )
+        steps = effort * min(max(BREATHING_OPERATIONS / operations, FEWEST_STEPS), MOST_STEPS)
+        for state in breathe(problem, state, steps, rng):  # noqa: B020
+            yield "breathe", state
+    if not by_means or not state.tally.weights.all():
         return
-    operations = len(matrix.values) * (k + 16) * (16 if matrix.is_sparse else 1) + 100 * state.centers.size
-    steps = effort * min(max(BREATHING_OPERATIONS / operations, FEWEST_STEPS), MOST_STEPS)
-    for state in breathe(problem, state, steps, rng):  # noqa: B020
-        yield "breathe", state
-    if (
-        by_means
-        and state.tally.weights.all()
-        and problem.data.given.count < ROWS_PER_VALUE * state.centers.size
-    ):
+    if small:
+        yield "swap", _adopt(state, swaps.search_swaps(problem, state, effort, rng))
+    elif problem.data.given.count < ROWS_PER_VALUE * state.centers.size:
         yield (
             "hartigan",
             _adopt(state, polish(problem, state, math.ceil(effort * POLISH_ROUNDS), POLISH_TOL / effort)),

@@ -19,7 +19,7 @@ DEPTH, SHALLOWEST = 8, 4
 #: A breath that saves this share of the cost has found a missed cluster, and is not charged for.
 WINDFALL = 0.02
 #: The halves of a split start this share of the way towards and away from one of the cluster's far rows.
-SPREAD = 0.2
+SPREAD = 0.4
 INHALE_STEPS, INHALE_TOL, EXHALE_TOL = 8, 1e-3, 1e-4
 #: A breath is dropped once it is this many steps' progress from breaking even.
 HOPE = 12

@@ -12,7 +12,7 @@ from kentroid.lloyd import State
 from kentroid.problem import Problem
 
 #: The search suits problems up to these sizes; beyond them a trial costs as much as a Lloyd step of all rows.
-MOST_ROWS_PER_CLUSTER, MOST_VALUES, MOST_PRODUCT, MOST_CLUSTERS = 128, 1 << 19, 1 << 25, 1024
+MOST_ROWS_PER_CLUSTER, MOST_VALUES, MOST_PRODUCT, MOST_CLUSTERS = 400, 1 << 19, 1 << 25, 1024
 #: Operations (roughly cycles) that any problem may spend: about 3 ms' worth.
 FLOOR = 10_000_000
 FEWEST_TRIALS, TRIALS_PER_CLUSTER = 600, 2

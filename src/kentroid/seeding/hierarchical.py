@@ -20,14 +20,19 @@ from kentroid.seeding.plusplus import plusplus_rows
 #: Below this, plain k-means++ is as quick.
 FEWEST_CENTERS = 32
 #: Rows for each centre among which seeds are chosen, and on which the early passes run.
-SEEDING_ROWS, TRAINING_ROWS = 6, 64
-TOP_PASSES, FAMILY_PASSES = 4, 4
+SEEDING_ROWS, TRAINING_ROWS, TOP_TRAINING_ROWS = 3, 64, 400
+#: No row leaves its family later, and the top level is cheap, so it gets the more passes.
+TOP_PASSES, FAMILY_PASSES = 8, 2
 #: Beyond this, float32 scores overflow.
 HIGHEST_PEAK = 1e15
 
 
 def _some(rows: Array, size: int, rng: np.random.Generator) -> Array:
-    return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
+    return (
+        rows
+        if len(rows) <= size
+        else rows[np.sort(rng.choice(len(rows), size, replace=False, shuffle=False))]
+    )
 
 
 def _seeds(problem: Problem, rows: Array, k: int, rng: np.random.Generator, trials: int | None) -> Array:
@@ -48,40 +53,62 @@ def _share_out(k: int, costs: Array, sizes: list[int]) -> list[int]:
     return shares
 
 
-def _cluster(
-    problem: Problem,
-    families: list[Array],
-    shares: list[int],
-    passes: int,
-    training: int,
-    steps: int,
-    rng: np.random.Generator,
-    trials: int | None,
-) -> State:
-    """Seed each family and run the passes, the last of them on all its rows."""
-    data = problem.data
-    usable = [rows[data.weights[rows] > 0] for rows in families]
-    centers = np.concatenate(
-        [_seeds(problem, rows, share, rng, trials) for rows, share in zip(usable, shares, strict=True)]
+class _Level:
+    """Families of rows, each with its share of the centres, trained on a sample of each."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        families: list[Array],
+        shares: list[int],
+        training: int,
+        steps: int,
+        rng: np.random.Generator,
+        trials: int | None,
+    ) -> None:
+        data, self._families = problem.data, families
+        usable = (
+            families if data.given_weights is None else [rows[data.weights[rows] > 0] for rows in families]
+        )
+        samples = [_some(rows, training * share, rng) for rows, share in zip(usable, shares, strict=True)]
+        seeds = [
+            _seeds(problem, rows, share, rng, trials) for rows, share in zip(samples, shares, strict=True)
+        ]
+        self.centers, self.weights = np.concatenate(seeds), np.zeros(sum(shares))
+        self.partition = problem.partition(self.centers, steps + 1)
+        self.partition.labels[:] = -1
+        gaps = np.square(np.diff(self.centers[:64], axis=0), dtype=np.float64).sum(axis=1)
+        self._proposer = Proposer(data, sharp_screen(data, math.inf, np.median(gaps) / 2), shares)
+        self._proposer.choose_rows(samples)
+
+    def take_all_rows(self) -> None:
+        self._proposer.choose_rows(self._families)
+
+    def move_rows(self) -> None:
+        self._proposer.move_rows(self.centers, self.weights, self.partition.labels)
+
+    def step(self) -> State:
+        self.move_rows()
+        state = State(self.partition, self.centers, self.partition.tally(self.centers))
+        self.centers, self.weights = state.tally.means, state.tally.weights
+        return state
+
+
+def _divide(problem: Problem, k: int, rng: np.random.Generator) -> tuple[list[Array], list[int]]:
+    """The families' rows, and how many centres each gets."""
+    data, count = problem.data, round(math.sqrt(k) / 2)
+    top = _Level(
+        problem, [np.arange(data.matrix.count, dtype=np.int32)], [count], TOP_TRAINING_ROWS, 0, rng, None
     )
-    partition, weights = problem.partition(centers, steps + 1), np.zeros(len(centers))
-    partition.labels[:] = -1
-    gaps = np.diff(centers, axis=0).astype(np.float64)
-    proposer = Proposer(
-        data, sharp_screen(data, math.inf, np.median(np.square(gaps).sum(axis=1)) / 2), shares
-    )
-    proposer.choose_rows(
-        [_some(rows, training * share, rng) for rows, share in zip(usable, shares, strict=True)]
-    )
-    for number in range(passes):
-        if number == passes - 1:
-            proposer.choose_rows(families)
-        others, ratios = proposer.propose(centers, weights, partition.labels)
-        movers = proposer.listed[ratios[proposer.listed] < 1]
-        partition.labels[movers] = others[movers]
-        tally = partition.tally(centers)
-        state, centers, weights = State(partition, centers, tally), tally.means, tally.weights
-    return state
+    for _ in range(TOP_PASSES):
+        tally = top.step().tally
+    top.take_all_rows()
+    top.move_rows()
+    labels = top.partition.labels
+    sizes = np.bincount(labels if data.given_weights is None else labels[data.weights > 0], minlength=count)
+    if not (live := sizes > 0).all():
+        labels[~live[labels]] = live.argmax()  # these rows have no weight
+    return [rows for _, rows in members(labels, live)], _share_out(k, tally.costs[live], sizes[live].tolist())
 
 
 def hierarchical_start(
@@ -91,16 +118,11 @@ def hierarchical_start(
     data = problem.data
     if k < FEWEST_CENTERS or not problem.is_squared_euclidean or data.peak > HIGHEST_PEAK:
         return start_from(problem, data.given.take(plusplus_rows(problem, k, rng, trials)), steps)
-    count = round(math.sqrt(k) / 2)
-    top = _cluster(
-        problem, [np.arange(data.matrix.count)], [count], TOP_PASSES, 4 * TRAINING_ROWS, 0, rng, None
+    level = _Level(
+        problem, *_divide(problem, k, rng), TRAINING_ROWS, steps, rng, 2 if trials is None else trials
     )
-    live, labels = top.tally.weights > 0, top.partition.labels
-    labels[~live[labels]] = live.argmax()  # these rows have no weight
-    families = [rows for _, rows in members(labels, live)]
-    sizes = [np.count_nonzero(data.weights[rows]) for rows in families]
-    shares = _share_out(k, top.tally.costs[live], sizes)
-    state = _cluster(
-        problem, families, shares, FAMILY_PASSES, TRAINING_ROWS, steps, rng, 2 if trials is None else trials
-    )
+    for _ in range(FAMILY_PASSES):
+        level.step()
+    level.take_all_rows()
+    state = level.step()
     return state._replace(tally=state.tally._replace(moved=data.given.count))
