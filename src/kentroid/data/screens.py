@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from kentroid.data.matrix import Matrix, frozen
-from kentroid.kernels import encode
+from kentroid.kernels import amx, encode
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import BLOCK, Centers
 from kentroid.kernels.screen import TINY, UNIT, Panels, Screen
-from kentroid.kernels.target import BYTE_PRODUCT, PANEL
+from kentroid.kernels.target import AMX, BYTE_PRODUCT, PANEL
 from kentroid.kernels.tile import RUN
 
 #: Bytes pay from this many columns; past the upper limit their 32-bit sums could overflow.
@@ -59,7 +59,8 @@ class ScreenedRows:
         goes. `near` is a point amid the rows, if the caller has one.
         """
         self.matrix, self.in_bytes, self.precision = matrix, in_bytes, precision
-        self._depth = 8 * pieces(matrix.width, 8)
+        step = 4 * amx.SIDE if in_bytes and AMX else 8
+        self._depth = step * pieces(matrix.width, step)
         self.origin = np.zeros(self._depth, matrix.dtype)
         terms = int(np.diff(matrix.rows.starts).max()) if matrix.is_sparse else matrix.width
         #: Rough cycles of one score.

@@ -27,7 +27,7 @@ DIGEST_SIZE = hashlib.sha256().digest_size
 @cache
 def _build_stamp() -> str:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    settings = numba.__version__, llvmlite.__version__, config.BOUNDSCHECK, config.OPT, target.BYTE_PRODUCT
+    settings = numba.__version__, llvmlite.__version__, config.BOUNDSCHECK, config.OPT, target.AMX
     return f"{hashlib.sha256(sources).hexdigest()} {settings}"
 
 

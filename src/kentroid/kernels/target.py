@@ -1,5 +1,8 @@
 """What the processor that Numba compiles for can do, and the tile shapes that follow from it."""
 
+import ctypes
+import sys
+
 from numba.core import codegen, config
 
 # LLVM lists a feature only if the operating system also saves its registers.
@@ -23,3 +26,14 @@ def _byte_product() -> str | None:
 
 #: The instruction family that multiplies 8-bit integers, if there is one.
 BYTE_PRODUCT = _byte_product()
+
+
+def _amx_granted() -> bool:
+    if not FEATURES >= {"amx-tile", "amx-int8", "avx512vnni", "avx512bw"} or sys.platform != "linux":
+        return False
+    # Linux lends the matrix registers only to a process that asks: arch_prctl(ARCH_REQ_XCOMP_PERM, XTILEDATA).
+    return bool(ctypes.CDLL(None).syscall(*map(ctypes.c_long, (158, 0x1023, 18))) == 0)
+
+
+#: Whether long runs of rows can go to the matrix unit.
+AMX = _amx_granted()

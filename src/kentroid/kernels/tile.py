@@ -11,7 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kentroid.kernels.target import BYTE_PRODUCT, LANES, PANEL, REGISTERS
+from kentroid.kernels import amx
+from kentroid.kernels.target import AMX, BYTE_PRODUCT, LANES, PANEL, REGISTERS
 from kentroid.kernels.vector import I32, address, broadcast, call, call_lanewise, emit_prefetch
 
 I8, I16, F32 = ir.IntType(8), ir.IntType(16), ir.FloatType()
@@ -117,6 +118,33 @@ class _Tile:
         return [self.builder.gep(start, [I32(vector)]) for vector in range(self.vectors)]
 
     def emit(self) -> None:
+        if not (AMX and self.kind == WORDS):
+            self.emit_vectors()
+            return
+        builder, index = self.builder, cgutils.intp_t
+        with builder.if_then(builder.icmp_signed(">", self.count, index(0))):
+            low, high = self.listed([index(0), builder.sub(self.count, index(1))])
+            span = builder.add(builder.sub(high, low), index(1))
+            # The matrix unit takes only consecutive rows, but is quick enough to score the gaps as well.
+            pays = builder.icmp_signed("<=", span, builder.mul(self.count, index(3)))
+            pays = builder.and_(pays, builder.icmp_signed(">=", span, index(amx.HEIGHT)))
+            with builder.if_else(builder.and_(pays, builder.not_(self.packed))) as (matrices, vectors):
+                with matrices:
+                    self.emit_matrices(low, span)
+                with vectors:
+                    self.emit_vectors()
+
+    def emit_matrices(self, low: Any, span: Any) -> None:
+        builder, zero = self.builder, cgutils.intp_t(0)
+        rows, out = self.at(self.rows, builder.add(self.first, low), zero), self.at(self.out, low, zero)
+        panel, offsets = self.at(self.panel, zero, zero), self.at(self.offsets, zero, zero)
+        amx.emit_products(builder, rows, self.depth, span, panel, offsets, out)
+        with cgutils.for_range(builder, self.count) as loop:
+            for pointer in self.line(self.out, self.listed([loop.index])[0], WORDS):
+                products = builder.sitofp(builder.load(pointer, align=1), ir.VectorType(F32, LANES))
+                builder.store(builder.bitcast(products, WORDS), pointer, align=1)
+
+    def emit_vectors(self) -> None:
         builder, index = self.builder, cgutils.intp_t
         last = builder.sub(self.count, index(1))
         with cgutils.for_range_slice(builder, index(0), self.count, index(self.height)) as (top, _):
@@ -197,7 +225,7 @@ def tile(
     packed: Any,
     cold: Any,
 ) -> Any:
-    """For each s in slots[:count], set out[s] from rows[first + s] and the panel's centres.
+    """For each s in the rising slots[:count], set out[s] from rows[first + s] and the panel's centres.
 
     Floats give squared distances. Words of four bytes give inner products, each run's starting from its
     line of `offsets`. With `packed`, results go to out[:count] instead. `cold` rows may not be cached yet.

@@ -22,7 +22,7 @@ FEWEST_CENTERS = 32
 #: Rows for each centre among which seeds are chosen, and on which the early passes run.
 SEEDING_ROWS, TRAINING_ROWS, TOP_TRAINING_ROWS = 3, 64, 400
 #: No row leaves its family later, and the top level is cheap, so it gets the more passes.
-TOP_PASSES, FAMILY_PASSES = 8, 2
+TOP_PASSES, FAMILY_PASSES = 8, 3
 #: Beyond this, float32 scores overflow.
 HIGHEST_PEAK = 1e15
 
