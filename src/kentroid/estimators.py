@@ -240,7 +240,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 callback,
             )
             result = fit(Matrix(X, team), weights, plan, validation.as_generator(self.random_state))
-        vars(self).pop("members_", None)
+        self.__dict__.pop("members_", None)
         self.cluster_centers_, self.labels_, self.inertia_ = result.centers, result.labels, result.sse
         self.initial_centers_, self.cluster_sizes_ = result.initial_centers, result.sizes
         self.history_, self.n_iter_ = (
@@ -314,7 +314,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 def k_means(
     X: Any, n_clusters: int, *, sample_weight: Any = None, return_n_iter: bool = False, **params: Any
 ) -> tuple[Any, ...]:
-    """Fit a `KMeans` with these parameters; return its centres, labels and inertia, and `n_iter_` if asked."""
+    """Fit a `KMeans` with these parameters; return centres, labels and inertia, and `n_iter_` if asked."""
     model = KMeans(n_clusters, **params).fit(X, sample_weight=sample_weight)
     result = model.cluster_centers_, model.labels_, model.inertia_
     return (*result, model.n_iter_) if return_n_iter else result

@@ -44,7 +44,7 @@ class Problem:
         if len(rows) > size and weights is None:
             rows = np.sort(rng.choice(len(rows), size, replace=False))
         elif len(rows) > size and weights is not None:
-            # Priority sampling (Duffield, Lund and Thorup): heavy rows are sure to be in, and sums stay unbiased.
+            # Priority sampling (Duffield, Lund and Thorup): heavy rows are in, and sums stay unbiased.
             priorities = weights[rows] / (1 - rng.random(len(rows)))
             ranked = np.argpartition(-priorities, size)
             rows, weights = np.sort(rows[ranked[:size]]), np.maximum(weights, priorities[ranked[size]])

@@ -1,6 +1,7 @@
 """The seeding methods as functions. Each takes what `KMeans.fit` takes, and its `metric` and `n_threads`."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -94,7 +95,9 @@ def kmeans_parallel(
     """
     validation.require_amount("oversampling", oversampling)
     require_count("rounds", rounds)
-    return _run(lambda *args: parallel.parallel_rows(*args, oversampling, rounds), X, n_clusters, **options)
+    return _run(
+        partial(parallel.parallel_rows, oversampling=oversampling, rounds=rounds), X, n_clusters, **options
+    )
 
 
 def density_seeds(X: Any, n_clusters: int, **options: Any) -> tuple[Array, Array]:
@@ -113,7 +116,7 @@ def subsample_centers(X: Any, n_clusters: int, *, size: int | None = None, **opt
     require_count("size", size, None)
     require_count("n_clusters", n_clusters)
     require(size is None or size >= n_clusters, "size", size, "at least n_clusters")
-    return _run(lambda *args: subsample.subsample_centers(*args, size), X, n_clusters, **options)[0]
+    return _run(partial(subsample.subsample_centers, size=size), X, n_clusters, **options)[0]
 
 
 def hierarchical_centers(X: Any, n_clusters: int, **options: Any) -> Array:
@@ -121,6 +124,8 @@ def hierarchical_centers(X: Any, n_clusters: int, **options: Any) -> Array:
 
     `options` are as for `kmeans_parallel`.
     """
-    return _run(
-        lambda *args: hierarchical.hierarchical_start(*args, 0).tally.means, X, n_clusters, **options
-    )[0]
+
+    def seeding(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+        return hierarchical.hierarchical_start(problem, k, rng, trials, 0).tally.means
+
+    return _run(seeding, X, n_clusters, **options)[0]

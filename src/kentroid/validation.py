@@ -82,7 +82,7 @@ def canonical(X: Any) -> Any:
     if max(X.shape) > MOST_ROWS:
         raise ValueError(f"X has the shape {X.shape}; the limit is {MOST_ROWS:,} rows or columns.")
     if not sparse.issparse(X):
-        return np.require(X, requirements="CAE")
+        return np.require(X, requirements=["C", "A", "E"])
     verdict = check_entries(sparse_rows(X), np.zeros(X.shape[1], np.uint32))
     if verdict < 0 or len(X.indptr) != X.shape[0] + 1:
         raise ValueError("X is a damaged sparse matrix: it has indices outside its shape.")
@@ -140,9 +140,7 @@ def as_centers(centers: Any, name: str, dtype: Any) -> Array:
     """A new array, so the caller's is never shared."""
     array = _finite_array(centers, name, dtype)
     if array.ndim != 2 or not array.size:
-        raise ValueError(
-            f"{name} must have a row for each centre and a column for each feature, not the shape {array.shape}."
-        )
+        raise ValueError(f"{name} must be a matrix with a row for each centre, not of shape {array.shape}.")
     return array
 
 
@@ -153,7 +151,8 @@ def as_start(centers: Any, k: int, X: Any) -> Array:
     ):
         if found != expected:
             raise ValueError(
-                f"The shape of the initial centers {start.shape} does not match the number of {what} {expected}."
+                f"The shape of the initial centers {start.shape} does not match "
+                f"the number of {what} {expected}."
             )
     return start
 
@@ -165,7 +164,12 @@ def require(holds: object, name: str, value: Any, expected: str) -> None:
 
 def require_count(name: str, value: Any, *alternatives: str | None) -> None:
     """A whole number from 1 up, or one of the alternatives."""
-    if isinstance(value, Integral) and value >= 1 or isinstance(value, str | None) and value in alternatives:
+    if (
+        isinstance(value, Integral)
+        and int(value) >= 1
+        or isinstance(value, str | None)
+        and value in alternatives
+    ):
         return
     require(False, name, value, " or ".join(["an integer of at least 1", *map(repr, alternatives)]))
 

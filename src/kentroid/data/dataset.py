@@ -23,7 +23,8 @@ class Dataset:
     def __init__(self, given: Matrix, weights: Array | None = None, k: int = 0) -> None:
         """Give `k` if the rows will be searched many times for that many centres."""
         self.given, self.given_weights, self.team = given, weights, given.team
-        self.matrix, self._layout = given, None
+        self.matrix = given
+        self._layout: Layout | None = None
         if k >= FEWEST_CENTERS_TO_ARRANGE:
             self._arrange(merge_repeats(given))
             if leaves.is_narrow(given) and self.matrix.count >= leaves.FEWEST_ROWS_TO_ORDER:

@@ -29,9 +29,12 @@ def frozen(array: Array) -> Array:
 
 
 def sparse_rows(array: Any) -> SparseRows:
-    starts, columns = np.require(array.indptr, np.int64, "CA"), np.require(array.indices, np.int32, "CA")
+    starts, columns = (
+        np.require(array.indptr, np.int64, ["C", "A"]),
+        np.require(array.indices, np.int32, ["C", "A"]),
+    )
     return SparseRows(
-        frozen(starts), frozen(columns.view(np.uint32)), frozen(np.require(array.data, None, "CA"))
+        frozen(starts), frozen(columns.view(np.uint32)), frozen(np.require(array.data, None, ["C", "A"]))
     )
 
 
@@ -53,7 +56,7 @@ def safe_exponent(peak: float) -> int:
 
 
 class Matrix:
-    """Wraps a C-ordered array or a CSR matrix without repeated entries, of float32 or float64, and never changes it."""
+    """Wraps a C-ordered float array, or a CSR matrix without repeated entries, and never changes it."""
 
     def __init__(self, array: Any, team: Team) -> None:
         self.array, self.team = array, team
@@ -138,7 +141,7 @@ class Matrix:
             yield rows, self if size >= self.count else Matrix(self.array[rows], self.team)
 
     def normalized(self, dtype: Any) -> tuple["Matrix", Array]:
-        """The rows at unit length, and for each 0 if it is zero, NaN if it is not finite, or else more than 0."""
+        """The rows at unit length, and a number for each that is 0 if it is zero and NaN if not finite."""
         starts = self.rows.starts if self.is_sparse else frozen(np.arange(self.count + 1) * self.width)
         values, norms = np.empty(len(self.values), dtype), np.empty(self.count)
         self.team.run(

@@ -20,7 +20,7 @@ class Search(Protocol):
         """These rows' labels were changed from outside."""
 
     def close_calls(self, margin: float) -> Array:
-        """A mask of at least those rows whose second-nearest centre is within this much of being the nearest."""
+        """A mask of at least the rows whose two nearest centres are within this much of each other."""
 
 
 class Tallier(Protocol):
@@ -56,7 +56,7 @@ def farthest_share(costs: Array, weights: Array, share: float) -> tuple[Array, f
 
 class Partition:
     def __init__(self, data: Dataset, rules: Rules, centers: Array, passes: int, trim: float = 0) -> None:
-        """Expects about `passes` calls of `assign`. The `trim` share of the rows farthest away is not tallied."""
+        """Expects about `passes` calls of `assign`. The farthest `trim` share of rows is not tallied."""
         self.data, self._rules, self._passes, self._trim = data, rules, passes, trim
         self.labels = np.zeros(data.matrix.count, np.int32)
         #: The labels, with -1 for the rows trimmed; and the highest cost of a row that is not.

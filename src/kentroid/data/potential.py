@@ -30,9 +30,8 @@ class Potential(ABC):
         self._data, self._rng, self._trials, matrix = data, rng, trials, data.matrix
         weights, self.nearest = padded = aligned((2, matrix.blocks * BLOCK), np.float64)
         weights[: matrix.count], self.nearest[: matrix.count], padded[:, matrix.count :] = data.weights, 1, 0
-        self._state = Distances(
-            weights, self.nearest, *np.empty((2, pieces(matrix.count, LEAF))), matrix.count
-        )
+        masses, running = np.empty((2, pieces(matrix.count, LEAF)))
+        self._state = Distances(weights, self.nearest, masses, running, matrix.count)
         sampling.weigh_leaves(self._state)
         first = self.draw(1)
         self.first = int(first[0])
@@ -42,7 +41,7 @@ class Potential(ABC):
         sampling.weigh_leaves(self._state)
 
     def draw(self, count: int) -> Array:
-        """Independent rows with chances weight * D²; none if every row of positive weight is a seed's copy."""
+        """Independent rows with chances weight * D²; none if no row has a chance."""
         rows = np.empty(count, np.int64)
         return rows if sampling.draw_rows(self._state, self._rng.random(count), rows) else rows[:0]
 

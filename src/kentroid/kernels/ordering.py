@@ -17,7 +17,7 @@ def _descend(rows: Array, first: int, end: int, axes: Array, cuts: Array, nodes:
 
 @kernel
 def grow_tree(sample: Array, nodes: Array, spans: Array, sizes: Array, axes: Array, cuts: Array) -> None:
-    """Cut each node's widest column at its mean. `spans` starts as (inf, -inf, 0) for each node and column."""
+    """Cut each node's widest column at its mean. `spans` starts as (inf, -inf, 0) for each of them."""
     width, level = np.uint64(sample.shape[1]), 1
     while level < len(cuts):
         for i in range(np.uint64(len(sample))):

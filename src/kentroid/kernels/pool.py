@@ -155,7 +155,7 @@ def _settle(
     gains: Array,
     work: Array,
 ) -> None:
-    """What a candidate saves in a block, by exact distances where in doubt. With `keep`, it becomes a seed."""
+    """What a candidate saves in a block, exactly where in doubt. With `keep`, it becomes a seed."""
     weights, nearest = state.weights, state.nearest
     kept, entries = np.intp(pool.strips[task, candidate, KEPT]), pool.entries[task, candidate]
     left, filled, sure, rest = kept, 0, splat(0.0, 8), 0.0

@@ -68,11 +68,11 @@ def by_form(floats: Callable[..., Any], bytes_: Callable[..., Any], sparse: Call
 
 
 class Batch(NamedTuple):
-    """Rows first + s, for each s in slots[:count]. A row's scores go to line s, or if packed to the next line."""
+    """Rows first + s, for s in slots[:size]. A row's scores go to line s, or if packed to the next line."""
 
     first: int
     slots: Array
-    count: int
+    size: int
     packed: bool
 
 
@@ -88,7 +88,7 @@ _products = inline(_run_tile)
 def _score_bytes(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
     _products(screen, panels, panel, batch, out)
     norms, scales = load(panels.norms, panel * PANEL, PANEL), load(panels.scales, panel * PANEL, PANEL) * -2
-    for at in range(batch.count):
+    for at in range(batch.size):
         slot = batch.slots[np.uint64(at)]
         i, line = np.uint64(batch.first + slot), (at if batch.packed else slot, 0)
         store(out, line, fma(load(out, line, PANEL) * scales, screen.scales[i], norms + screen.norms[i]))
@@ -98,7 +98,7 @@ def _score_sparse(screen: Screen, panels: Panels, panel: int, batch: Batch, out:
     starts, columns, values = screen.rows
     last = np.uint64(len(columns) - 1)
     norms = load(panels.norms, panel * PANEL, PANEL)
-    for at in range(batch.count):
+    for at in range(batch.size):
         slot = batch.slots[at]
         i, products = batch.first + slot, minimum(norms, 0)
         for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
@@ -112,19 +112,19 @@ score = by_form(_run_tile, _score_bytes, _score_sparse)
 
 
 @inline
-def at_least(scores: Any, slacks: Any, radii: Any, growth: float) -> Any:
+def at_least(scores: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
     """Lower bounds on the distances that have these scores."""
     return sqrt(maximum(minimum(scores, HUGE) - slacks, 0)) * (1 / growth) - radii
 
 
 @inline
-def at_most(scores: Any, slacks: Any, radii: Any, growth: float) -> Any:
+def at_most(scores: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
     """Upper bounds on the distances that have these scores."""
     return select(scores < HUGE, fma(sqrt(maximum(scores + slacks, 0)), growth, radii), np.inf)
 
 
 @inline
-def highest_score(distances: Any, slacks: Any, radii: Any, growth: float) -> Any:
+def highest_score(distances: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
     """The highest score that a centre within these distances can have."""
     reach = (distances + radii) * growth
     return fma(reach, reach, slacks)

@@ -165,7 +165,7 @@ def _trial(rows: Array, weights: Array, search: Search, j: int, host: int, budge
 def _tournament(values: Array, sign: float, trial: int, totals: Array) -> int:
     """The highest of some random entries.
 
-    Greedy choices mend a missed cluster at once, and blind ones find what no estimate shows, so they alternate.
+    Greedy choices mend a missed cluster at once, and blind ones find what no estimate shows: they alternate.
     """
     draw = _uniform(totals)
     size = (

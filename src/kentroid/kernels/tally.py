@@ -30,7 +30,7 @@ class Sums(NamedTuple):
 def recount(
     task: int, seat: int, rows: Rows, weights: Array, repeats: Array, labels: Array, sums: Sums, shares: int
 ) -> None:
-    """Move rows from their counted cluster to their label's, within one part and one share of the clusters."""
+    """Move rows from their counted cluster to their label's, for one part and one share of the clusters."""
     anchors, gaps, moments, counted = sums
     k, count = len(anchors), len(labels)
     part, share, parts = task // shares, task % shares, len(moments) // k

@@ -29,9 +29,9 @@ BYTE_PRODUCT = _byte_product()
 
 
 def _amx_granted() -> bool:
-    if not FEATURES >= {"amx-tile", "amx-int8", "avx512vnni", "avx512bw"} or sys.platform != "linux":
+    if not {"amx-tile", "amx-int8", "avx512vnni", "avx512bw"} <= FEATURES or sys.platform != "linux":
         return False
-    # Linux lends the matrix registers only to a process that asks: arch_prctl(ARCH_REQ_XCOMP_PERM, XTILEDATA).
+    # Linux lends the matrix registers only when asked: arch_prctl(ARCH_REQ_XCOMP_PERM, XTILEDATA).
     return bool(ctypes.CDLL(None).syscall(*map(ctypes.c_long, (158, 0x1023, 18))) == 0)
 
 

@@ -83,7 +83,7 @@ class Team:
             self.lead(kernel, cycles, first, min(tasks, first + wave), arguments)
 
     def per_call(self, cycles: float) -> int:
-        """How many pieces of work of this size one call may take on: Python sees Ctrl-C only between calls."""
+        """How many such pieces of work one call may take on: Python sees Ctrl-C only between calls."""
         return max(1, int(self.size * BETWEEN_INTERRUPTS / cycles))
 
     def _wake(self, cycles: float) -> None:

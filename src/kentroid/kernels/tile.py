@@ -98,7 +98,7 @@ class _Tile:
         self.rows, self.panel, self.offsets, self.slots, self.out = arrays[:5]
         self.first, self.count, self.packed, self.cold = args[5:]
         dtype = signature.args[0].dtype
-        self.arithmetic = BYTES if dtype == types.int32 else Differences()
+        self.arithmetic: Any = BYTES if dtype == types.int32 else Differences()
         self.kind = ir.VectorType(context.get_value_type(dtype), 32 * LANES // dtype.bitwidth)
         self.vectors = PANEL // self.kind.count
         self.height = max(1, SUMS // self.vectors)
@@ -110,7 +110,7 @@ class _Tile:
         )
 
     def at(self, array: Any, *index: Any, span: int = 1) -> Any:
-        return address(self.context, self.builder, *array, index, cgutils.intp_t(span))
+        return address(self.context, self.builder, array[0], array[1], index, cgutils.intp_t(span))
 
     def line(self, array: Any, index: Any, kind: Any) -> list[Any]:
         """Pointers to the vectors of one row of a PANEL-wide array."""

@@ -42,7 +42,7 @@ class Geometry(ABC):
 
     @abstractmethod
     def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
-        """Check the rows and lay them out for a fit. `reach` is the largest value in a start that was given."""
+        """Check the rows and lay them out for a fit. `reach` is the largest value in any given start."""
 
     # Within a fit, on prepared rows.
 

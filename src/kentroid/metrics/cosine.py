@@ -1,7 +1,7 @@
 """Cosine distance, 1 - cos, which the mean direction minimises (spherical k-means).
 
 Between unit vectors it is half the squared Euclidean distance, so a fit is a Euclidean one on rows and
-centres of unit length. A zero row has no direction: it is at distance 1 from every centre, and so gets label 0.
+centres of unit length. A zero row has no direction: it is at distance 1 from every centre, and gets label 0.
 """
 
 from collections.abc import Iterator

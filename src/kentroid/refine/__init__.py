@@ -18,7 +18,7 @@ BREATHING_OPERATIONS, FEWEST_STEPS, MOST_STEPS = 5e9, 15, 160
 #: In larger clusters than this, single swaps settle too slowly to do the work alone.
 ROWS_PER_CLUSTER_TO_BREATHE = 128
 POLISH_ROUNDS, POLISH_TOL = 8, 1e-4
-#: With more rows than this for each value of the centres, one row hardly moves a mean and Lloyd's step is as good.
+#: With more rows than this for each value of the centres, a row hardly moves a mean, so Lloyd does as well.
 ROWS_PER_VALUE = 200
 
 

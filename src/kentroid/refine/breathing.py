@@ -55,7 +55,8 @@ def _merge(problem: Problem, state: State, k: int) -> Array:
     # Under trimming, a small cluster's rows can be disregarded instead.
     alone = weights * state.partition.ceiling < losses if problem.trim else np.zeros(len(centers), bool)
     losses[alone] = weights[alone] * state.partition.ceiling
-    used, dropped = np.zeros(len(centers), bool), []
+    used = np.zeros(len(centers), bool)
+    dropped: list[int] = []
     for j in np.argsort(losses):
         other = partners[j]
         if len(dropped) < len(centers) - k and not used[j] and not used[other]:

@@ -19,7 +19,7 @@ LONELIER_THAN_MOST = 4.0
 
 
 def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For each row, the distance within which it has some neighbours, and the same for a typical one of them."""
+    """Each row's distance within which it has some neighbours, and the same for a typical one of them."""
     matrix = sample.data.given
     landmarks = sample.sample(MOST_LANDMARKS, rng)[1]
     count = min(max(4, len(landmarks) // (4 * k)), 32, len(landmarks))
@@ -47,7 +47,7 @@ def density_rows(problem: Problem, k: int, rng: np.random.Generator, trials: int
     weights = sample.data.weights * inliers * (usual / np.maximum(radii, usual))
     trials = 4 * (2 + int(math.log(k))) if trials is None else trials
     seeds = plusplus_rows(
-        sample.on(sample.data.given, weights), min(k, np.count_nonzero(weights)), rng, trials
+        sample.on(sample.data.given, weights), min(k, int(np.count_nonzero(weights))), rng, trials
     )
     return pad_rows(problem.data, rows[seeds], k)
 

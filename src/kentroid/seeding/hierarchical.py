@@ -1,8 +1,8 @@
 """Top-down seeding for large k: divide the rows into families, then cluster each family on its own.
 
-A row is compared with its own family's centres only, so a pass costs about 2 * sqrt(k) scores a row instead of
-k. Passes move rows by Hartigan's rule, all at once; unlike Lloyd's, it does not let a seed row keep a
-cluster to itself, which is what traps k-means on embeddings.
+A row is compared with its own family's centres only, so a pass costs about 2 * sqrt(k) scores a row
+instead of k. Passes move rows by Hartigan's rule, all at once; unlike Lloyd's, it does not let a seed row
+keep a cluster to itself, which is what traps k-means on embeddings.
 """
 
 import heapq
@@ -42,7 +42,7 @@ def _seeds(problem: Problem, rows: Array, k: int, rng: np.random.Generator, tria
 
 
 def _share_out(k: int, costs: Array, sizes: list[int]) -> list[int]:
-    """Give each family a centre, and each further one to the family whose error for each centre is highest."""
+    """Give each family a centre, and each further one to the family with the most error for each."""
     shares = [1] * len(sizes)
     queue = [(size <= 1, -cost, family) for family, (cost, size) in enumerate(zip(costs, sizes, strict=True))]
     heapq.heapify(queue)

@@ -32,5 +32,5 @@ def parallel_rows(
         costs[candidates], rounds = 0, rounds - 1
     served = np.bincount(labels, data.weights, len(candidates))
     summary = problem.on(matrix.subset(candidates), served)
-    seeds = candidates[plusplus_rows(summary, min(k, np.count_nonzero(served)), rng, trials)]
+    seeds = candidates[plusplus_rows(summary, min(k, int(np.count_nonzero(served))), rng, trials)]
     return pad_rows(data, data.given_rows(seeds).astype(np.intp), k)

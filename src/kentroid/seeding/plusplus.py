@@ -17,7 +17,7 @@ def _by_any_power(problem: Problem, k: int, rng: np.random.Generator, trials: in
     nearest = distances(matrix, matrix.take(seeds))[:, 0].astype(np.float64) * (weights > 0)
     while len(seeds) < k and (farthest := nearest.max()) > 0:
         if power == math.inf:
-            candidates = nearest.argmax(keepdims=True)
+            candidates = np.array([nearest.argmax()])
         else:  # dividing first keeps a high power in range
             running = np.cumsum(weights * (nearest / farthest) ** power)
             candidates = np.searchsorted(running, rng.random(trials) * running[-1], "right")

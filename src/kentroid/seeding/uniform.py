@@ -20,4 +20,4 @@ def random_rows(data: Dataset, k: int, rng: np.random.Generator) -> Array:
     if weights is None or weights.min() == weights.max():
         return rng.choice(data.given.count, k, replace=False)
     chances = weights / weights.sum()
-    return pad_rows(data, rng.choice(len(weights), min(k, np.count_nonzero(chances)), False, chances), k)
+    return pad_rows(data, rng.choice(len(weights), min(k, int(np.count_nonzero(chances))), False, chances), k)
