@@ -69,7 +69,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     metric : {"euclidean", "cosine", "manhattan"} or `kentroid.Metric`, default="euclidean"
         A row's cost is its squared Euclidean distance, or else its distance.
     trim : float, default=0
-        This share of the rows, the farthest, is labelled but counts neither in seeding nor in the centres.
+        This share of the rows (with weights, of their total), the farthest, is labelled but counts neither
+        in seeding nor in the centres.
     callback : callable or None, default=None
         Called after each step with a `kentroid.result.Progress`. A true result ends the fit.
     n_threads : int or None, default=None
@@ -163,8 +164,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         validation.require_share("trim", self.trim)
         geometry_of(self.metric)
         if not (isinstance(self.refine, str) and self.refine == "auto"):
-            is_amount = isinstance(self.refine, Real | np.bool_) and 0 <= float(self.refine) < np.inf
-            require(is_amount, "refine", self.refine, "'auto', True, False or a number of at least 0")
+            is_amount = isinstance(self.refine, Real | np.bool_) and 0 <= float(self.refine) <= 1e6
+            require(is_amount, "refine", self.refine, "'auto', True, False or a number from 0 to 1e6")
             require(
                 isinstance(self.metric, str) or not self.refine,
                 "refine",

@@ -104,11 +104,13 @@ def _conclude(
     ):
         labels[doubtful] = metric.labels(matrix.subset(doubtful), final)
         sizes = np.bincount(labels, minlength=len(order))
+    # The rows' rounding shows in a cost only if they lie very near their centres.
+    remeasure = rounded or tally.sse < 100 * metric.blur * tally.weights.sum()
     return Clustering(
         centers=final,
         labels=labels,
         sse=metric.cost(matrix, final, weights)
-        if rounded
+        if remeasure
         else units.cost(partition.total_cost(centers, tally)),
         sizes=sizes.astype(np.int64),
         live=int(np.count_nonzero(live)),

@@ -19,7 +19,7 @@ from kentroid.validation import Seed, require, require_count
 Seeding = Callable[[Problem, int, np.random.Generator, int | None], Array]
 
 
-def _run(
+def run_seeding(
     seeding: Seeding,
     X: Any,
     n_clusters: int,
@@ -82,7 +82,7 @@ def kmeans_plusplus(
         "random_state": random_state,
         "n_local_trials": n_local_trials,
     }
-    return _run(seeding, X, n_clusters, **options)
+    return run_seeding(seeding, X, n_clusters, **options)
 
 
 def kmeans_parallel(
@@ -95,7 +95,7 @@ def kmeans_parallel(
     """
     validation.require_amount("oversampling", oversampling)
     require_count("rounds", rounds)
-    return _run(
+    return run_seeding(
         partial(parallel.parallel_rows, oversampling=oversampling, rounds=rounds), X, n_clusters, **options
     )
 
@@ -105,7 +105,7 @@ def density_seeds(X: Any, n_clusters: int, **options: Any) -> tuple[Array, Array
 
     `options` are as for `kmeans_parallel`.
     """
-    return _run(density.density_rows, X, n_clusters, **options)
+    return run_seeding(density.density_rows, X, n_clusters, **options)
 
 
 def subsample_centers(X: Any, n_clusters: int, *, size: int | None = None, **options: Any) -> Array:
@@ -116,7 +116,7 @@ def subsample_centers(X: Any, n_clusters: int, *, size: int | None = None, **opt
     require_count("size", size, None)
     require_count("n_clusters", n_clusters)
     require(size is None or size >= n_clusters, "size", size, "at least n_clusters")
-    return _run(partial(subsample.subsample_centers, size=size), X, n_clusters, **options)[0]
+    return run_seeding(partial(subsample.subsample_centers, size=size), X, n_clusters, **options)[0]
 
 
 def hierarchical_centers(X: Any, n_clusters: int, **options: Any) -> Array:
@@ -128,4 +128,4 @@ def hierarchical_centers(X: Any, n_clusters: int, **options: Any) -> Array:
     def seeding(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
         return hierarchical.hierarchical_start(problem, k, rng, trials, 0).tally.means
 
-    return _run(seeding, X, n_clusters, **options)[0]
+    return run_seeding(seeding, X, n_clusters, **options)[0]

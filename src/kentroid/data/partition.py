@@ -8,6 +8,7 @@ import numpy as np
 from kentroid.data.dataset import Dataset
 from kentroid.data.ledger import Tally, by_cluster
 from kentroid.data.matrix import Matrix
+from kentroid.data.trimming import Trimmer
 from kentroid.kernels.jit import Array
 
 
@@ -32,7 +33,7 @@ class Rules(Protocol):
 
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search: ...
 
-    def ledger(self, data: Dataset, labels: Array, centers: Array) -> Tallier: ...
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Tallier: ...
 
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array: ...
 
@@ -46,22 +47,15 @@ def members(labels: Array, wanted: Array) -> Iterator[tuple[int, Array]]:
     return ((j, some) for j, some in enumerate(np.split(rows, ends[:-1])) if len(some))
 
 
-def farthest_share(costs: Array, weights: Array, share: float) -> tuple[Array, float]:
-    """That share of the rows of positive weight which cost most, and the highest cost among the rest."""
-    rows = np.flatnonzero(weights)
-    kept = max(1, len(rows) - round(share * len(rows)))
-    rows = rows[np.argpartition(costs[rows], kept - 1)]
-    return rows[kept:], float(costs[rows[kept - 1]])
-
-
 class Partition:
     def __init__(self, data: Dataset, rules: Rules, centers: Array, passes: int, trim: float = 0) -> None:
         """Expects about `passes` calls of `assign`. The farthest `trim` share of rows is not tallied."""
-        self.data, self._rules, self._passes, self._trim = data, rules, passes, trim
+        self.data, self._rules, self._passes = data, rules, passes
         self.labels = np.zeros(data.matrix.count, np.int32)
-        #: The labels, with -1 for the rows trimmed; and the highest cost of a row that is not.
-        self.counted, self.ceiling = self.labels.copy() if trim else self.labels, np.inf
-        self._ledger = rules.ledger(data, self.counted, centers)
+        self.trimmer = Trimmer(data.weights, trim) if trim else None
+        #: The labels, with -1 for the rows trimmed.
+        self.counted = self.trimmer.labels if self.trimmer else self.labels
+        self._ledger = rules.ledger(data, self.counted, centers, (self.trimmer or data).weights)
         self._search: Search | None = None
 
     def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> Tally:
@@ -72,10 +66,8 @@ class Partition:
         if self._search is None:
             self._search = self._rules.search(self.data, self.labels, centers, self._passes)
         self._search.assign(centers, shifts, ranks)
-        if self._trim:
-            trimmed, self.ceiling = farthest_share(self.own_costs(centers), self.data.weights, self._trim)
-            self.counted[:] = self.labels
-            self.counted[trimmed] = -1
+        if self.trimmer:
+            return self.trimmer.update(self.labels, self.own_costs(centers), lambda: self.tally(centers))
         return self.tally(centers)
 
     def jump(self, old: Array, new: Array) -> Tally:
@@ -92,10 +84,12 @@ class Partition:
 
     def total_weights(self, tally: Tally) -> Array:
         """The clusters' weights, trimmed rows included."""
-        return by_cluster(self.labels, self.data.weights, len(tally.weights)) if self._trim else tally.weights
+        return (
+            by_cluster(self.labels, self.data.weights, len(tally.weights)) if self.trimmer else tally.weights
+        )
 
     def total_cost(self, centers: Array, tally: Tally) -> float:
-        return float((self.own_costs(centers) * self.data.weights).sum()) if self._trim else tally.sse
+        return float((self.own_costs(centers) * self.data.weights).sum()) if self.trimmer else tally.sse
 
     def close_calls(self, margin: float) -> Array:
         """Given rows, among them all whose two nearest centres are within this much of each other."""

@@ -59,10 +59,10 @@ class Geometry(ABC):
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search: ...
 
     @abstractmethod
-    def ledger(self, data: Dataset, labels: Array, centers: Array) -> Tallier: ...
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Tallier: ...
 
     def costs_between(self, points: Matrix, centers: Array) -> Array:
-        """The float64 cost of each of a few points at each centre."""
+        """The float64 cost of each point at each of a few centres."""
         raise NotImplementedError("only an inner geometry measures prepared points")
 
     @abstractmethod

@@ -99,8 +99,8 @@ class Cosine(Geometry):
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search:
         return data.search(labels, centers, passes)
 
-    def ledger(self, data: Dataset, labels: Array, centers: Array) -> Ledger:
-        return Ledger(data, labels, centers, data.weights, unit=True)
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Ledger:
+        return Ledger(data, labels, centers, weights, unit=True)
 
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
         return EUCLIDEAN.own_costs(matrix, centers, labels)

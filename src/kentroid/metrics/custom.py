@@ -27,7 +27,7 @@ class Metric(NamedTuple):
 
     #: distance(rows, centers) gives the matrix of distances, with a row for each row.
     distance: Callable[[Any, Array], Any]
-    #: center(rows, weights) gives one point.
+    #: center(rows, weights) gives one point. Only the weights' ratios mean anything.
     center: Callable[[Any, Array], Any]
 
 

@@ -108,8 +108,8 @@ class Euclidean(Geometry):
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search:
         return data.search(labels, centers, passes)
 
-    def ledger(self, data: Dataset, labels: Array, centers: Array) -> Ledger:
-        return Ledger(data, labels, centers, data.weights)
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Ledger:
+        return Ledger(data, labels, centers, weights)
 
     def costs_between(self, points: Matrix, centers: Array) -> Array:
         return points.exact_distances(points.centers(centers))

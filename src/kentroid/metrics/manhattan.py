@@ -1,5 +1,7 @@
 """Manhattan distance, which the columns' medians minimise (k-medians)."""
 
+import math
+
 import numpy as np
 
 from kentroid.data.matrix import Matrix
@@ -24,6 +26,9 @@ def _medians(columns: Array, weights: Array) -> Array:
 
 
 class Manhattan(Pairwise):
+    def exponent(self, peak: float) -> int:
+        return min(0, 900 - math.frexp(peak)[1])
+
     def measure(self, matrix: Matrix, centers: Array) -> Array:
         return matrix.exact_distances(matrix.centers(centers, L1Centers))
 

@@ -9,7 +9,7 @@ from kentroid.data.dataset import Dataset
 from kentroid.data.ledger import Tally, by_cluster
 from kentroid.data.matrix import Matrix
 from kentroid.data.partition import members
-from kentroid.data.units import Units
+from kentroid.data.units import Units, scale_weights
 from kentroid.kernels.jit import Array
 from kentroid.metrics.base import Geometry
 from kentroid.validation import finite_peak
@@ -23,6 +23,10 @@ class Pairwise(Geometry):
     @abstractmethod
     def center(self, matrix: Matrix, weights: Array) -> Array:
         """The best centre for some rows of positive weight."""
+
+    def exponent(self, peak: float) -> int:
+        """The power of two by which values this large are to be multiplied, so that costs can be summed."""
+        return 0
 
     def in_chunks(self, matrix: Matrix, centers: Array) -> Iterator[tuple[slice, Array]]:
         for rows, chunk in matrix.chunks(8 * len(centers)):
@@ -43,7 +47,8 @@ class Pairwise(Geometry):
         finite_peak(matrix)
         out = np.empty((matrix.count, len(centers)), np.result_type(matrix.dtype, centers.dtype))
         for rows, distances in self.in_chunks(matrix, centers):
-            out[rows] = distances
+            with np.errstate(over="ignore"):
+                out[rows] = distances
         return out
 
     def own_distances(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
@@ -60,14 +65,15 @@ class Pairwise(Geometry):
         return costs
 
     def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
-        finite_peak(matrix)
-        return Dataset(matrix, weights), Units()
+        exponent = self.exponent(max(finite_peak(matrix), reach))
+        weights, weight_exponent = scale_weights(weights)
+        return Dataset(matrix.scaled(exponent), weights), Units(exponent, exponent + weight_exponent)
 
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> "PlainSearch":
         return PlainSearch(self, data, labels)
 
-    def ledger(self, data: Dataset, labels: Array, centers: Array) -> "RuleLedger":
-        return RuleLedger(self, data, labels, centers)
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> "RuleLedger":
+        return RuleLedger(self, data, labels, centers, weights)
 
 
 class PlainSearch:
@@ -89,8 +95,10 @@ class PlainSearch:
 class RuleLedger:
     """Applies the centre rule to the clusters whose rows changed."""
 
-    def __init__(self, metric: Pairwise, data: Dataset, labels: Array, centers: Array) -> None:
-        self._metric, self._data, self._labels = metric, data, labels
+    def __init__(
+        self, metric: Pairwise, data: Dataset, labels: Array, centers: Array, weights: Array
+    ) -> None:
+        self._metric, self._data, self._labels, self._weights = metric, data, labels, weights
         self._counted, self._best = np.full(len(labels), -1, np.int32), centers.copy()
 
     def tally(self, centers: Array) -> Tally:
@@ -98,10 +106,10 @@ class RuleLedger:
         moved, changed = np.flatnonzero(labels != self._counted), np.zeros(k + 1, bool)
         changed[labels[moved]] = changed[self._counted[moved]] = True  # -1 lands in the spare place
         self._counted[moved] = labels[moved]
-        for j, rows in members(np.where(data.weights > 0, labels, -1), changed[:k]):
-            self._best[j] = self._metric.center(data.matrix.subset(rows), data.weights[rows])
-        weights = by_cluster(labels, data.weights, k)
-        costs = by_cluster(labels, self._metric.own_costs(data.matrix, centers, labels) * data.weights, k)
+        for j, rows in members(np.where(self._weights > 0, labels, -1), changed[:k]):
+            self._best[j] = self._metric.center(data.matrix.subset(rows), self._weights[rows])
+        weights = by_cluster(labels, self._weights, k)
+        costs = by_cluster(labels, self._metric.own_costs(data.matrix, centers, labels) * self._weights, k)
         best = np.where(weights[:, None] > 0, self._best, centers)
         with np.errstate(over="ignore"):
             shifts = np.square(np.subtract(best, centers, dtype=np.float64)).sum(axis=1)

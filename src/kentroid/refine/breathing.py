@@ -53,8 +53,10 @@ def _merge(problem: Problem, state: State, k: int) -> Array:
         np.fill_diagonal(pairs[:, rows], np.inf)
         partners[rows], losses[rows] = pairs.argmin(axis=1), pairs.min(axis=1)
     # Under trimming, a small cluster's rows can be disregarded instead.
-    alone = weights * state.partition.ceiling < losses if problem.trim else np.zeros(len(centers), bool)
-    losses[alone] = weights[alone] * state.partition.ceiling
+    alone = np.zeros(len(centers), bool)
+    if trimmer := state.partition.trimmer:
+        alone = weights * trimmer.ceiling < losses
+        losses[alone] = weights[alone] * trimmer.ceiling
     used = np.zeros(len(centers), bool)
     dropped: list[int] = []
     for j in np.argsort(losses):

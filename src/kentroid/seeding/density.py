@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from kentroid.data.partition import farthest_share
+from kentroid.data.trimming import farthest_share
 from kentroid.kernels.jit import Array
 from kentroid.problem import Problem
 from kentroid.seeding.plusplus import plusplus_rows
 from kentroid.seeding.uniform import pad_rows
 
-ROWS_PER_CENTER, FEWEST_ROWS, MOST_LANDMARKS = 32, 2048, 4096
+ROWS_PER_CENTER, FEWEST_ROWS, MOST_LANDMARKS = 64, 4096, 4096
 #: A row is an outlier if its neighbourhood is this many times as wide as its neighbours' are,
 LONELIER_THAN_NEIGHBOURS = 2.0
 #: or this many times as wide as nine in ten are.
@@ -21,8 +21,8 @@ LONELIER_THAN_MOST = 4.0
 def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Each row's distance within which it has some neighbours, and the same for a typical one of them."""
     matrix = sample.data.given
-    landmarks = sample.sample(MOST_LANDMARKS, rng)[1]
-    count = min(max(4, len(landmarks) // (4 * k)), 32, len(landmarks))
+    landmarks = sample.sample(min(MOST_LANDMARKS, max(512, (1 << 27) // matrix.width)), rng)[1]
+    count = min(max(4, len(landmarks) // (24 * k)), 16, len(landmarks))
     radii, neighbours = np.empty(matrix.count), np.empty((matrix.count, count), np.intp)
     # The landmarks are made dense a few at a time.
     step = max(1, (1 << 22) // matrix.width)
@@ -31,6 +31,7 @@ def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[
         distances = np.hstack([sample.metric.inner.distances(chunk, part) for part in parts])
         nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
         neighbours[rows], radii[rows] = landmarks[nearest], distances[np.arange(chunk.count), nearest[:, -1]]
+    radii = np.minimum(radii, radii[np.isfinite(radii)].max(initial=1) * 1e6)  # float32 may have overflowed
     return radii, np.median(radii[neighbours], axis=1)
 
 
@@ -57,5 +58,5 @@ def without_outliers(problem: Problem, k: int, rng: np.random.Generator) -> Prob
     data = problem.data
     costs = problem.metric.inner.nearest(data.given, data.given.take(density_rows(problem, k, rng, None)))[1]
     weights = data.weights.copy()
-    weights[farthest_share(costs, weights, problem.trim)[0]] = 0
+    weights[farthest_share(costs, weights, problem.trim).trimmed] = 0
     return replace(problem, trim=0).on(data.given, weights, k)

@@ -20,7 +20,8 @@ def parallel_rows(
     data, matrix, nearest = problem.data, problem.data.matrix, problem.metric.inner.nearest
     candidates = rng.choice(matrix.count, 1, p=data.weights / data.weights.sum())
     labels, costs = nearest(matrix, matrix.take(candidates))
-    while (rounds > 0 or len(candidates) < k) and (masses := data.weights * costs).any():
+    while (rounds > 0 or len(candidates) < k) and costs[data.weights > 0].any():
+        masses = data.weights * (costs / costs.max())
         expected = max(oversampling * k, 1)
         fresh = np.flatnonzero(rng.random(matrix.count) * masses.sum() < expected * masses)
         if len(fresh):

@@ -12,16 +12,17 @@ from kentroid.seeding.uniform import pad_rows
 
 def _by_any_power(problem: Problem, k: int, rng: np.random.Generator, trials: int, power: float) -> Array:
     """The algorithm as published, a pass for each seed, for the metrics and powers that have no screen."""
-    matrix, weights, distances = problem.data.matrix, problem.data.weights, problem.metric.inner.distances
+    matrix, weights, metric = problem.data.matrix, problem.data.weights, problem.metric.inner
+    power /= metric.power  # as a power of the cost
     seeds = rng.choice(matrix.count, 1, p=weights / weights.sum())
-    nearest = distances(matrix, matrix.take(seeds))[:, 0].astype(np.float64) * (weights > 0)
+    nearest = metric.costs_between(matrix, matrix.take(seeds))[:, 0] * (weights > 0)
     while len(seeds) < k and (farthest := nearest.max()) > 0:
         if power == math.inf:
             candidates = np.array([nearest.argmax()])
         else:  # dividing first keeps a high power in range
             running = np.cumsum(weights * (nearest / farthest) ** power)
             candidates = np.searchsorted(running, rng.random(trials) * running[-1], "right")
-        offers = np.minimum(distances(matrix, matrix.take(candidates)).T, nearest, order="C")
+        offers = np.minimum(metric.costs_between(matrix, matrix.take(candidates)).T, nearest, order="C")
         best = np.einsum("ij,j->i", (offers / farthest) ** power, weights).argmin() if len(offers) > 1 else 0
         seeds, nearest = np.append(seeds, candidates[best]), offers[best]
     return seeds
