@@ -154,8 +154,8 @@ def test_merged_repeats(engine, d, distinct, weighted):
 
 
 def test_gaps_between_centres(engine):
-    X = blobs(9000, 9, 50, spread=0.4, dtype=np.float32)
-    fit_checking_each_step(engine, X, X[::7][:20], steps=25)
+    X = blobs(25000, 9, 50, spread=0.4, dtype=np.float32)
+    fit_checking_each_step(engine, X, X[::7][:100], steps=25)
     assert engine.took("centre gaps")
 
 

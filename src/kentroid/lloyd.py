@@ -36,18 +36,18 @@ def lloyd_steps(problem: Problem, state: State, tol: float, hasty: bool = False)
     partition, centers, tally = state
     while True:
         before, settled = tally.sse, tally.moved == 0 and not tally.shifts.any()
-        if not tally.weights.all():
+        if np.count_nonzero(tally.weights) < len(centers):
             filled = partition.fill_empty(centers, np.flatnonzero(tally.weights == 0))
             tally, settled = filled or tally, settled and not filled
         if settled:  # scikit-learn, too, counts the step that finds nothing to do
             yield State(partition, centers, tally)
             return
-        centers, shift, live = tally.means, tally.shifts.sum(), np.count_nonzero(tally.weights)
-        tally = partition.assign(centers, tally.shifts)
+        centers, shifts, live = tally.means, tally.shifts, np.count_nonzero(tally.weights)
+        tally = partition.assign(centers, shifts)
         yield State(partition, centers, tally)
         if before - tally.sse > tol * before or np.count_nonzero(tally.weights) < live:
             continue
-        if shift == 0 or tol and (hasty or shift <= tol * problem.variance):
+        if not shifts.any() or tol and (hasty or shifts.sum() <= tol * problem.variance):
             return
 
 

@@ -54,17 +54,20 @@ class BoundedSearch:
             with np.errstate(all="ignore"):  # any order is right
                 self._order = _neighbours_together(centers, span * PANEL)
         self._panels = rows.new_panels(self._order)
-        group_of = np.empty(k, np.int32)
-        group_of[self._order] = np.arange(k) // (span * PANEL)
+        places = np.argsort(self._order).astype(np.uint32)
         blocks, seats = pieces(matrix.count, size), matrix.team.size
         upper = np.full((blocks, size), np.inf, np.float32)
         upper.reshape(-1)[matrix.count :] = np.nan
         lower = np.zeros((blocks, groups, size), np.float32)
-        tables = (np.zeros(shape, np.float32) for shape in (k, groups, groups, (0, k)))
-        self._bounds, self._groups = Bounds(upper, lower), Groups(span, group_of, *tables)
+        tables = (np.zeros(shape, np.float32) for shape in (k, k, groups, groups, (0, k)))
+        self._bounds, self._groups = (
+            Bounds(upper, lower),
+            Groups(span, places, places // (span * PANEL), *tables),
+        )
         self._scratch = Scratch(
             scores=aligned((seats, panels, size + 1, PANEL), np.float32),
             least=aligned((seats, groups, size), np.float32),
+            active=np.empty((seats, size + 32), np.int32),
             slots=np.empty((seats, size + 32), np.int32),
             limits=np.empty((seats, size + 32), np.float32),
             rivals=np.empty((seats, size + 32), np.int32),
@@ -72,13 +75,15 @@ class BoundedSearch:
             pairs=np.empty((seats, size * k + 32, 2), np.int32),
         )
         self._in_order, self._on_trial, self._last_scores = np.arange(k, dtype=np.int32), rows.in_bytes, 0
-        self._labels = labels
+        self._done = count_work(work)
+        # With one group, some centre is always too near for the gaps to rule it out.
+        self._labels, self._uses_gaps = labels, groups > 1 and not matrix.is_sparse
 
     def _prepare(self, centers: Centers, shifts: Array) -> Groups:
         rows, groups, matrix = self._rows, self._groups, self._rows.matrix
         rows.encode(centers, self._panels)
         cycles = len(shifts) ** 2 * matrix.row_cycles
-        if cycles < GAPS_SHARE * self._last_scores * rows.score_cycles and not matrix.is_sparse:
+        if cycles < GAPS_SHARE * self._last_scores * rows.score_cycles and self._uses_gaps:
             groups = groups._replace(apart=np.empty((len(groups.drifts), len(shifts)), np.float32))
         arguments = centers.values, shifts, self._panels, groups
         matrix.team.run(bounded.prepare_group, len(groups.drifts), len(groups.apart) and cycles, *arguments)
@@ -90,11 +95,12 @@ class BoundedSearch:
         cycles = (end - first) * self._bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
         state = self._bounds, self._scratch, self._labels, self._work
         arguments = matrix.rows, centers, ranks, rows.screen, panels, groups, *state
-        before = count_work(self._work)
         matrix.team.run(bounded.assign_bounded, end, cycles, *arguments, start=first)
-        after = count_work(self._work)
-        self._last_scores = after.screened - before.screened
-        if not rows.bytes_lose(self._last_scores, after.exact - before.exact):
+        if not rows.in_bytes and not self._uses_gaps:
+            return False
+        before, self._done = self._done, count_work(self._work)
+        self._last_scores = self._done.screened - before.screened
+        if not rows.bytes_lose(self._last_scores, self._done.exact - before.exact):
             return False
         self._rows = self._in_floats()
         self._panels = self._rows.new_panels(self._order)

@@ -58,7 +58,7 @@ class Ledger:
     def _count(self, centers: Array, means: Array) -> Array:
         data, sums, matrix = self._data, self._sums, self._data.matrix
         arguments = matrix.rows, self._weights, data.repeats, self._labels, sums, self._shares
-        cycles = matrix.count + 4 * self._busy * matrix.row_cycles
+        cycles = matrix.count + 4 * min(matrix.count, self._busy) * matrix.row_cycles
         data.team.run(tally.recount, self._parts * self._shares, cycles, *arguments)
         if self._shares > 1:
             np.copyto(sums.counted, self._labels)
@@ -82,12 +82,11 @@ class Ledger:
         gaps[:, clusters], moments[:, clusters] = 0, 0
         counted[clusters.take(counted)] = -1
 
-    def tally(self, centers: Array) -> Tally:
-        means, matrix = np.empty_like(centers), self._data.matrix
-        summary = self._count(centers, means)
-        moved = int(summary[MOVED].sum())
-        while summary[DOUBTFUL].any():
-            self._forget(summary[DOUBTFUL] > 0, centers)
+    def _recount(self, summary: Array, centers: Array, means: Array) -> Array:
+        """Count the doubtful clusters afresh until none is."""
+        matrix = self._data.matrix
+        while (doubtful := summary[DOUBTFUL] > 0).any():
+            self._forget(doubtful, centers)
             summary = self._count(centers, means)
             if matrix.is_sparse and (doubtful := summary[DOUBTFUL] > 0).any():
                 # Sparse sums have no anchor to move, so a tight cluster's cost is measured row by row.
@@ -95,10 +94,17 @@ class Ledger:
                 costs = matrix.own_distances(matrix.centers(centers), labels) * self._weights
                 summary[COSTS, doubtful] = by_cluster(labels, costs, len(centers))[doubtful]
                 break
-        self._busy = min(matrix.count, moved)
-        return Tally(
-            means, summary[WEIGHTS], summary[COSTS], float(summary[COSTS].sum()), summary[SHIFTS], moved
-        )
+        return summary
+
+    def tally(self, centers: Array) -> Tally:
+        means = np.empty_like(centers)
+        summary = self._count(centers, means)
+        totals = summary.sum(axis=1).tolist()
+        sse, self._busy = totals[COSTS], int(totals[MOVED])
+        if totals[DOUBTFUL]:
+            summary = self._recount(summary, centers, means)
+            sse = float(summary[COSTS].sum())
+        return Tally(means, summary[WEIGHTS], summary[COSTS], sse, summary[SHIFTS], self._busy)
 
 
 def mean_variance(data: Dataset) -> float:

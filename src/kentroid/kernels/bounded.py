@@ -5,7 +5,7 @@ bound on the distance to the group's other centres (Ding et al., Yinyang k-means
 only the groups that these cannot rule out, and gets exact distances only where the screen cannot decide.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,9 +39,11 @@ POSITIONS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stabl
 class Groups(NamedTuple):
     #: Panels in each group.
     span: int
-    # For each centre: its group, and how far it has moved since the last call.
+    # For each centre: its lane among all panels, its group, its drift since the last call, and its radius.
+    places: Array
     of_center: Array
     center_drifts: Array
+    center_radii: Array
     # For each group: the largest drift and the largest radius.
     drifts: Array
     radii: Array
@@ -59,7 +61,8 @@ class Scratch(NamedTuple):
 
     scores: Array  # [panel, slot, lane]
     least: Array  # [group, slot]: the least score, or NaN if the row was not scored
-    slots: Array  # a list of rows
+    active: Array  # the rows that need a look
+    slots: Array  # another list of rows
     limits: Array
     rivals: Array  # by slot: how many centres may be the nearest
     nearest: Array  # by slot: the least exact distance so far
@@ -74,20 +77,20 @@ class Block(NamedTuple):
 
 
 @inline
-def _append(slots: Array, count: int, start: int, mask: Any) -> int:
-    """Add to a list those of eight slots that a comparison picks."""
-    chosen = bits(mask)
+def _append(slots: Array, count: int, start: int, chosen: int) -> int:
+    """Add to a list those of eight slots whose bits are set."""
     store(slots, count, load(POSITIONS, (chosen, 0), 8) + start)
     return count + count_bits(chosen)
 
 
 @inline
 def _age(groups: Groups, block: Block, scratch: Scratch) -> int:
-    """Loosen the bounds by the centres' drift. Returns how many rows now need a look."""
+    """Loosen the bounds by the centres' drift. Lists the rows that now need a look, and returns how many."""
     _, labels, upper, lower = block
-    slots, least = scratch.slots, scratch.limits
-    for slot in range(np.uint64(len(labels))):
-        upper[slot] = upper[slot] * UP + groups.center_drifts[np.uint32(labels[slot])]
+    slots, least = scratch.active, scratch.limits
+    for start in range(0, len(labels), 8):
+        drifts = gather(groups.center_drifts, load_some(labels, start, 8, len(labels) - start))
+        store(upper, start, fma(load(upper, start, 8), UP, drifts))
     for group in range(len(lower)):
         drift = groups.drifts[group]
         for start in range(0, len(upper), 8):
@@ -99,7 +102,7 @@ def _age(groups: Groups, block: Block, scratch: Scratch) -> int:
             store(least, start, minimum(aged, load(least, start, 8)) if group else aged)
     count = 0
     for start in range(0, len(upper), 8):
-        count = _append(slots, count, start, load(least, start, 8) <= load(upper, start, 8))
+        count = _append(slots, count, start, bits(load(least, start, 8) <= load(upper, start, 8)))
     for at in range(np.uint64(count if len(lower) > 1 else 0)):  # such a row needs its own centre scored too
         active = np.uint32(slots[at])
         lower[np.uint32(groups.of_center[np.uint32(labels[active])]), active] = -1
@@ -108,13 +111,15 @@ def _age(groups: Groups, block: Block, scratch: Scratch) -> int:
 
 @inline
 def _score_groups(screen: Screen, panels: Panels, groups: Groups, block: Block, scratch: Scratch) -> int:
-    """Score rows against the groups that may hold their nearest centre, and tighten their upper bounds."""
-    first, _, upper, lower = block
+    """Score rows against the groups that may hold their nearest centre. `least` leaves out a row's own."""
+    first, labels, upper, lower = block
     scores, least, slots, scored = scratch.scores, scratch.least, scratch.slots, 0
     for group in range(len(lower)):
         count = 0
         for start in range(0, len(upper), 8):
-            count = _append(slots, count, start, load(lower, (group, start), 8) <= load(upper, start, 8))
+            count = _append(
+                slots, count, start, bits(load(lower, (group, start), 8) <= load(upper, start, 8))
+            )
             store(least, (group, start), splat(np.float32(np.nan), 8))
         first_panel, end_panel = group * groups.span, min(len(scores), (group + 1) * groups.span)
         for panel in range(first_panel, end_panel):
@@ -123,26 +128,49 @@ def _score_groups(screen: Screen, panels: Panels, groups: Groups, block: Block, 
         for at in range(np.uint64(count)):
             slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)
             for panel in range(first_panel, end_panel):
-                lowest = minimum(load(scores, (panel, slot, 0), PANEL), lowest)
+                others = minimum(load(scores, (panel, slot, 0), PANEL), lowest)
+                lowest = select(load(panels.order, panel * PANEL, PANEL) == labels[slot], lowest, others)
             least[np.uint64(group), slot] = smallest(lowest)
+    return scored
+
+
+@inline
+def _tighten(screen: Screen, groups: Groups, block: Block, scratch: Scratch, active: int) -> None:
+    """Renew the upper bounds. Only where another centre comes close does a row's own rejoin `least`."""
+    first, labels, upper, lower = block
+    scores, least, listed, slots, own, _, _, _ = scratch
     for start in range(0, len(upper), 8):
+        store(own, start, splat(HUGE, 8))
+    for at in range(np.uint64(active)):
+        slot = np.uint32(listed[at])
+        place = np.intp(groups.places[np.uint32(labels[slot])])
+        store(own, slot, minimum(load(scores, (place // PANEL, slot, place % PANEL), 1), HUGE))
+    count = 0
+    for start in range(0, len(labels), 8):
         slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8)
         tightest = load(upper, start, 8)
+        own_radii = gather(groups.center_radii, load_some(labels, start, 8, len(labels) - start))
+        tightest = minimum(at_most(load(own, start, 8), slacks, radii + own_radii, screen.growth), tightest)
+        close = 0
         for group in range(len(lower)):
-            some = load(least, (group, start), 8)
-            if bits(some == some):
-                tightest = minimum(
-                    at_most(some, slacks, radii + groups.radii[group], screen.growth), tightest
-                )
+            some, both = load(least, (group, start), 8), radii + groups.radii[group]
+            near = bits(some <= highest_score(tightest, slacks, both, screen.growth))
+            if near:
+                close |= near
+                tightest = minimum(at_most(some, slacks, both, screen.growth), tightest)
         store(upper, start, tightest)
-    return scored
+        count = _append(slots, count, start, close)
+    for at in range(np.uint64(count)):
+        slot = np.uint32(slots[at])
+        home = np.uint32(groups.of_center[np.uint32(labels[slot])])
+        least[home, slot] = min(least[home, slot], own[slot])
 
 
 @inline
 def _find_rivals(screen: Screen, groups: Groups, block: Block, scratch: Scratch) -> int:
     """List the centres that may be a row's nearest, and renew its lower bounds without them."""
     first, _, upper, lower = block
-    scores, least, slots, limits, rivals, _, pairs = scratch
+    scores, least, _, slots, limits, rivals, _, pairs = scratch
     found = np.uint64(0)
     for start in range(0, len(upper), 8):
         store(rivals, start, splat(np.int32(0), 8))
@@ -152,7 +180,7 @@ def _find_rivals(screen: Screen, groups: Groups, block: Block, scratch: Scratch)
             slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8)
             highest = highest_score(load(upper, start, 8), slacks, radii + radius, screen.growth)
             store(limits, start, highest)
-            count = _append(slots, count, start, load(least, (group, start), 8) <= highest)
+            count = _append(slots, count, start, bits(load(least, (group, start), 8) <= highest))
         first_panel, end_panel = group * groups.span, min(len(scores), (group + 1) * groups.span)
         for at in range(np.uint64(count)):
             slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)
@@ -187,7 +215,7 @@ def _find_rivals(screen: Screen, groups: Groups, block: Block, scratch: Scratch)
 @inline
 def _shortlist(panels: Panels, labels: Array, scratch: Scratch, found: int) -> int:
     """Label each row with its rival of lowest score, and keep the pairs of the rows that have several."""
-    scores, _, _, lowest, rivals, nearest, pairs = scratch
+    scores, _, _, _, lowest, rivals, nearest, pairs = scratch
     contested = np.uint64(0)
     for at in range(np.uint64(found)):
         slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
@@ -215,7 +243,7 @@ def _decide(
 ) -> int:
     """Measure each contested row's favourite exactly, then the rivals that may beat it. Returns how many."""
     first, labels, upper, lower = block
-    scores, _, favourites, _, _, nearest, pairs = scratch
+    scores, _, _, favourites, _, _, nearest, pairs = scratch
     at = measured = 0
     while at < contested:
         slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
@@ -265,12 +293,21 @@ def assign_bounded(
     block = Block(
         task * size, labels[task * size : (task + 1) * size], bounds.upper[task], bounds.lower[task]
     )
-    scores, least, slots, limits, rivals, nearest, pairs = seats
+    scores, least, active, slots, limits, rivals, nearest, pairs = seats
     scratch = Scratch(
-        scores[seat], least[seat], slots[seat], limits[seat], rivals[seat], nearest[seat], pairs[seat]
+        scores[seat],
+        least[seat],
+        active[seat],
+        slots[seat],
+        limits[seat],
+        rivals[seat],
+        nearest[seat],
+        pairs[seat],
     )
-    if _age(groups, block, scratch):
+    count = _age(groups, block, scratch)
+    if count:
         work[seat, 0] += _score_groups(screen, panels, groups, block, scratch)
+        _tighten(screen, groups, block, scratch, count)
         contested = _shortlist(panels, block.labels, scratch, _find_rivals(screen, groups, block, scratch))
         work[seat, 1] += _decide(rows, centers, ranks, screen, panels, groups, block, scratch, contested)
 
@@ -285,6 +322,7 @@ def prepare_group(
     for place in range(first, end):
         drift = np.sqrt(shifts[panels.order[place]]) * UP + SLIVER
         groups.center_drifts[panels.order[place]] = drift
+        groups.center_radii[panels.order[place]] = panels.radii[place]
         farthest, widest = max(farthest, drift), max(widest, np.float64(panels.radii[place]))
     groups.drifts[group], groups.radii[group] = farthest, widest
     for j in range(len(centers) if len(groups.apart) else 0):

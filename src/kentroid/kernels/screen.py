@@ -29,6 +29,8 @@ LONGEST = 1e34
 TINY = 1e-36
 #: The relative error of one float32 operation.
 UNIT = 2.0**-24
+#: Rows of fewer words than this in all stay cached, and need no prefetching.
+CACHED_WORDS = 1 << 19
 
 
 class Screen(NamedTuple):
@@ -78,7 +80,7 @@ class Batch(NamedTuple):
 
 def _run_tile(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
     first, slots, count, packed = batch
-    cold = panel == 0 or packed or 2 * count < len(out)
+    cold = (panel == 0 or packed or 2 * count < len(out)) and screen.rows.size > CACHED_WORDS
     tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count, packed, cold)
 
 
