@@ -153,6 +153,14 @@ def test_merged_repeats(engine, d, distinct, weighted):
     assert engine.took("merged")
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("k", [3, 10, 40])
+def test_bytes_on_noisy_rows_whose_means_lie_near_the_origin(engine, k, dtype):
+    X = np.random.default_rng(k).standard_normal((3000, 300)).astype(dtype)
+    fit_checking_each_step(engine, X, X[:k], steps=12)
+    assert engine.took("bytes")
+
+
 def test_gaps_between_centres(engine):
     X = blobs(25000, 9, 50, spread=0.4, dtype=np.float32)
     fit_checking_each_step(engine, X, X[::7][:100], steps=25)

@@ -75,7 +75,8 @@ class BoundedSearch:
             pairs=np.empty((seats, size * k + 32, 2), np.int32),
         )
         self._in_order, self._on_trial, self._last_scores = np.arange(k, dtype=np.int32), rows.in_bytes, 0
-        self._done = count_work(work)
+        self._done, self._may_retry = count_work(work), repeated
+        self._retry: ScreenedRows | None = None
         # With one group, some centre is always too near for the gaps to rule it out.
         self._labels, self._uses_gaps = labels, groups > 1 and not matrix.is_sparse
 
@@ -94,7 +95,7 @@ class BoundedSearch:
         rows, panels, matrix = self._rows, self._panels, self._rows.matrix
         cycles = (end - first) * self._bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
         state = self._bounds, self._scratch, self._labels, self._work
-        arguments = matrix.rows, centers, ranks, rows.screen, panels, groups, *state
+        arguments = matrix.rows, centers, ranks, rows.tightest(panels, len(ranks)), panels, groups, *state
         matrix.team.run(bounded.assign_bounded, end, cycles, *arguments, start=first)
         if not rows.in_bytes and not self._uses_gaps:
             return False
@@ -102,12 +103,19 @@ class BoundedSearch:
         self._last_scores = self._done.screened - before.screened
         if not rows.bytes_lose(self._last_scores, self._done.exact - before.exact):
             return False
-        self._rows = self._in_floats()
-        self._panels = self._rows.new_panels(self._order)
+        # The first centres are often rows, which bytes tell apart far worse than they do means.
+        self._retry, self._may_retry = rows if self._may_retry else None, False
+        self._use(ScreenedRows(matrix) if self._retry else self._in_floats())
         return True
+
+    def _use(self, rows: ScreenedRows) -> None:
+        self._rows, self._panels = rows, rows.new_panels(self._order)
 
     def assign(self, centers: Array, shifts: Array | None, ranks: Array | None) -> None:
         """After the first call, `shifts` has each centre's squared distance from where it was."""
+        if self._retry:
+            self._use(self._retry)
+            self._retry, self._on_trial, self._done = None, True, count_work(self._work)
         exact, blocks, trial = self._rows.matrix.centers(centers), len(self._bounds.upper), 0
         shifts = np.zeros(len(centers)) if shifts is None else shifts
         ranks = self._in_order if ranks is None else ranks

@@ -1,6 +1,7 @@
 """Choose and build a matrix's screen, and the panels of centres that go with it."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,7 @@ class ScreenedRows:
             slacks=np.full(padded, TINY, np.float32),
             norms=np.zeros(padded * expanded, precision),
             scales=np.zeros(padded * in_bytes, np.float32),
+            true_norms=np.zeros(padded * in_bytes, np.float32),
             growth=np.float32(math.exp(min((terms + 64) * UNIT, 40))),
         )
         if copied:
@@ -112,6 +114,24 @@ class ScreenedRows:
     def encode(self, centers: Centers, panels: Panels) -> None:
         arguments = self.screen, panels, centers, self.origin, self._scratch
         self.matrix.team.run(encode.encode_panels, len(panels.values), 2 * centers.values.size, *arguments)
+
+    @cached_property
+    def _unrounded(self) -> tuple[float, Screen]:
+        """The rows' mean squared norm, and their screen with no radius for the rounding to bytes."""
+        norms = self.screen.true_norms
+        screen = self.screen._replace(norms=norms, radii=np.sqrt(norms) * np.float32(8 * UNIT))
+        return float(norms.sum(dtype=np.float64)) / self.matrix.count, screen
+
+    def tightest(self, panels: Panels, k: int) -> Screen:
+        """The screen with the narrower bounds for these k centres.
+
+        Given the row's true norm, rounding it changes a score by at most 2 * radius * |c|. That beats the
+        triangle inequality where centres lie much nearer the origin than rows do, as in noisy data.
+        """
+        if not self.in_bytes or not (longest := float(panels.norms[:k].max())) < self._unrounded[0] / 2:
+            return self.screen
+        slacks = self.screen.radii * np.float32(2.01 * longest**0.5 + 1e-30) + 2 * self.screen.slacks
+        return self._unrounded[1]._replace(slacks=slacks)
 
     def panels_of(self, centers: Centers) -> Panels:
         panels = self.new_panels(np.arange(len(centers.values)))

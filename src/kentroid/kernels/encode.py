@@ -49,8 +49,8 @@ def _centered(values: Array, i: int, origin: Array, column: int) -> Any:
 @inline
 def _quantize(
     values: Array, i: int, origin: Array, peak: float, run_norm: float, shift: float, out: Array
-) -> tuple[float, float, float]:
-    """Round a row to bytes. Returns their step, the rounded row's squared norm, and its radius."""
+) -> tuple[float, float, float, float]:
+    """Round a row to bytes. Returns their step, its squared norm after and before, and its radius."""
     width, zero = values.shape[1], splat(np.float32(0), 8)
     tops = run_squares = zero
     for start in range(0, width, 4 * RUN):
@@ -63,16 +63,17 @@ def _quantize(
     top = np.float64(largest(tops))
     scale = np.float32(max(top / peak, np.sqrt(np.float64(largest(run_squares))) / run_norm, 1e-17))
     if not top * top * width < LONGEST:
-        return 0.0, 0.0, np.inf
-    inverse, errors, squares = 1 / scale, zero, zero
+        return 0.0, 0.0, 0.0, np.inf
+    inverse, errors, squares, before = 1 / scale, zero, zero, zero
     for column in range(0, width, 8):
         steps = _centered(values, i, origin, column) * inverse
-        whole = rint(steps)
+        whole, before = rint(steps), fma(steps, steps, before)
         errors, squares = fma(steps - whole, steps - whole, errors), fma(whole, whole, squares)
         store(out, column, convert(whole + shift, np.int32))
     step = np.float64(scale)
     error, norm = step * np.sqrt(np.float64(total(errors))), step * step * total(squares)
-    return step, norm, error * (1 + (width + 64) * UNIT) + 8 * UNIT * np.sqrt(norm) + 1e-30
+    radius = error * (1 + (width + 64) * UNIT) + 8 * UNIT * np.sqrt(norm) + 1e-30
+    return step, norm, step * step * total(before), radius
 
 
 def _float_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array, at: int) -> None:
@@ -88,7 +89,9 @@ def _float_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array
 
 
 def _byte_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array, at: int) -> None:
-    scale, norm, radius = _quantize(rows, i, origin, ROW_PEAK, ROW_RUN_NORM, ROW_SHIFT, target[at])
+    scale, norm, screen.true_norms[at], radius = _quantize(
+        rows, i, origin, ROW_PEAK, ROW_RUN_NORM, ROW_SHIFT, target[at]
+    )
     screen.scales[at], screen.norms[at], screen.radii[at] = scale, norm, radius
     screen.slacks[at] = (rows.shape[1] + 128) * UNIT * norm + TINY
 
@@ -157,7 +160,7 @@ def _byte_panel(
         if j < 0:
             panels.scales[place], panels.norms[place], panels.radii[place] = 0, np.inf, 0
             continue
-        scale, norm, radius = _quantize(centers.values, j, origin, CENTER_PEAK, CENTER_RUN_NORM, 0, line)
+        scale, norm, _, radius = _quantize(centers.values, j, origin, CENTER_PEAK, CENTER_RUN_NORM, 0, line)
         panels.scales[place], panels.norms[place], panels.radii[place] = scale, norm, radius
         for start in range(0, depth, run_length):
             low = high = 0

@@ -41,8 +41,9 @@ class Screen(NamedTuple):
     slacks: Array
     #: For bytes and sparse rows, whose scores are |x|^2 + |c|^2 - 2 x.c.
     norms: Array
-    #: The value of one byte step.
+    #: For bytes: the value of one step, and the squared norm before rounding.
     scales: Array
+    true_norms: Array
     growth: np.float32
 
 
