@@ -18,7 +18,7 @@ def draw(speed_ups, path):
         bars = ax.barh(list(speed_ups[task]), ratios - 1, left=1, color="#0072B2")
         ax.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios], padding=3, fontsize=9)
         ax.axvline(1, color="black", linewidth=0.8)
-        ax.set(xscale="log", xlim=(min(0.9, ratios.min() / 2), 3 * highest), title=TITLES[task])
+        ax.set(xscale="log", xlim=(min(0.9, ratios.min() / 2.5), 3 * highest), title=TITLES[task])
         ax.set_xticks([1, 2, 5, 10, 30], ["1", "2", "5", "10", "30"])
         ax.tick_params(axis="x", which="minor", length=0)
         ax.spines[["top", "right"]].set_visible(False)
