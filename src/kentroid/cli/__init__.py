@@ -1,17 +1,23 @@
-"""The `kentroid` command. Each subcommand imports its workflow when it runs, so that `--help` is quick."""
+"""The `kentroid` command."""
 
 import io
 import signal
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 
 import click
 
 from kentroid import __version__
-from kentroid.cli.demo import demo
-from kentroid.cli.fit import fit
+from kentroid.cli import commands
+
+COMMANDS = [
+    getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
+    for module in iter_modules(commands.__path__)
+]
 
 
-@click.group(commands=[fit, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="kentroid")
 def command() -> None:
     """Exact, fast k-means clustering of tables and arrays."""

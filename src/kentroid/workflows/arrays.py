@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.format import read_array
 from numpy.lib.npyio import NpzFile
 
-from kentroid.workflows.errors import InputError
+from kentroid.errors import InputError
 
 
 def is_array_file(path: Path) -> bool:

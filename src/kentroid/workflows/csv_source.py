@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import chardet
 import duckdb
 
-from kentroid.workflows.errors import InputError
+from kentroid.errors import InputError
 
 # A header is too little text to tell every encoding from every other.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")

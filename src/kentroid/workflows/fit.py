@@ -10,11 +10,11 @@ import numpy as np
 
 import kentroid
 from kentroid.data.matrix import Matrix
+from kentroid.errors import InputError
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
 from kentroid.validation import as_matrix
 from kentroid.workflows.arrays import is_array_file, read_matrix
-from kentroid.workflows.errors import InputError
 from kentroid.workflows.output_folder import staged_results
 from kentroid.workflows.starting_centers import read_centers
 from kentroid.workflows.table_output import unused_name, write_clusters, write_labels

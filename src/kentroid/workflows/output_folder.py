@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kentroid.workflows.errors import InputError
+from kentroid.errors import InputError
 
 
 @contextmanager

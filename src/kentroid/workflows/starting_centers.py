@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from kentroid.errors import InputError
 from kentroid.workflows.arrays import is_array_file, read_matrix
-from kentroid.workflows.errors import InputError
 from kentroid.workflows.header import as_number
 from kentroid.workflows.table_output import escape_formula
 from kentroid.workflows.tables import TableFormat, open_table

@@ -10,8 +10,8 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+from kentroid.errors import InputError
 from kentroid.workflows.csv_source import CsvSource, open_csv
-from kentroid.workflows.errors import InputError
 from kentroid.workflows.header import guess_header
 
 HeaderRule = Callable[[Sequence[str], Sequence[str]], bool | None]

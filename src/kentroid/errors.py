@@ -1,4 +1,4 @@
-"""The error that workflows raise for anything the user can put right."""
+"""The error raised for anything the user can put right."""
 
 
 class InputError(ValueError):
