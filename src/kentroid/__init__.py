@@ -23,12 +23,28 @@ _HOMES = {
     "kmeans_parallel": "seeds",
     "kmeans_plusplus": "seeds",
     "subsample_centers": "seeds",
+    "MiniBatchKMeans": "estimators",
+    "Segmenter": "segmenter",
+    "load": "loading",
+    "open": "sources.files",
+    "choose_k": "selection.choose",
+    "compare_inits": "selection.compare",
+    "silhouette_samples": "selection.silhouette",
+    "silhouette_score": "selection.silhouette",
+    "stability": "selection.stability",
+    "quantize": "images.palette",
+    "neighbors": "neighbor_index",
+    "cluster_texts": "texts.clustering",
+    "recommend": "recommendations",
 }
-__all__ = list(_HOMES)
+# `from kentroid import *` must not hide the built-in `open`.
+__all__ = [name for name in _HOMES if name != "open"]
 
 
 def __getattr__(name: str) -> Any:
     # Importing scikit-learn and Numba takes over a second, which `kentroid --help` must not pay.
+    if name == "plot":
+        return import_module("kentroid.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'kentroid' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"kentroid.{_HOMES[name]}"), name)
@@ -36,4 +52,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES, "plot"})
