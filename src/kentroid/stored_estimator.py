@@ -1,0 +1,66 @@
+"""Turn a fitted k-means estimator into plain data and back."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kentroid.model_file import Stored
+
+#: Fitted attributes that are kept where the estimator has them. Arrays have an entry for each cluster.
+ARRAYS = {"cluster_sizes_": "sizes", "cluster_costs_": "mean_costs"}
+NUMBERS = {"inertia_": "inertia", "n_iter_": "n_iter"}
+#: These belong to the machine or the run, not to the model.
+LOCAL_PARAMETERS = ("callback", "n_threads", "verbose", "device")
+
+
+def store_estimator(model: Any, kind: str) -> Stored:
+    """The parameters and what predicting needs, but nothing about single rows, such as `labels_`."""
+    if not isinstance(getattr(model, "metric", ""), str):
+        raise ValueError("A model with a custom metric cannot be saved, because a model file holds no code.")
+    fitted, parameters = vars(model), {}
+    arrays = {"centers": np.asarray(model.cluster_centers_)}
+    arrays |= {
+        name: np.asarray(fitted[attribute]) for attribute, name in ARRAYS.items() if attribute in fitted
+    }
+    for name, given in model.get_params().items():
+        value = given.item() if isinstance(given, np.generic) else given
+        if isinstance(value, str | int | float | None):
+            if name not in LOCAL_PARAMETERS:
+                parameters[name] = value
+        elif name == "init" and not callable(value):
+            arrays["init"] = np.asarray(value.toarray() if hasattr(value, "toarray") else value, np.float64)
+    fields: dict[str, Any] = {"parameters": parameters}
+    for attribute, name in NUMBERS.items():
+        if math.isfinite(fitted.get(attribute, math.nan)):
+            fields[name] = np.asarray(fitted[attribute]).item()
+    if "feature_names_in_" in fitted:
+        fields["feature_names"] = list(model.feature_names_in_)
+    return Stored(kind, fields, arrays)
+
+
+def stored_centers(stored: Stored) -> np.ndarray:
+    centers = stored.array("centers", None, None)
+    if not centers.size:
+        raise ValueError("it has no centres")
+    return centers if centers.dtype == np.float32 else centers.astype(np.float64)
+
+
+def restore_estimator(cls: type, stored: Stored) -> Any:
+    model, centers = cls(), stored_centers(stored)
+    # A later release may add parameters without a new format version. They only matter to a new fit.
+    known = model.get_params()
+    model.set_params(**{name: value for name, value in stored.fields["parameters"].items() if name in known})
+    if "init" in stored.arrays:
+        model.init = stored.array("init", None, None)
+    model.cluster_centers_, model.n_features_in_ = centers, centers.shape[1]
+    for attribute, name in ARRAYS.items():
+        if name in stored.arrays:
+            # A cost may have overflowed, so these need not be finite.
+            setattr(model, attribute, stored.arrays[name].reshape(len(centers)))
+    for attribute, name in NUMBERS.items():
+        if name in stored.fields:
+            setattr(model, attribute, stored.fields[name])
+    if "feature_names" in stored.fields:
+        model.feature_names_in_ = np.array(stored.fields["feature_names"], object).reshape(centers.shape[1])
+    return model
