@@ -17,7 +17,7 @@ LEAST_SPREAD = 0.25
 
 
 def are_strays(sizes: Array) -> Array:
-    """Which clusters are just a few rows that captured a centre: small beside both the others and the data."""
+    """Which clusters are just a few rows that captured a centre: small beside the others and the data."""
     rows = float(sizes.sum())
     return sizes <= min(0.1 * rows / max(np.count_nonzero(sizes), 1), 0.5 * math.sqrt(rows))
 
