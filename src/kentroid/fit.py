@@ -1,17 +1,19 @@
 """A whole fit: seed, run Lloyd, refine the best restart, and number its clusters."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
 
+from kentroid.data.ledger import Tally
 from kentroid.data.matrix import Matrix
 from kentroid.data.units import Units
 from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
 from kentroid.lloyd import State, lloyd_steps, start_from
 from kentroid.metrics.base import Geometry
-from kentroid.problem import Problem, pose
+from kentroid.problem import BaseProblem, pose
 from kentroid.refine import refine
 from kentroid.result import Clustering, Progress, Step
 from kentroid.seeding import seed
@@ -31,6 +33,14 @@ class Plan:
     trials: int | None = None
     #: Called after each step; a true result ends the fit.
     callback: Callable[[Progress], object] | None = None
+
+    @property
+    def given(self) -> list[Array]:
+        return [start for start in self.starts if not isinstance(start, str)]
+
+    def reach(self, team: Team) -> float:
+        """The largest value in any given start."""
+        return max((Matrix(start, team).peak() for start in self.given), default=0)
 
 
 @dataclass
@@ -53,24 +63,18 @@ class _Run:
 
 
 def _lloyd(
-    phase: str, problem: Problem, state: State, plan: Plan, hasty: bool
+    phase: str, problem: BaseProblem, state: State, plan: Plan, hasty: bool
 ) -> Iterator[tuple[str, State]]:
     return ((phase, each) for each in islice(lloyd_steps(problem, state, plan.tol, hasty), plan.max_iter))
 
 
 def _refine(
-    problem: Problem, state: State, plan: Plan, rng: np.random.Generator
+    problem: BaseProblem, state: State, plan: Plan, rng: np.random.Generator
 ) -> Iterator[tuple[str, State]]:
-    before = state.partition.labels.copy()
+    before = state.partition.snapshot()
     for phase, state in refine(problem, state, plan.effort, rng):  # noqa: B020
-        labels = state.partition.labels
-        yield (
-            phase,
-            state._replace(
-                tally=state.tally._replace(moved=int(problem.data.repeats[labels != before].sum()))
-            ),
-        )
-        before[:] = labels
+        yield phase, state._replace(tally=state.tally._replace(moved=state.partition.moved_since(before)))
+        before = state.partition.snapshot()
     if state.tally.moved or state.tally.shifts.any():
         yield from _lloyd("finish", problem, state, plan, hasty=False)
 
@@ -88,41 +92,15 @@ def _number_by_weight(state: State) -> Array:
     return order
 
 
-def _conclude(
-    run: _Run, matrix: Matrix, weights: Array | None, metric: Geometry, units: Units, renumber: bool
-) -> Clustering:
-    (partition, centers, tally), data = run.state, run.state.partition.data
-    order = _number_by_weight(run.state) if renumber else np.arange(len(centers))
-    labels = np.argsort(order).astype(np.int32).take(partition.labels) if renumber else partition.labels
-    sizes = np.bincount(labels, data.repeats, len(order))
-    live = sizes if data.given_weights is None else np.bincount(labels, data.weights)
-    labels, final = data.in_given_order(labels), units.outward(centers[order])
-    # Rows were rounded when they were prepared, or centres now, on their way back to subnormal numbers.
-    rounded = units.values > 0 and (units.inward(final) != centers[order]).any()
-    if (rounded or metric.blur) and len(
-        doubtful := partition.close_calls(np.inf if rounded else metric.blur)
-    ):
-        labels[doubtful] = metric.labels(matrix.subset(doubtful), final)
-        sizes = np.bincount(labels, minlength=len(order))
-    # The rows' rounding shows in a cost only if they lie very near their centres.
-    remeasure = rounded or tally.sse < 100 * metric.blur * tally.weights.sum()
-    return Clustering(
-        centers=final,
-        labels=labels,
-        sse=metric.cost(matrix, final, weights)
-        if remeasure
-        else units.cost(partition.total_cost(centers, tally)),
-        sizes=sizes.astype(np.int64),
-        live=int(np.count_nonzero(live)),
-        initial_centers=units.outward(run.start[order]),
-        history=tuple(run.history),
-    )
+def _from_summary(problem: BaseProblem, state: State, plan: Plan, rng: np.random.Generator) -> State:
+    """Run Lloyd and refinement on a summary, where they cost no passes."""
+    plan = replace(plan, starts=[state.centers], callback=None)
+    centers = _search(problem.summary(state, rng), Units(), plan, rng).state.centers
+    better = start_from(problem, centers, plan.max_iter)
+    return better if better.tally.sse < state.tally.sse else state
 
 
-def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Generator) -> Clustering:
-    given = [start for start in plan.starts if not isinstance(start, str)]
-    reach = max((Matrix(start, matrix.team).peak() for start in given), default=0)
-    problem, units = pose(matrix, weights, plan.k, plan.metric, plan.trim, reach)
+def _search(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Generator) -> _Run:
     best = None
     for restart, start in enumerate(plan.starts):
         if isinstance(start, str):
@@ -130,6 +108,8 @@ def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Genera
         else:
             state = start_from(problem, units.inward(start), plan.max_iter)
         run = _Run(restart, state, state.centers)
+        if plan.effort and problem.passes_are_dear:
+            state = _from_summary(problem, state, plan, rng)
         run.follow(_lloyd("lloyd", problem, state, plan, hasty=plan.effort > 0), plan, units)
         if best is None or run.state.tally.sse < best.state.tally.sse * (1 - 1e-12):
             best = run
@@ -137,6 +117,31 @@ def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Genera
             break
         del run, state
     assert best is not None
-    if plan.effort and not stopped:
+    if plan.effort and not stopped and not problem.passes_are_dear:
         best.follow(_refine(problem, best.state, plan, rng), plan, units)
-    return _conclude(best, matrix, weights, plan.metric, units, renumber=not given)
+    return best
+
+
+def mean_costs(tally: Tally, metric: Geometry, units: Units) -> Array:
+    """Each cluster's weighted mean cost in the user's units."""
+    means = tally.costs / np.where(tally.weights > 0, metric.stretch * tally.weights, np.inf)
+    return Units(metric.power * units.values).outward(means)
+
+
+def solve(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Generator) -> Clustering:
+    """A whole fit, wherever the rows are."""
+    run = _search(problem, units, plan, rng)
+    order = np.arange(plan.k) if plan.given else _number_by_weight(run.state)
+    centers = units.outward(run.state.centers[order])
+    return Clustering(
+        centers=centers,
+        mean_costs=mean_costs(run.state.tally, plan.metric, units)[order],
+        initial_centers=units.outward(run.start[order]),
+        history=tuple(run.history),
+        **problem.outcome(run.state, order, centers, units)._asdict(),
+    )
+
+
+def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Generator) -> Clustering:
+    """A whole fit of rows in memory."""
+    return solve(*pose(matrix, weights, plan.k, plan.metric, plan.trim, plan.reach(matrix.team)), plan, rng)

@@ -2,32 +2,25 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.data.ledger import Tally
-from kentroid.data.partition import Partition
 from kentroid.kernels.jit import Array
-from kentroid.problem import Problem
+from kentroid.problem import BaseProblem
+from kentroid.problem import State as State
+
+#: A run with a target is dropped once it is this many steps' progress from it.
+HOPE = 12
 
 
-class State(NamedTuple):
-    """Centres, and the rows' partition among them. Only the newest state of a partition has its labels."""
-
-    partition: Partition
-    centers: Array
-    tally: Tally
-
-
-def start_from(problem: Problem, centers: Array, steps: int) -> State:
+def start_from(problem: BaseProblem, centers: Array, steps: int) -> State:
     """Give each row to its nearest centre, ready for about this many steps."""
     centers = problem.metric.project(centers)
     partition = problem.partition(centers, steps + 1)
     return State(partition, centers, partition.assign(centers))
 
 
-def lloyd_steps(problem: Problem, state: State, tol: float, hasty: bool = False) -> Iterator[State]:
+def lloyd_steps(problem: BaseProblem, state: State, tol: float, hasty: bool = False) -> Iterator[State]:
     """Yield the state after each step, until one changes no label or both of `tol`'s tests pass.
 
     The tests: the SSE fell by no more than `tol` of itself, and the centres' squared shifts add up to no
@@ -51,9 +44,18 @@ def lloyd_steps(problem: Problem, state: State, tol: float, hasty: bool = False)
             return
 
 
-def descend(problem: Problem, centers: Array, steps: int, tol: float) -> State:
+def descend_towards(
+    problem: BaseProblem, centers: Array, steps: int, tol: float, target: float = np.inf
+) -> tuple[State, int]:
+    """A hasty run from some centres, for as long as its SSE may reach `target`; and the steps that it took."""
+    state, taken = start_from(problem, centers, steps), 0
+    for following in islice(lloyd_steps(problem, state, tol, hasty=True), steps):
+        progress, state, taken = state.tally.sse - following.tally.sse, following, taken + 1
+        if state.tally.sse - target > HOPE * progress:
+            break
+    return state, taken
+
+
+def descend(problem: BaseProblem, centers: Array, steps: int, tol: float) -> State:
     """A hasty run from some centres."""
-    state = start_from(problem, centers, steps)
-    for state in islice(lloyd_steps(problem, state, tol, hasty=True), steps):  # noqa: B007, B020
-        pass
-    return state
+    return descend_towards(problem, centers, steps, tol)[0]

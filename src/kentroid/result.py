@@ -1,7 +1,7 @@
 """What a fit reports."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kentroid.kernels.jit import Array
 
@@ -35,10 +35,13 @@ class Progress(NamedTuple):
 @dataclass(frozen=True)
 class Clustering:
     centers: Array
-    labels: Array
+    #: An array, unless the rows were a `Source`: then they are kept where its rows are.
+    labels: Any
     sse: float
     #: Rows in each cluster, and how many clusters have any weight.
     sizes: Array
     live: int
+    #: The weighted mean cost of each cluster's rows, without those trimmed; 0 where there are none.
+    mean_costs: Array
     initial_centers: Array
     history: tuple[Step, ...]

@@ -65,6 +65,10 @@ class Dataset:
                 sources[at] = np.argmax(np.where(self._layout.places == rows[at], self.given_weights, -1))
         return sources
 
+    def held_rows(self, rows: Array) -> Array:
+        """The row that stands for each of some given rows."""
+        return self._layout.places[rows] if self._layout else rows
+
     def in_given_order(self, values: Array) -> Array:
         return take_rows(values, self._layout.places, self.team) if self._layout else values
 

@@ -1,7 +1,8 @@
-"""A dataset's rows divided among centres. Only O(kd) numbers leave it at each step."""
+"""Rows divided among centres. Only O(kd) numbers leave it at each step."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -47,7 +48,56 @@ def members(labels: Array, wanted: Array) -> Iterator[tuple[int, Array]]:
     return ((j, some) for j, some in enumerate(np.split(rows, ends[:-1])) if len(some))
 
 
-class Partition:
+class BasePartition(ABC):
+    """Each row's cluster, kept wherever the rows are."""
+
+    @abstractmethod
+    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> Tally:
+        """Give each row to its nearest centre. An exact tie goes to the lowest rank, or else number.
+
+        Where centres have moved since the last call, `shifts` has the squared distance that each went.
+        The same labels must give the same means, for Lloyd to see that it has settled.
+        """
+
+    @abstractmethod
+    def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
+        """Give each empty cluster the farthest row of positive weight, together with its copies.
+
+        Rows that are all that their cluster has are passed over. Returns None if no row could move.
+        """
+
+    def draw_members(
+        self, wanted: Array, count: int, rng: np.random.Generator
+    ) -> Iterable[tuple[int, Array]]:
+        """Each wanted cluster that has rows of positive weight, and `count` of those at random, dense."""
+        raise NotImplementedError("only refinement asks, and not where passes are dear")
+
+    def snapshot(self) -> Any:
+        """The labels as they stand, for `moved_since`."""
+        raise NotImplementedError("only refinement asks, and not where passes are dear")
+
+    def moved_since(self, snapshot: Any) -> int:
+        """How many given rows are in another cluster than in a snapshot of any partition of them."""
+        raise NotImplementedError("only refinement asks, and not where passes are dear")
+
+    @property
+    def ceiling(self) -> float:
+        """The highest cost of a row that is not trimmed."""
+        return np.inf
+
+    def jump(self, old: Array, new: Array) -> Tally:
+        """Assign to centres that are not the last tally's means."""
+        steps = np.subtract(new, old, dtype=np.float64)
+        return self.assign(new, np.einsum("ij,ij->i", steps, steps))
+
+    def total_weights(self, tally: Tally) -> Array:
+        """The clusters' weights, trimmed rows included."""
+        return tally.weights
+
+
+class Partition(BasePartition):
+    """A partition of rows in memory."""
+
     def __init__(self, data: Dataset, rules: Rules, centers: Array, passes: int, trim: float = 0) -> None:
         """Expects about `passes` calls of `assign`. The farthest `trim` share of rows is not tallied."""
         self.data, self._rules, self._passes = data, rules, passes
@@ -59,10 +109,6 @@ class Partition:
         self._search: Search | None = None
 
     def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> Tally:
-        """Give each row to its nearest centre. An exact tie goes to the lowest rank, or else number.
-
-        Where centres have moved since the last call, `shifts` has the squared distance that each went.
-        """
         if self._search is None:
             self._search = self._rules.search(self.data, self.labels, centers, self._passes)
         self._search.assign(centers, shifts, ranks)
@@ -70,20 +116,30 @@ class Partition:
             return self.trimmer.update(self.labels, self.own_costs(centers), lambda: self.tally(centers))
         return self.tally(centers)
 
-    def jump(self, old: Array, new: Array) -> Tally:
-        """Assign to centres that are not the last tally's means."""
-        steps = np.subtract(new, old, dtype=np.float64)
-        return self.assign(new, np.einsum("ij,ij->i", steps, steps))
-
     def tally(self, centers: Array) -> Tally:
         """Tally `counted` as it stands. Before the first `assign`, a seeding may write to it."""
         return self._ledger.tally(centers)
+
+    def draw_members(
+        self, wanted: Array, count: int, rng: np.random.Generator
+    ) -> Iterator[tuple[int, Array]]:
+        for j, rows in members(np.where(self.data.weights > 0, self.counted, -1), wanted):
+            yield j, self.data.matrix.take(rng.choice(rows, count))
+
+    def snapshot(self) -> Array:
+        return self.labels.copy()
+
+    def moved_since(self, snapshot: Array) -> int:
+        return int(self.data.repeats[self.labels != snapshot].sum())
+
+    @property
+    def ceiling(self) -> float:
+        return self.trimmer.ceiling if self.trimmer else np.inf
 
     def own_costs(self, centers: Array) -> Array:
         return self._rules.own_costs(self.data.matrix, centers, self.labels)
 
     def total_weights(self, tally: Tally) -> Array:
-        """The clusters' weights, trimmed rows included."""
         return (
             by_cluster(self.labels, self.data.weights, len(tally.weights)) if self.trimmer else tally.weights
         )
@@ -97,10 +153,6 @@ class Partition:
         return np.flatnonzero(self.data.in_given_order(self._search.close_calls(margin).astype(np.int32)))
 
     def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
-        """Give each empty cluster the farthest row of positive weight, together with its copies.
-
-        Rows that are all that their cluster has are passed over. Returns None if no row could move.
-        """
         data, labels, unfilled = self.data, self.labels, list(empty[::-1])
         eligible = (data.weights > 0) & (self.counted >= 0)
         costs = self.own_costs(centers) * eligible

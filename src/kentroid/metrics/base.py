@@ -17,6 +17,8 @@ class Geometry(ABC):
     power = 1
     #: How much preparing the rows may change the gap between two distances.
     blur = 0.0
+    #: How many times the user's cost that of a prepared row is, apart from any scaling of the values.
+    stretch = 1
 
     # On the user's rows, which these check.
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kentroid.kernels.jit import Array
-from kentroid.lloyd import State
+from kentroid.lloyd import State, start_from
 from kentroid.metrics.euclidean import Euclidean
-from kentroid.problem import Problem
+from kentroid.problem import BaseProblem, Problem
 from kentroid.refine import swaps
 from kentroid.refine.breathing import breathe
 from kentroid.refine.polish import polish
@@ -33,28 +33,36 @@ def _adopt(state: State, centers: Array) -> State:
     return state
 
 
+def _swapped(problem: BaseProblem, state: State, effort: float, rng: np.random.Generator) -> Array:
+    if not isinstance(problem, Problem):  # it is small enough to fetch
+        problem = problem.sample(problem.count, rng)[0]
+        state = start_from(problem, state.centers, 0)
+    return swaps.search_swaps(problem, state, effort, rng)
+
+
 def refine(
-    problem: Problem, state: State, effort: float, rng: np.random.Generator
+    problem: BaseProblem, state: State, effort: float, rng: np.random.Generator
 ) -> Iterator[tuple[str, State]]:
     """Yield each phase's name and the best state so far. Every row is with its nearest centre in each."""
-    k, matrix = len(state.centers), problem.data.matrix
+    k, count = (
+        len(state.centers),
+        problem.data.matrix.count if isinstance(problem, Problem) else problem.count,
+    )
     if k == 1 or state.tally.sse == 0 or not state.tally.weights.all():
         return
     # Hartigan's rule is about the means of all rows.
     by_means = isinstance(problem.metric, Euclidean) and not problem.trim
-    small = by_means and swaps.suits(problem, k)
-    if not small or matrix.count > ROWS_PER_CLUSTER_TO_BREATHE * k:
-        operations = (
-            len(matrix.values) * (k + 16) * (16 if matrix.is_sparse else 1) + 100 * state.centers.size
-        )
+    small = by_means and swaps.suits(count, problem.width, k)
+    if not small or count > ROWS_PER_CLUSTER_TO_BREATHE * k:
+        operations = problem.operations * (k + 16) + 100 * state.centers.size
         steps = effort * min(max(BREATHING_OPERATIONS / operations, FEWEST_STEPS), MOST_STEPS)
         for state in breathe(problem, state, steps, rng):  # noqa: B020
             yield "breathe", state
     if not by_means or not state.tally.weights.all():
         return
     if small:
-        yield "swap", _adopt(state, swaps.search_swaps(problem, state, effort, rng))
-    elif problem.data.given.count < ROWS_PER_VALUE * state.centers.size:
+        yield "swap", _adopt(state, _swapped(problem, state, effort, rng))
+    elif isinstance(problem, Problem) and problem.count < ROWS_PER_VALUE * state.centers.size:
         yield (
             "hartigan",
             _adopt(state, polish(problem, state, math.ceil(effort * POLISH_ROUNDS), POLISH_TOL / effort)),

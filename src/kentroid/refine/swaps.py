@@ -19,8 +19,7 @@ FEWEST_TRIALS, TRIALS_PER_CLUSTER = 600, 2
 OPERATIONS_PER_PASS, OPERATIONS_PER_CALL = 16, 200_000_000
 
 
-def suits(problem: Problem, k: int) -> bool:
-    count, width = problem.data.matrix.count, problem.data.matrix.width
+def suits(count: int, width: int, k: int) -> bool:
     few = count <= MOST_ROWS_PER_CLUSTER * k and k <= MOST_CLUSTERS
     return few and count * width <= min(MOST_VALUES, MOST_PRODUCT // k)
 

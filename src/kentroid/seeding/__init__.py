@@ -6,36 +6,41 @@ import numpy as np
 
 from kentroid.kernels.jit import Array
 from kentroid.lloyd import State, start_from
-from kentroid.problem import Problem
+from kentroid.problem import BaseProblem, Problem
 from kentroid.seeding.density import density_rows, without_outliers
-from kentroid.seeding.hierarchical import hierarchical_start
+from kentroid.seeding.hierarchical import TRAINING_ROWS, hierarchical_start
 from kentroid.seeding.parallel import parallel_rows
 from kentroid.seeding.plusplus import plusplus_rows
 from kentroid.seeding.subsample import subsample_centers
 from kentroid.seeding.uniform import random_rows
 
 #: Each takes the problem, k, a random generator and the number of local trials.
-ROW_SEEDINGS: dict[str, Callable[[Problem, int, np.random.Generator, int | None], Array]] = {
+ROW_SEEDINGS: dict[str, Callable[[BaseProblem, int, np.random.Generator, int | None], Array]] = {
     "k-means++": plusplus_rows,
-    "random": lambda problem, k, rng, _: random_rows(problem.data, k, rng),
+    "random": random_rows,
     "k-means||": parallel_rows,
     "density": density_rows,
 }
 SEEDINGS = (*ROW_SEEDINGS, "subsample", "hierarchical")
+#: The rounds of k-means|| where it stands in for k-means++, whose k passes would cost too much.
+FEW_ROUNDS = 3
 
 
 def seed(
-    problem: Problem, name: str, k: int, rng: np.random.Generator, trials: int | None, steps: int
+    problem: BaseProblem, name: str, k: int, rng: np.random.Generator, trials: int | None, steps: int
 ) -> State:
     """The state from which about this many Lloyd steps will follow."""
-    source = without_outliers(problem, k, rng) if problem.trim else problem
-    if name in ROW_SEEDINGS:
-        centers = source.data.given.take(ROW_SEEDINGS[name](source, k, rng, trials))
+    source = without_outliers(problem, k, rng) if problem.trim and isinstance(problem, Problem) else problem
+    if name == "k-means++" and problem.passes_are_dear:
+        centers = source.take(parallel_rows(source, k, rng, trials, rounds=FEW_ROUNDS))
+    elif name in ROW_SEEDINGS:
+        centers = source.take(ROW_SEEDINGS[name](source, k, rng, trials))
     elif name == "subsample":
         centers = subsample_centers(source, k, rng, trials)
     else:
-        state = hierarchical_start(source, k, rng, trials, steps)
-        if source is problem:
+        held = source if isinstance(source, Problem) else source.sample(TRAINING_ROWS * k, rng)[0]
+        state = hierarchical_start(held, k, rng, trials, steps)
+        if held is problem:
             return state
         centers = state.centers
     return start_from(problem, centers, steps)

@@ -7,9 +7,8 @@ import numpy as np
 
 from kentroid.data.trimming import farthest_share
 from kentroid.kernels.jit import Array
-from kentroid.problem import Problem
+from kentroid.problem import BaseProblem, Problem
 from kentroid.seeding.plusplus import plusplus_rows
-from kentroid.seeding.uniform import pad_rows
 
 ROWS_PER_CENTER, FEWEST_ROWS, MOST_LANDMARKS = 64, 4096, 4096
 #: A row is an outlier if its neighbourhood is this many times as wide as its neighbours' are,
@@ -35,7 +34,7 @@ def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[
     return radii, np.median(radii[neighbours], axis=1)
 
 
-def density_rows(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+def density_rows(problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
     """Indices of k given rows: greedy k-means++ on a sample whose weights fall with its rows' loneliness."""
     sample, rows = problem.sample(max(FEWEST_ROWS, ROWS_PER_CENTER * k), rng)
     radii, around = _neighbourhoods(sample, k, rng)
@@ -50,7 +49,7 @@ def density_rows(problem: Problem, k: int, rng: np.random.Generator, trials: int
     seeds = plusplus_rows(
         sample.on(sample.data.given, weights), min(k, int(np.count_nonzero(weights))), rng, trials
     )
-    return pad_rows(problem.data, rows[seeds], k)
+    return problem.pad(rows[seeds], k)
 
 
 def without_outliers(problem: Problem, k: int, rng: np.random.Generator) -> Problem:

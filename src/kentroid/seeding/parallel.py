@@ -3,13 +3,12 @@
 import numpy as np
 
 from kentroid.kernels.jit import Array
-from kentroid.problem import Problem
+from kentroid.problem import BaseProblem
 from kentroid.seeding.plusplus import plusplus_rows
-from kentroid.seeding.uniform import pad_rows
 
 
 def parallel_rows(
-    problem: Problem,
+    problem: BaseProblem,
     k: int,
     rng: np.random.Generator,
     trials: int | None,
@@ -17,21 +16,15 @@ def parallel_rows(
     rounds: int = 5,
 ) -> Array:
     """Indices of k given rows. A round draws about `oversampling` * k; rounds go on until there are k."""
-    data, matrix, nearest = problem.data, problem.data.matrix, problem.metric.inner.nearest
-    candidates = rng.choice(matrix.count, 1, p=data.weights / data.weights.sum())
-    labels, costs = nearest(matrix, matrix.take(candidates))
-    while (rounds > 0 or len(candidates) < k) and costs[data.weights > 0].any():
-        masses = data.weights * (costs / costs.max())
-        expected = max(oversampling * k, 1)
-        fresh = np.flatnonzero(rng.random(matrix.count) * masses.sum() < expected * masses)
+    coverage = problem.coverage(rng)
+    candidates = np.array([coverage.first])
+    while (rounds > 0 or len(candidates) < k) and (
+        fresh := coverage.draw(max(oversampling * k, 1))
+    ) is not None:
         if len(fresh):
-            new_labels, new_costs = nearest(matrix, matrix.take(fresh))
-            closer = new_costs < costs
-            labels[closer], costs[closer] = new_labels[closer] + len(candidates), new_costs[closer]
-            candidates = np.concatenate([candidates, fresh])
-        # A custom distance need not be zero from a row to itself.
-        costs[candidates], rounds = 0, rounds - 1
-    served = np.bincount(labels, data.weights, len(candidates))
-    summary = problem.on(matrix.subset(candidates), served)
+            coverage.add(fresh)
+        candidates, rounds = np.concatenate([candidates, fresh]), rounds - 1
+    served = coverage.served()
+    summary = problem.on(problem.subset(candidates), served)
     seeds = candidates[plusplus_rows(summary, min(k, int(np.count_nonzero(served))), rng, trials)]
-    return pad_rows(data, data.given_rows(seeds).astype(np.intp), k)
+    return problem.pad(seeds.astype(np.intp), k)

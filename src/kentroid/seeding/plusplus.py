@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from kentroid.data.potential import start_potential
 from kentroid.kernels.jit import Array
-from kentroid.problem import Problem
-from kentroid.seeding.uniform import pad_rows
+from kentroid.problem import BaseProblem, Problem
 
 
 def _by_any_power(problem: Problem, k: int, rng: np.random.Generator, trials: int, power: float) -> Array:
@@ -29,17 +27,18 @@ def _by_any_power(problem: Problem, k: int, rng: np.random.Generator, trials: in
 
 
 def plusplus_rows(
-    problem: Problem, k: int, rng: np.random.Generator, trials: int | None, power: float | None = None
+    problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None, power: float | None = None
 ) -> Array:
     """Indices of k given rows. Each after the first is the best of `trials` draws by weight * D ** power.
 
     The default power makes that the row's cost.
     """
-    data, trials = problem.data, 2 + int(math.log(k)) if trials is None else int(trials)
+    trials = 2 + int(math.log(k)) if trials is None else int(trials)
     power = problem.metric.inner.power if power is None else power
     if problem.is_squared_euclidean and power == 2:
-        potential = start_potential(data, rng, trials)
+        potential = problem.potential(rng, trials)
         seeds = np.concatenate([[potential.first], potential.add_seeds(k - 1)])
     else:
+        assert isinstance(problem, Problem)
         seeds = _by_any_power(problem, k, rng, trials, power)
-    return pad_rows(data, data.given_rows(seeds).astype(np.intp), k)
+    return problem.seed_rows(seeds, k)

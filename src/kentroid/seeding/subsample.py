@@ -4,14 +4,14 @@ import numpy as np
 
 from kentroid.kernels.jit import Array
 from kentroid.lloyd import descend
-from kentroid.problem import Problem
+from kentroid.problem import BaseProblem
 from kentroid.seeding.plusplus import plusplus_rows
 
 ROWS_PER_CENTER, FEWEST_ROWS = 64, 4096
 
 
 def subsample_centers(
-    problem: Problem, k: int, rng: np.random.Generator, trials: int | None, size: int | None = None
+    problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None, size: int | None = None
 ) -> Array:
     sample = problem.sample(max(FEWEST_ROWS, ROWS_PER_CENTER * k) if size is None else size, rng)[0]
-    return descend(sample, sample.data.given.take(plusplus_rows(sample, k, rng, trials)), 50, 1e-4).centers
+    return descend(sample, sample.take(plusplus_rows(sample, k, rng, trials)), 50, 1e-4).centers

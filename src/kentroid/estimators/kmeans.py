@@ -1,38 +1,31 @@
-"""scikit-learn's interface to the engine."""
+"""The k-means estimator."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from kentroid import validation
 from kentroid.data.matrix import Matrix
-from kentroid.fit import Plan, fit
+from kentroid.estimators.base import CenterEstimator
+from kentroid.estimators.inputs import on_host
+from kentroid.fit import Plan, fit, solve
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
 from kentroid.result import Progress
-from kentroid.seeding import SEEDINGS
-from kentroid.validation import Seed, require, require_amount, require_count
+from kentroid.source import Source
+from kentroid.validation import Seed, require, require_count
 
-#: Restarts under n_init="auto" when a start is little more than a guess.
-GUESSED_STARTS = 10
+#: Of rows that are not in memory, a callable `init` and the choice of k see this many, or this many a cluster.
+SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 20_000, 16
 #: With fewer steps than this the user wants a quick fit, which refine="auto" respects.
 FEWEST_STEPS_TO_REFINE = 20
 
 
-def _float_type(values: Any) -> type:
-    return np.float32 if getattr(values, "dtype", None) == np.float32 else np.float64
-
-
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(CenterEstimator):
     """k-means clustering, as a drop-in for `sklearn.cluster.KMeans`.
 
     Every label is the nearest returned centre by direct float64 arithmetic, and one seed gives the same
@@ -40,7 +33,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     Parameters
     ----------
-    n_clusters : int, default=8
+    n_clusters : int or "auto", default=8
+        "auto" takes the advice of `kentroid.choose_k`.
     init : str, array or callable, default="k-means++"
         How to start: "k-means++", "random", "k-means||", "density" (avoids outliers), "subsample" or
         "hierarchical" (for hundreds of clusters or more). A callable gets `(X, n_clusters, random_state)`
@@ -75,6 +69,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         Called after each step with a `kentroid.result.Progress`. A true result ends the fit.
     n_threads : int or None, default=None
         By default the cores that this process may use, capped by OMP_NUM_THREADS.
+    device : str, torch.device or None, default=None
+        "cuda" or "cuda:1" computes on that GPU. By default the work is done where X is.
 
     Attributes
     ----------
@@ -90,6 +86,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         Where each cluster started.
     cluster_sizes_ : ndarray of shape (n_clusters,)
         Rows in each cluster, whatever their weights.
+    cluster_costs_ : ndarray of shape (n_clusters,)
+        The weighted mean cost of each cluster's rows.
+    n_clusters_ : int
+    k_choice_ : what `kentroid.choose_k` returned
+        Only with n_clusters="auto".
     members_ : list of ndarray
         The rows of each cluster, in rising order.
     n_features_in_ : int
@@ -106,9 +107,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     [1]
     """
 
+    _kind, _guessed_starts = "kmeans", 10
+
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | str = 8,
         *,
         init: Any = "k-means++",
         n_init: int | str = "auto",
@@ -124,6 +127,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         trim: float = 0.0,
         callback: Callable[[Progress], object] | None = None,
         n_threads: int | None = None,
+        device: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -140,29 +144,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.trim = trim
         self.callback = callback
         self.n_threads = n_threads
-
-    @classmethod
-    def from_centers(cls, centers: Any, **params: Any) -> Self:
-        """A model that is ready to predict with these centres. A later `fit` starts from them."""
-        values = validation.as_centers(centers, "centers", _float_type(centers))
-        model = cls(len(values), init=values.copy(), **params)
-        model._check_params()
-        model._rows(centers, reset=True)
-        model.cluster_centers_ = values
-        return model
+        self.device = device
 
     def _check_params(self) -> None:
-        require_count("n_clusters", self.n_clusters)
-        require_count("n_init", self.n_init, "auto")
-        require_count("max_iter", self.max_iter)
+        super()._check_params()
+        require_count("n_clusters", self.n_clusters, "auto")
+        open_ended = isinstance(self.init, str) or callable(self.init)
+        require(open_ended or self.n_clusters != "auto", "n_clusters", "auto", "a number if init is an array")
         require_count("n_local_trials", self.n_local_trials, None)
-        require_count("n_threads", self.n_threads, None)
-        require_amount("tol", self.tol)
-        known = not isinstance(self.init, str) or self.init in SEEDINGS
-        require(known, "init", self.init, f"one of {SEEDINGS}, an array or a callable")
         require(self.algorithm in ("lloyd", "elkan"), "algorithm", self.algorithm, "'lloyd' or 'elkan'")
         validation.require_share("trim", self.trim)
-        geometry_of(self.metric)
         if not (isinstance(self.refine, str) and self.refine == "auto"):
             is_amount = isinstance(self.refine, Real | np.bool_) and 0 <= float(self.refine) <= 1e6
             require(is_amount, "refine", self.refine, "'auto', True, False or a number from 0 to 1e6")
@@ -184,47 +175,40 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             default_start and self.max_iter >= FEWEST_STEPS_TO_REFINE and isinstance(self.metric, str)
         )
 
-    def _rows(self, X: Any, reset: bool = False) -> Any:
-        if not reset and "cluster_centers_" not in vars(self):
-            check_is_fitted(self, "cluster_centers_")
-        # validate_data takes longer than a small prediction does.
-        plain = validation.is_plain(X) and "feature_names_in_" not in vars(self)
-        if plain and reset:
-            self.n_features_in_ = X.shape[1]
-        elif not plain or X.shape[1] != getattr(self, "n_features_in_", None):
-            validation.refuse_masked(X, "X")
-            X = validation.canonical(validate_data(self, X, reset=reset, **validation.array_options(X)))
-        return X
+    def _held(self, X: Any, weights: Any, k: int, team: Team) -> tuple[Any, Array | None]:
+        """The rows and their weights if they are in memory, and otherwise a sample that stands for them."""
+        if not isinstance(X, Source):
+            return X, weights
+        problem, units = X.pose(weights, k, geometry_of(self.metric), float(self.trim), 0, team)
+        size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
+        rows, weights = problem.draw(size, np.random.default_rng(0))
+        return units.outward(problem.take(rows)), weights
 
-    def _starts(self, X: Any) -> list[Any]:
-        guessed = callable(self.init) or isinstance(self.init, str) and self.init == "random"
-        count = (GUESSED_STARTS if guessed else 1) if self.n_init == "auto" else int(self.n_init)
-        if isinstance(self.init, str):
-            return [self.init] * count
-        if callable(self.init):
-            seed = self.random_state
-            state = (
-                np.random.RandomState(seed.bit_generator)
-                if isinstance(seed, np.random.Generator)
-                else check_random_state(seed)
-            )
-            starts = (self.init(X.copy(), self.n_clusters, random_state=state) for _ in range(count))
-            return [validation.as_start(start, self.n_clusters, X) for start in starts]
-        if count > 1:
-            message = (
-                f"Explicit initial center position passed: performing only one init, not n_init={count}."
-            )
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return [validation.as_start(self.init, self.n_clusters, X)]
+    def _choose_k(self, X: Any, weights: Any, team: Team) -> int:
+        vars(self).pop("k_choice_", None)
+        if self.n_clusters != "auto":
+            return int(self.n_clusters)
+        from kentroid.selection.choose import choose_k
+
+        rows, weights = self._held(X, weights, 1, team)
+        shared = {name: getattr(self, name) for name in ("metric", "trim", "random_state", "n_threads")}
+        self.k_choice_ = choose_k(rows, sample_weight=weights, **shared)
+        return self.k_choice_.k
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X: an array, a list, a data frame or a SciPy sparse matrix. `y` is ignored."""
+        """Cluster the rows of X. `y` is ignored.
+
+        X is an array, a list, a data frame, a SciPy sparse matrix, a tensor, a Dask array or data frame, or
+        a file from `kentroid.open`.
+        """
         self._check_params()
-        X, k = self._rows(X, reset=True), int(self.n_clusters)
-        validation.require_enough_rows(X.shape[0], k)
-        weights, starts = validation.as_weights(sample_weight, X.shape[0]), self._starts(X)
+        X, metric = self._rows(X, reset=True), geometry_of(self.metric)
+        elsewhere = isinstance(X, Source)
+        weights = sample_weight if elsewhere else validation.as_weights(on_host(sample_weight), X.shape[0])
         with Team(self.n_threads) as team, ExitStack() as display:
-            callback = self.callback
+            k = self._choose_k(X, weights, team)
+            validation.require_enough_rows(X.shape[0], k)
+            starts, callback = self._starts(X, k, lambda: self._held(X, weights, k, team)[0]), self.callback
             if self.verbose:
                 from kentroid.progress import progress_bar
 
@@ -234,82 +218,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 starts,
                 int(self.max_iter),
                 float(self.tol),
-                geometry_of(self.metric),
+                metric,
                 float(self.trim),
                 self._effort(),
                 self.n_local_trials,
                 callback,
             )
-            result = fit(Matrix(X, team), weights, plan, validation.as_generator(self.random_state))
-        self.__dict__.pop("members_", None)
+            rng = validation.as_generator(self.random_state)
+            if elsewhere:
+                result = solve(*X.pose(weights, k, metric, plan.trim, plan.reach(team), team), plan, rng)
+            else:
+                result = fit(Matrix(X, team), weights, plan, rng)
+        vars(self).pop("members_", None)
         self.cluster_centers_, self.labels_, self.inertia_ = result.centers, result.labels, result.sse
-        self.initial_centers_, self.cluster_sizes_ = result.initial_centers, result.sizes
-        self.history_, self.n_iter_ = (
-            list(result.history),
-            sum(step.phase == "lloyd" for step in result.history),
-        )
-        if result.live < k:
-            warnings.warn(
-                f"Number of distinct clusters ({result.live}) found smaller than n_clusters ({k}). "
-                "Possibly due to duplicate points in X.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        self.initial_centers_, self.n_clusters_ = result.initial_centers, k
+        self.cluster_sizes_, self.cluster_costs_ = result.sizes, result.mean_costs
+        self.history_ = list(result.history)
+        self.n_iter_ = sum(step.phase == "lloyd" for step in result.history)
+        self._warn_of_dead_clusters(result.live)
         return self
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
-
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return the distance from each row to each centre."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
-
-    def _centers(self, X: Any) -> Array:
-        """`cluster_centers_`, which users may have replaced."""
-        centers = self.cluster_centers_
-        if not validation.is_plain(centers):
-            centers = validation.as_centers(centers, "cluster_centers_", _float_type(centers))
-        if centers.shape[1] != X.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} features, but cluster_centers_ has {centers.shape[1]}.")
-        return centers
-
-    def predict(self, X: Any) -> Array:
-        """The number of each row's nearest centre; the lowest in an exact tie."""
-        X = self._rows(X)
-        with Team(self.n_threads) as team:
-            return geometry_of(self.metric).labels(Matrix(X, team), self._centers(X))
-
-    def transform(self, X: Any) -> Array:
-        """The distance from each row to each centre."""
-        X = self._rows(X)
-        with Team(self.n_threads) as team:
-            return geometry_of(self.metric).distances(Matrix(X, team), self._centers(X))
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the weighted sum of the rows' costs at their nearest centres."""
-        X = self._rows(X)
-        weights = validation.as_weights(sample_weight, X.shape[0], may_all_be_zero=True)
-        with Team(self.n_threads) as team:
-            return -geometry_of(self.metric).cost(Matrix(X, team), self._centers(X), weights)
-
-    @cached_property
-    def members_(self) -> list[Array]:
-        check_is_fitted(self, "labels_")
-        return np.split(np.argsort(self.labels_, kind="stable"), np.cumsum(self.cluster_sizes_)[:-1])
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "cluster_centers_" in vars(self)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def k_means(
