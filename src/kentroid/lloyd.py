@@ -47,7 +47,7 @@ def lloyd_steps(problem: BaseProblem, state: State, tol: float, hasty: bool = Fa
 def descend_towards(
     problem: BaseProblem, centers: Array, steps: int, tol: float, target: float = np.inf
 ) -> tuple[State, int]:
-    """A hasty run from some centres, for as long as its SSE may reach `target`; and the steps that it took."""
+    """A hasty run from some centres, while its SSE may reach `target`; and the steps that it took."""
     state, taken = start_from(problem, centers, steps), 0
     for following in islice(lloyd_steps(problem, state, tol, hasty=True), steps):
         progress, state, taken = state.tally.sse - following.tally.sse, following, taken + 1

@@ -158,7 +158,7 @@ class BaseProblem(ABC):
         return self.on(self.subset(rows), weights), rows
 
     def cheapest_merges(self, centers: Array, weights: Array) -> tuple[Array, Array]:
-        """For each cluster, the other with which it merges at the least loss by Ward's rule, and that loss."""
+        """For each cluster, the other that it merges with at the least loss by Ward's rule, and that loss."""
         partners, losses = np.empty(len(centers), np.intp), np.empty(len(centers))
         for rows, chunk in Matrix(centers, self.team).chunks(8 * len(centers)):
             own = weights[rows, None]

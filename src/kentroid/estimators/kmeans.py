@@ -19,7 +19,7 @@ from kentroid.result import Progress
 from kentroid.source import Source
 from kentroid.validation import Seed, require, require_count
 
-#: Of rows that are not in memory, a callable `init` and the choice of k see this many, or this many a cluster.
+#: Of rows that are not in memory, a callable `init` and the choice of k see a sample of this size.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 20_000, 16
 #: With fewer steps than this the user wants a quick fit, which refine="auto" respects.
 FEWEST_STEPS_TO_REFINE = 20
