@@ -81,7 +81,8 @@ class TableFacts:
     sample: Sample
     #: The mean silhouette, which may be a sample's. None with one segment.
     silhouette: float | None
-    #: What `choose_k` returned, or None if k was given.
+    #: What `choose_k` returned. If k was given, its judgement of that k alone, or None.
     choice: Any = None
     #: How the file was read and anything else done to the whole table, as sentences in the report's language.
     notes: Sequence[str] = ()
+    k_given: bool = False

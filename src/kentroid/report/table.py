@@ -1,0 +1,120 @@
+"""The report on a table's segments."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from kentroid.report import drawing, formats, verdict
+from kentroid.report.facts import Row, Segment, TableFacts, Trait
+from kentroid.report.names import NOTABLE, leading, segment_names
+from kentroid.report.page import wording_of, write_page
+
+#: What one page can usefully show. The result files hold the rest.
+MOST_SEGMENTS, MOST_HEATMAP_ROWS, HEATMAP_WIDTH = 60, 40, 8
+PROFILE_LENGTH, TYPICAL_COLUMNS, MAIN_COLUMNS = 6, 3, 3
+#: A column's name that ends so is likely to tell a reader which row is meant.
+LABEL_NAME = re.compile(r"(\b|_)(id|no|key|name|email)$|(?-i:[a-z]I[Dd]$)|[号名称]$|^id", re.IGNORECASE)
+
+
+def write_report(path: Path, facts: TableFacts, lang: str = "en") -> None:
+    write_page(
+        path,
+        "table",
+        lang=lang,
+        source=facts.source,
+        command=facts.command,
+        facts=facts,
+        view=TableView(facts, lang),
+        drawing=drawing,
+        steadiness=verdict.steadiness,
+    )
+
+
+class TableView:
+    """Which of the facts the page shows, and in what words."""
+
+    def __init__(self, facts: TableFacts, lang: str) -> None:
+        self._facts, self._t = facts, wording_of("table", lang)
+        self._kinds = {column.name: column.kind for column in facts.columns}
+        self._places = {column.name: place for place, column in enumerate(facts.columns)}
+        names = segment_names(facts.segments, facts.columns, lang)
+        self.names = {segment.cluster: name for segment, name in zip(facts.segments, names, strict=True)}
+        self.by_size = sorted(facts.segments, key=lambda segment: -segment.size)
+        self.segments = sorted(self.by_size[:MOST_SEGMENTS], key=lambda segment: segment.cluster)
+        self.strength = verdict.strength(facts)
+        self.map = drawing.draw_map(facts.sample)
+        ignored = [column.name for column in facts.columns if column.kind == "ignored"]
+        first = [name for name in ignored if self._places[name] == 0]
+        self.label_column = next(iter([name for name in ignored if LABEL_NAME.search(name)] + first), None)
+
+        effects = np.nan_to_num([[trait.effect for trait in segment.traits] for segment in self.segments])
+        # A column matters if it sets many rows apart; the heatmap also keeps what marks one small segment.
+        spread = np.average(effects**2, axis=0, weights=[max(s.size, 1) for s in self.segments])
+        traits = self.segments[0].traits
+        telling = [traits[i].column for i in np.argsort(-spread, kind="stable") if spread[i] >= NOTABLE**2]
+        self.main_columns = list(dict.fromkeys(telling))[:MAIN_COLUMNS]
+        self.heatmap_rows = np.sort(np.argsort(-abs(effects).max(axis=0), kind="stable")[:MOST_HEATMAP_ROWS])
+        # Few enough segments at a time to fit on paper.
+        self.heatmap_blocks = np.array_split(np.array(self.segments), -(-len(self.segments) // HEATMAP_WIDTH))
+
+    def share(self, segment: Segment) -> float:
+        return segment.size / self._facts.rows
+
+    def profile(self, segment: Segment) -> list[Trait]:
+        return leading(segment.traits)[:PROFILE_LENGTH]
+
+    def typical_columns(self, segment: Segment) -> list[str]:
+        shown = {trait.column for trait in leading(segment.traits)[:TYPICAL_COLUMNS]}
+        return sorted(shown, key=self._places.__getitem__)
+
+    def cell(self, row: Row, column: str) -> str:
+        return row.cells[self._places[column]].strip() or "–"
+
+    def label(self, trait: Trait) -> str:
+        column = formats.shorten(trait.column)
+        if trait.category is None:
+            return column
+        return self._t("category_label", column=column, category=formats.shorten(trait.category, 24))
+
+    def amount(self, trait: Trait, value: float) -> str:
+        if trait.category is not None:
+            return formats.percent(value)
+        if self._kinds[trait.column] == "date" and math.isfinite(value):
+            return str(np.datetime64(math.floor(value), "D"))
+        return formats.number(value)
+
+    def contrast(self, trait: Trait) -> str:
+        """What an unusual row's value is set against."""
+        key = "category_in_segment" if trait.category is not None else "usually"
+        return self._t(key, value=self.amount(trait, trait.usual))
+
+    def curves(self) -> dict[str, drawing.Curve]:
+        if (choice := self._facts.choice) is None:
+            return {}
+        ks, costs = np.asarray(choice.ks), np.asarray(choice.scores["sse"], float)
+        scores = {
+            "cost": 100 * costs / (costs[0] or 1),
+            "silhouette": np.asarray(choice.scores["silhouette"]),
+        }
+        return {name: curve for name, values in scores.items() if (curve := drawing.draw_curve(ks, values))}
+
+    def why(self) -> str:
+        facts, choice, t = self._facts, self._facts.choice, self._t
+        k = len(facts.segments)
+        if facts.k_given or choice is None:
+            return t("k_given")
+        basis = "one_cloud" if choice.basis == "no_structure" and k == 1 else choice.basis
+        parts = [
+            t("k_tried", first=choice.ks[0], last=choice.ks[-1]),
+            t(f"k_{basis}", k=choice.k, groups=choice.groups, method=choice.method),
+        ]
+        others = choice.runners_up[:2]
+        if choice.k > k:
+            parts.append(t("k_strays", count=choice.k - k, k=k))
+        if others and k > 1:
+            parts.append(t("k_runners_up", count=len(others), ks=t("and").join(map(str, others))))
+        if choice.at_edge:
+            parts.append(t("k_at_edge"))
+        return t.sentences(parts)
