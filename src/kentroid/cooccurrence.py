@@ -1,0 +1,51 @@
+"""Dense coordinates for sparse rows, such as texts of words or users of items, from what occurs together."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+#: More rows than this hardly move the leading singular vectors.
+MOST_ROWS = 100_000
+USUAL_AXES = 64
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1, in place. A row of zeros stays so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return np.divide(rows, lengths, out=rows, where=lengths > 0)
+
+
+def scale_columns(rows: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
+    """The rows with each column multiplied by its factor, and then scaled to length 1."""
+    scaled = rows.copy()
+    scaled.data *= factors[scaled.indices]
+    return normalize(scaled, copy=False)
+
+
+def column_degrees(rows: sparse.csr_array) -> np.ndarray:
+    """Each column's total plus the mean total, without which rare columns would look the most telling."""
+    totals = rows.sum(axis=0, dtype=np.float64)
+    return (totals + totals.mean()).astype(np.float32)
+
+
+def spectral_axes(rows: sparse.csr_array, rng: np.random.Generator, at_least: int = 0) -> np.ndarray:
+    """A matrix with a row for each column of `rows`, such that `unit_rows(rows @ axes)` clusters well.
+
+    These are the leading singular vectors of the graph that links rows by their shared columns, with heavy
+    rows and columns scaled down as in regularised spectral clustering. Each counts by how far it stands above
+    the last, so axes of mere noise fade out, and the number of axes need not match the number of clusters.
+    """
+    count = max(at_least, min(max(rows.shape[0] // 4, 8), USUAL_AXES))
+    if rows.shape[0] > MOST_ROWS:
+        rows = rows[np.sort(rng.choice(rows.shape[0], MOST_ROWS, replace=False))]
+    # Half of the usual power: the full one hides a topic that a single frequent word defines.
+    damping = column_degrees(rows) ** -0.25
+    graph = scale_columns(rows, damping)
+    degrees = graph @ graph.sum(axis=0)
+    graph.data /= np.repeat(np.sqrt(degrees + 0.1 * degrees.mean()), np.diff(graph.indptr))
+    _, values, vectors = randomized_svd(graph, count, n_iter=5, random_state=int(rng.integers(2**32)))
+    # A little under the last value, so that something is left where all of them tie.
+    floor = 0.98 * values[-1] ** 2
+    weights = np.sqrt(values**2 - floor) / np.maximum(values, 1e-3 * values[0])
+    return np.ascontiguousarray(vectors.T * weights * damping[:, None], np.float32)

@@ -1,0 +1,1 @@
+"""Clustering of texts, and the model that labels new ones."""
