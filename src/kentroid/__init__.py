@@ -31,6 +31,7 @@ _HOMES = {
     "compare_inits": "selection.compare",
     "silhouette_samples": "selection.silhouette",
     "silhouette_score": "selection.silhouette",
+    "silhouette_estimate": "selection.silhouette",
     "stability": "selection.stability",
     "quantize": "images.palette",
     "neighbors": "neighbor_index",

@@ -103,6 +103,7 @@ OPTIONS = (
         metavar="N",
         help="Threads to use; the result is the same for any number.",
     ),
+    click.option("--device", "device", metavar="cpu|cuda", help="Where to fit; a GPU needs the gpu extra."),
     click.option(
         "--seed",
         "random_state",

@@ -1,6 +1,7 @@
 """The state of a k-means++ seeding: each row's squared distance D² to the nearest seed so far."""
 
 from abc import ABC, abstractmethod
+from typing import Protocol
 
 import numpy as np
 
@@ -91,48 +92,62 @@ class ColumnPotential(Potential):
         return seeds
 
 
-class PooledPotential(Potential):
-    """Scores a whole pool of candidates, enough for many seeds, in one pass over the rows.
+class Pooling(Protocol):
+    """A potential that scores a whole pool of candidates, enough for many seeds, in one pass over the rows."""
 
-    The pool is drawn by the D² of the moment. Later, a candidate is accepted with probability
+    def draw(self, count: int) -> Array: ...
+
+    def costs_of(self, rows: Array) -> Array:
+        """These rows' D²."""
+
+    def use_pool(self, candidates: Array, thresholds: Array, seeds: Array) -> tuple[int, Array]:
+        """Fill `seeds` until the pool ends. Returns how many, and the rows accepted for the next seed."""
+
+
+def seed_from_pools(
+    potential: Pooling, rng: np.random.Generator, count: int, trials: int, largest: int
+) -> Array:
+    """The rows of up to `count` seeds, from pools of at most `largest`, or as few as hold `trials`.
+
+    A pool is drawn by the D² of the moment. Later, a candidate is accepted with probability
     D²(now) / D²(then): this is rejection sampling, so those accepted are distributed as fresh draws are.
     """
+    smallest = POOL_STEP * pieces(trials, POOL_STEP)
+    seeds, taken, size, held = np.empty(count, np.int64), 0, POOL_STEP, np.empty(0, np.int64)
+    while taken < count:
+        size = min(size, int(1.15 * (count - taken) * trials))
+        size = max(min(POOL_STEP * pieces(size, POOL_STEP), largest), smallest)
+        fresh = potential.draw(size - len(held))
+        if not len(fresh):
+            break
+        thresholds = np.concatenate([np.zeros(len(held)), rng.random(len(fresh)) * potential.costs_of(fresh)])
+        more, held = potential.use_pool(np.concatenate([held, fresh]), thresholds, seeds[taken:])
+        taken += more
+        # While D² falls fast, most of a large pool would be scored only to be rejected.
+        accepted = (more * trials + len(held)) / size
+        size = size * 2 if accepted > 0.7 else size // 2 if accepted < 0.5 else size
+    return seeds[:taken]
 
+
+class PooledPotential(Potential):
     def add_seeds(self, count: int) -> Array:
         data, trials, matrix = self._data, self._trials, self._data.matrix
         # Bytes cost exact distances for each row that a seed improves, so they pay later than in Lloyd.
-        self._rows = data.screened(count * trials / 4 if matrix.width >= 128 else 0)
+        self._rows, self._taken = data.screened(count * trials / 4 if matrix.width >= 128 else 0), 0
         # The pool may take half the rows' memory or 4 MB, and its candidates as much again.
         room = max(matrix.values.nbytes // 2, 1 << 22)
         room = min(room // (4 * matrix.count), room // (8 * matrix.width), LARGEST_POOL, 2 * count * trials)
-        smallest = POOL_STEP * pieces(trials, POOL_STEP)
-        largest = max(smallest, room // POOL_STEP * POOL_STEP)
+        largest = POOL_STEP * max(pieces(trials, POOL_STEP), room // POOL_STEP)
         self._memory = aligned((matrix.blocks * largest * LINE,), np.float32)
         self._scratch = [
             aligned((data.team.size, *shape), np.float32) for shape in ((BLOCK, PANEL), (PANEL + 2, LINE))
         ]
-        seeds, taken, size, held = np.empty(count, np.int64), 0, POOL_STEP, np.empty(0, np.int64)
-        while taken < count:
-            size = min(size, int(1.15 * (count - taken) * trials))
-            size = min(max(POOL_STEP * pieces(size, POOL_STEP), smallest), largest)
-            fresh, before = self.draw(size - len(held)), data.work.exact
-            if not len(fresh):
-                break
-            thresholds = np.concatenate(
-                [np.zeros(len(held)), self._rng.random(len(fresh)) * self.nearest[fresh]]
-            )
-            more, held = self._use_pool(np.concatenate([held, fresh]), thresholds, seeds[taken:])
-            taken += more
-            # The first seeds improve many rows, whatever the screen.
-            if taken > 32 and self._rows.bytes_lose(size * matrix.count, data.work.exact - before):
-                self._rows = data.give_up_bytes()
-            # While D² falls fast, most of a large pool would be scored only to be rejected.
-            accepted = (more * trials + len(held)) / size
-            size = size * 2 if accepted > 0.7 else size // 2 if accepted < 0.5 else size
-        return seeds[:taken]
+        return seed_from_pools(self, self._rng, count, trials, largest)
 
-    def _use_pool(self, candidates: Array, thresholds: Array, seeds: Array) -> tuple[int, Array]:
-        """Fill `seeds` until the pool ends. Returns how many, and the rows accepted for the next seed."""
+    def costs_of(self, rows: Array) -> Array:
+        return self.nearest[rows]
+
+    def use_pool(self, candidates: Array, thresholds: Array, seeds: Array) -> tuple[int, Array]:
         data, trials, matrix, size = self._data, self._trials, self._data.matrix, len(candidates)
         entries = self._memory[: matrix.blocks * size * LINE].reshape(-1, size, LINE)
         filled = Pool(entries, np.empty((matrix.blocks, size, 2), np.uint32), candidates, thresholds)
@@ -156,13 +171,17 @@ class PooledPotential(Potential):
         )
         work = matrix.rows, centers, filled, self._state, held, gains, totals, data.counters
         cycles = matrix.count * (trials + matrix.row_cycles * self._rows.in_bytes)
-        taken = cursor = holding = 0
+        taken, cursor, holding, before = 0, 0, 0, data.work.exact
         while taken < len(seeds) and cursor < size:
             some = seeds[taken : taken + data.team.per_call(cycles)]
             more, cursor, holding = data.team.lead(
                 pool.seed_from_pool, cycles * (matrix.blocks > 12), *work, cursor, some
             )
             taken += more
+        self._taken += taken
+        # The first seeds improve many rows, whatever the screen.
+        if self._taken > 32 and self._rows.bytes_lose(size * matrix.count, data.work.exact - before):
+            self._rows = data.give_up_bytes()
         return taken, candidates[held[:holding]]
 
 
