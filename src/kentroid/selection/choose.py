@@ -1,0 +1,193 @@
+"""Choose the number of clusters."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kentroid import validation
+from kentroid.data.units import Units
+from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
+from kentroid.problem import Problem
+from kentroid.selection import scores as scoring
+from kentroid.selection.choice import KChoice
+from kentroid.selection.gap import gap_statistic
+from kentroid.selection.inputs import posed
+from kentroid.selection.projection import principal_components
+from kentroid.selection.scores import METHODS, ranking
+from kentroid.selection.sweep import Solution, solve, sweep
+from kentroid.selection.valleys import Landscape
+from kentroid.selection.verdict import Verdict, candidates, judge
+from kentroid.validation import Seed, require, require_count
+
+#: The default range ends at the first, and doubles up to the second while the best k is at its edge.
+USUAL_K, WIDEST_K = 20, 160
+#: The limit on k_max.
+MOST_K = 1000
+#: A sweep takes this many rows for each cluster, and no fewer than for USUAL_K.
+ROWS_PER_CLUSTER = 500
+MOST_ROWS = 100_000
+#: Repeated rows of no more kinds than this are a cluster for each kind.
+FEW_KINDS = 10
+
+
+class _Sweep(NamedTuple):
+    """A sample, its weights and solutions, and the ks to choose among. One more is solved at each end."""
+
+    problem: Problem
+    weights: Array
+    solutions: dict[int, Solution]
+    ks: range
+    landscape: Landscape
+
+
+class _Pick(NamedTuple):
+    #: From the best.
+    ks: list[int]
+    basis: str
+    verdict: Verdict
+    #: Whether more clusters than the range holds would do better.
+    beyond: bool = False
+
+
+def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:
+    sample = whole.sample(min(MOST_ROWS, ROWS_PER_CLUSTER * max(k_max, USUAL_K)), rng)[0].data
+    problem, count = whole.on(sample.given, sample.given_weights, k_max), sample.given.count
+    solutions = sweep(problem, max(1, min(k_min - 1, count)), min(k_max + 1, count), rng)
+    if max(solutions) < k_min or not solutions[k_min].weights.all():
+        raise ValueError(f"X has fewer than k_min={k_min} distinct rows of positive weight.")
+    ks = range(k_min, min(k_max, max(solutions)) + 1)
+    return _Sweep(problem, sample.weights, solutions, ks, Landscape(sample.given, sample.weights, rng))
+
+
+def _pick(swept: _Sweep) -> _Pick:
+    """By the "auto" rule."""
+    _, weights, solutions, ks, landscape = swept
+    last, nothing = max(solutions), Verdict(1, np.empty(0), 0)
+    if solutions[last].cost == 0 and last in ks and (last == 1 or last <= min(FEW_KINDS, len(weights) / 2)):
+        return _Pick([last, *candidates(solutions, ks)], "distinct_rows", nothing)
+    verdicts = [judge(landscape, solutions, k) for k in candidates(solutions, ks)]
+    verdicts.sort(key=lambda each: (each.evidence == "none", -each.merit))
+    best, order = verdicts[0] if verdicts else nothing, [each.k for each in verdicts]
+    if last > ks[-1] > ks[0]:
+        wider = judge(landscape, solutions, last)
+        if wider.evidence != "none" and wider.merit > best.merit and wider.groups > best.groups:
+            return _Pick([ks[-1], *order], "separated", judge(landscape, solutions, ks[-1]), beyond=True)
+    if best.evidence != "none":
+        return _Pick(order, "separated", best)
+    with np.errstate(all="ignore"):
+        bends = scoring.elbow(np.array([each.cost for each in solutions.values()]))
+    cut = max(ks, key=lambda k: bends[k - min(solutions)])
+    return _Pick([1] * (ks[0] == 1) + [cut, *order], "no_structure", nothing)
+
+
+@np.errstate(all="ignore")  # a perfect fit has infinite scores, and one cluster has none
+def _score(
+    swept: _Sweep, whole: Problem, units: Units, method: str, rng: np.random.Generator
+) -> dict[str, Array]:
+    """The method that decides gets more runs and rows than those that are only shown."""
+    problem, weights, ks = swept.problem, swept.weights, np.array(swept.ks)
+    solutions, count, team = [swept.solutions[k] for k in swept.ks], len(weights), problem.data.team
+    costs = np.array([each.cost for each in solutions])
+    total = swept.solutions[1].cost if 1 in swept.solutions else solve(problem, 1, rng).tally.sse
+    all_costs = np.array([each.cost for each in swept.solutions.values()])
+    few = max(1000, 5 * swept.ks[-1])
+    points = principal_components(problem.data.given, weights, rng)
+    boxes, rows = (10, count) if method == "gap" else (3, min(count, few))
+    gap, gap_error = gap_statistic(points, weights, solutions, boxes, rows, team, rng)
+    # BIC's costs are for a row of unit weight, in the user's units.
+    power = problem.metric.inner.power
+    bic = [scoring.bic(each, each.cost / each.weights.sum(), count, power) for each in solutions]
+    rescaling = 2 * count * problem.data.given.width * units.values * math.log(2)
+    return {
+        "sse": np.array([units.cost(cost) for cost in costs * (whole.data.weights.sum() / weights.sum())]),
+        "elbow": scoring.elbow(all_costs)[ks - min(swept.solutions)],
+        "seeding": scoring.seeding_rate(problem, ks, 9 if method == "seeding" else 1, rng),
+        "silhouette": scoring.silhouettes(
+            problem, weights, solutions, max(few, 3000) if method == "silhouette" else few, rng
+        ),
+        "calinski_harabasz": scoring.calinski_harabasz(costs, ks, total, count),
+        "davies_bouldin": np.array([scoring.davies_bouldin(problem, weights, each) for each in solutions]),
+        "bic": np.array(bic) - rescaling,
+        "gap": gap,
+        "gap_error": gap_error,
+    }
+
+
+def choose_k(
+    X: Any,
+    k_min: int = 1,
+    k_max: int | None = None,
+    method: str = "auto",
+    *,
+    sample_weight: Any = None,
+    metric: Any = "euclidean",
+    trim: float = 0,
+    random_state: Seed = None,
+    n_threads: int | None = None,
+) -> KChoice:
+    """Find how many clusters X has, from `k_min` to `k_max`, and say why.
+
+    "auto" takes the k whose clusters have the clearest gaps in between and whose cost curve bends, and 1 if
+    none beats noise. The other methods are "elbow", "seeding", "silhouette", "calinski_harabasz",
+    "davies_bouldin", "bic" and "gap"; the result has all their scores, whichever decides.
+
+    By default `k_max` is 20, or less for a few rows; "auto" widens it up to 160 while more clusters show.
+    Large inputs are sampled. The other parameters are those of `KMeans`.
+
+    >>> import numpy as np
+    >>> from kentroid import choose_k
+    >>> noise = np.random.default_rng(0).normal(size=(600, 2))
+    >>> choose_k(noise, random_state=0).k
+    1
+    >>> choose_k(noise + np.repeat([[0, 0], [8, 0], [0, 8]], 200, axis=0), random_state=0).k
+    3
+    """
+    require_count("k_min", k_min)
+    require_count("k_max", k_max, None)
+    require(k_max is None or k_max >= k_min, "k_max", k_max, f"at least k_min={k_min}")
+    require(method == "auto" or method in METHODS, "method", method, f"one of {('auto', *METHODS)}")
+    require(k_min <= MOST_K, "k_min", k_min, f"at most {MOST_K}")
+    require(k_max is None or k_max <= MOST_K, "k_max", k_max, f"at most {MOST_K}")
+    rng, k_min = validation.as_generator(random_state), int(k_min)
+    with Team(n_threads) as team:
+        whole, units = posed(X, sample_weight, metric, trim, team)
+        count = int(np.count_nonzero(whole.data.weights))
+        # With a centre for nearly every row, each score sees a perfect fit.
+        roomy = max(k_min, min(count - 1, max(3, count // 4)))
+        high = (
+            min(roomy, max(USUAL_K, k_min + 10)) if k_max is None else min(int(k_max), max(k_min, count - 1))
+        )
+        pick = _pick(swept := _run_sweep(whole, k_min, high, rng))
+        while k_max is None and method == "auto" and pick.beyond and high < min(roomy, WIDEST_K):
+            high = min(2 * high, roomy, WIDEST_K)
+            pick = _pick(swept := _run_sweep(whole, k_min, high, rng))
+        ks, scores = np.array(swept.ks), _score(swept, whole, units, method, rng)
+        rankings = {name: ranking(name, ks, scores) or [k_min] for name in METHODS}
+        picks = {"auto": pick.ks[0]} | {name: ranked[0] for name, ranked in rankings.items()}
+        if method != "auto":
+            pick = _Pick(rankings[method], "score", judge(swept.landscape, swept.solutions, picks[method]))
+    (k, *others), basis, verdict, _ = pick
+    if basis == "separated" and verdict.groups < k - verdict.strays:
+        basis = "overlapping"
+    solution, evidence = swept.solutions[k], verdict.evidence
+    if basis == "distinct_rows" and k > 1 or pick.beyond and evidence == "none":
+        evidence = "weak" if pick.beyond else "strong"
+    at_end = k == ks[-1] < max(swept.solutions) or k == k_min > 2
+    return KChoice(
+        k=k,
+        runners_up=tuple(other for other in dict.fromkeys(others) if other != k)[:3],
+        method=method,
+        evidence=evidence,
+        basis=basis,
+        groups=k if basis == "distinct_rows" else verdict.groups,
+        strays=verdict.strays,
+        at_edge=bool(len(ks) > 1 and at_end and basis not in ("no_structure", "distinct_rows")),
+        centers=units.outward(solution.centers[np.argsort(-solution.weights, kind="stable")]),
+        rows=whole.data.given.count,
+        rows_used=len(swept.weights),
+        ks=ks,
+        scores=scores,
+        picks=picks,
+    )

@@ -1,0 +1,51 @@
+"""What the functions of this package take, checked, and the samples that they work on."""
+
+from typing import Any
+
+import numpy as np
+
+from kentroid import validation
+from kentroid.data.matrix import Matrix
+from kentroid.data.units import Units
+from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
+from kentroid.metrics import geometry_of
+from kentroid.problem import Problem, pose
+
+
+def posed(X: Any, sample_weight: Any, metric: Any, trim: float, team: Team) -> tuple[Problem, Units]:
+    """The problem on all rows, which stay in their order."""
+    validation.require_share("trim", trim)
+    X = validation.as_matrix(X)
+    weights = validation.as_weights(sample_weight, X.shape[0])
+    return pose(Matrix(X, team), weights, 0, geometry_of(metric), float(trim))
+
+
+def numbered(labels: Any, rows: int) -> tuple[Array, Array]:
+    """The distinct labels in order, and each row's place among them."""
+    labels = np.asarray(labels)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"labels has the shape {labels.shape}, but X has {rows} rows: expected ({rows},).")
+    labels = labels.reshape(-1)
+    if (missing := labels != labels).any():
+        raise validation.not_finite("labels", np.nan, (missing.argmax(),))
+    if labels.dtype.kind == "i" and labels.min() >= 0 and labels.max() < rows:  # no need to sort
+        used = np.bincount(labels) > 0
+        return np.flatnonzero(used), (np.cumsum(used) - 1)[labels]
+    return np.unique(labels, return_inverse=True)
+
+
+def by_label(labels: Array) -> Array:
+    """The order that sorts rows by their labels, which count from 0."""
+    # NumPy sorts 16-bit keys in linear time.
+    return np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
+
+
+def stratified(labels: Array, size: int, fewest: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """About `size` rows, with `fewest` of each cluster that has them, and how many rows each stands for."""
+    sizes = np.bincount(labels)
+    quotas = np.minimum(sizes, np.maximum(fewest, sizes * size // len(labels)))
+    clusters = np.split(by_label(labels), np.cumsum(sizes)[:-1])
+    drawn = [rng.choice(rows, quota, replace=False) for rows, quota in zip(clusters, quotas, strict=True)]
+    rows = np.sort(np.concatenate(drawn))
+    return rows, sizes[labels[rows]] / quotas[labels[rows]]

@@ -1,0 +1,246 @@
+"""Silhouettes (Rousseeuw, 1987): how much nearer a row is to its own cluster than to the next."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kentroid import validation
+from kentroid.data.matrix import Matrix
+from kentroid.data.screens import EVERY_SLOT
+from kentroid.kernels.jit import Array, aligned, pieces
+from kentroid.kernels.rows import BLOCK
+from kentroid.kernels.silhouette import PANELS_PER_TASK, Queries, sum_by_cluster
+from kentroid.kernels.target import PANEL
+from kentroid.kernels.team import Team
+from kentroid.metrics import BUILT_IN, geometry_of
+from kentroid.selection.inputs import by_label, numbered, stratified
+from kentroid.validation import Seed, require_count
+
+ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+#: Values in a matrix of distances, or in a dense copy of sparse rows, held at a time.
+CHUNK_VALUES = 1 << 22
+#: An estimate is exact up to this many rows. Past it, rows are compared with at most about MOST_COMPARED.
+MOST_EXACT, MOST_COMPARED = 10_000, 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    """A mean silhouette, exact or estimated."""
+
+    value: float
+    #: Half the width of a 95% interval; 0 if exact.
+    error: float
+    exact: bool
+    #: The rows scored, their silhouettes and their labels. Small clusters get more than their share.
+    rows: Array = field(repr=False)
+    samples: Array = field(repr=False)
+    labels: Array = field(repr=False)
+    #: The distinct labels in order, and each one's mean silhouette.
+    clusters: Array = field(repr=False)
+    by_cluster: Array = field(repr=False)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        if self.exact:
+            return f"{self.value:.3f}"
+        return f"{self.value:.3f} ± {self.error:.3f} (estimated from {len(self.rows):,} rows)"
+
+
+def from_sums(own: Array, other: Array, sizes: Array) -> Array:
+    """Given each row's total distance within its cluster, of that size, and its least mean to another."""
+    with np.errstate(all="ignore"):
+        within = own / (sizes - 1)
+        return np.where(sizes > 1, np.nan_to_num((other - within) / np.maximum(within, other)), 0)
+
+
+def _by_tile(
+    matrix: Matrix, scored: Array, clusters: Array, ends: Array, squared: bool
+) -> tuple[Array, Array]:
+    """`matrix` is dense, sorted by cluster, and ours to change."""
+    # A silhouette ignores scale, so this one leaves squares the most room on both sides.
+    top = np.finfo(matrix.dtype).maxexp // 3
+    np.ldexp(matrix.array, top - math.frexp(matrix.peak())[1], out=matrix.array)
+    panels, team = pieces(len(scored), PANEL), matrix.team
+    padded = np.resize(np.arange(len(scored)), (panels, PANEL))
+    values = aligned((panels, matrix.width, PANEL), matrix.dtype)
+    values[:] = matrix.rows[scored[padded]].transpose(0, 2, 1)
+    sums = np.zeros((2, panels, PANEL))
+    queries = Queries(values, clusters[padded].astype(np.float64), *sums, np.full((panels, PANEL), np.inf))
+    cycles = len(scored) * matrix.count * (2 + matrix.width / 6)
+    arguments = (
+        matrix.rows,
+        ends,
+        queries,
+        squared,
+        EVERY_SLOT,
+        aligned((team.size, BLOCK, PANEL), matrix.dtype),
+    )
+    team.run(sum_by_cluster, pieces(panels, PANELS_PER_TASK), cycles, *arguments)
+    return queries.own.reshape(-1)[: len(scored)], queries.other.reshape(-1)[: len(scored)]
+
+
+def _by_chunks(
+    distances_to: Callable[[Array], Array], scored: Array, clusters: Array, ends: Array, step: int
+) -> tuple[Array, Array]:
+    """`distances_to(some)` has a line for each of the sorted rows, and a column for each of some of them."""
+    (own, other), sizes = np.empty((2, len(scored))), np.diff(ends, prepend=0)
+    for first in range(0, len(scored), step):
+        part = slice(first, first + step)
+        distances, columns = distances_to(scored[part]), np.arange(len(scored[part]))
+        distances[scored[part], columns] = 0
+        sums = np.add.reduceat(distances, ends - sizes, dtype=np.float64)
+        own[part], sums[clusters[part], columns] = sums[clusters[part], columns], np.inf
+        other[part] = (sums / sizes[:, None]).min(axis=0)
+    return own, other
+
+
+def _measurer(matrix: Matrix, order: Array, metric: Any, options: dict[str, Any]) -> Callable[[Array], Array]:
+    """What `_by_chunks` needs, for the rows that `order` lists."""
+    if metric == "precomputed":
+        return lambda some: matrix.take(order[some])[:, order].T
+    rows = matrix.subset(order)
+    if isinstance(metric, tuple) or metric in ("euclidean", "manhattan") and not options:
+        return lambda some: geometry_of(metric).distances(rows, rows.take(some))
+    if metric == "cosine":
+        unit, norms = rows.normalized(np.float64)
+        zero = norms == 0  # at distance 1 from everything
+        return lambda some: np.where(
+            zero[:, None] | zero[some], 1, BUILT_IN["euclidean"].distances(unit, unit.take(some)) ** 2 / 2
+        )
+    from sklearn.metrics import pairwise_distances
+
+    # SciPy would otherwise estimate these from each chunk.
+    if metric == "seuclidean" and "V" not in options:
+        options["V"] = rows.array.var(axis=0, ddof=1)
+    if metric == "mahalanobis" and "VI" not in options:
+        options["VI"] = np.linalg.inv(np.cov(rows.array.T))
+    return lambda some: pairwise_distances(rows.array, rows.array[some], metric, **options)
+
+
+def _silhouettes(
+    matrix: Matrix, labels: Array, compared: Array, scored: Array, metric: Any, options: dict[str, Any]
+) -> Array:
+    """Of the rows compared[scored], among the rows `compared`. Labels count from 0, and all are used."""
+    labels = labels[compared]
+    order, sizes = by_label(labels), np.bincount(labels)
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    task = places[scored], labels[scored], np.cumsum(sizes)
+    metric = ALIASES.get(metric, metric) if isinstance(metric, str) else metric
+    tiled = metric in ("euclidean", "sqeuclidean", "cosine") and not matrix.is_sparse and not options
+    if tiled:
+        rows = matrix.subset(compared[order])
+        if metric == "cosine":  # proportional to the squared distance between unit vectors
+            rows, norms = rows.normalized(np.float64)
+            tiled = bool(norms.all())
+    if tiled:
+        sums = _by_tile(rows, *task, metric != "euclidean")
+    else:
+        step = pieces(CHUNK_VALUES, max(len(order), matrix.width))
+        sums = _by_chunks(_measurer(matrix, compared[order], metric, options), *task, step)
+    return from_sums(*sums, sizes[labels[scored]])
+
+
+def _checked(X: Any, metric: Any, team: Team) -> Matrix:
+    matrix = Matrix(validation.as_matrix(X), team)
+    validation.finite_peak(matrix)
+    if metric == "precomputed":
+        if matrix.count != matrix.width:
+            raise ValueError(f"Precomputed distances must be a square matrix, not {matrix.array.shape}.")
+        if np.abs(matrix.array.diagonal()).max() > 100 * np.finfo(matrix.dtype).eps:
+            raise ValueError("The precomputed distance matrix contains non-zero elements on the diagonal.")
+        if matrix.values.min(initial=0) < 0:
+            raise ValueError("The precomputed distance matrix contains negative values.")
+    return matrix
+
+
+def _clusters(labels: Any, rows: int) -> tuple[Array, Array]:
+    names, numbers = numbered(labels, rows)
+    if not 1 < len(names) < rows:
+        raise ValueError(f"Number of labels is {len(names)}. Valid values are 2 to n_samples - 1 (inclusive)")
+    return names, numbers
+
+
+def silhouette_samples(
+    X: Any, labels: Any, *, metric: Any = "euclidean", n_threads: int | None = None, **kwds: Any
+) -> Array:
+    """Each row's exact silhouette, from -1 to 1, in memory proportional to X.
+
+    `metric` is a `kentroid.Metric`, "precomputed", or anything that `sklearn.metrics.pairwise_distances`
+    takes, which also gets `kwds`. The only row of a cluster scores 0.
+    """
+    with Team(n_threads) as team:
+        matrix = _checked(X, metric, team)
+        every = np.arange(matrix.count)
+        values = _silhouettes(matrix, _clusters(labels, matrix.count)[1], every, every, metric, kwds)
+    return values.astype(matrix.dtype, copy=False)
+
+
+def silhouette_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: Any = "euclidean",
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    **kwds: Any,
+) -> float:
+    """The exact mean of `silhouette_samples`. The time grows with the square of the rows.
+
+    With `sample_size`, it is that of a sample, the same one that scikit-learn draws. `silhouette_estimate`
+    is more accurate for the time, and gives an error bar.
+
+    >>> from kentroid import silhouette_score
+    >>> round(silhouette_score([[0.0], [1.0], [10.0], [11.0]], [0, 0, 1, 1]), 3)
+    0.9
+    """
+    require_count("sample_size", sample_size, None)
+    if sample_size is not None:
+        X = validation.as_matrix(X)
+        drawer: Any = np.random if random_state is None else random_state
+        drawer = drawer if hasattr(drawer, "permutation") else np.random.RandomState(drawer)
+        rows = drawer.permutation(X.shape[0])[:sample_size]
+        labels = numbered(labels, X.shape[0])[1][rows]
+        X = X[rows][:, rows] if metric == "precomputed" else X[rows]
+    return float(silhouette_samples(X, labels, metric=metric, **kwds).mean(dtype=np.float64))
+
+
+def silhouette_estimate(
+    X: Any,
+    labels: Any,
+    *,
+    metric: Any = "euclidean",
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    n_threads: int | None = None,
+    **kwds: Any,
+) -> Silhouette:
+    """The mean silhouette with an error bar, overall and for each cluster, quickly at any size.
+
+    It scores about `sample_size` rows, drawn from every cluster: by default all of up to 10,000 rows,
+    which is exact, and otherwise 4,000.
+    """
+    require_count("sample_size", sample_size, None)
+    rng = validation.as_generator(random_state)
+    with Team(n_threads) as team:
+        matrix = _checked(X, metric, team)
+        (names, numbers), count = _clusters(labels, matrix.count), matrix.count
+        size = min(count, sample_size or (count if count <= MOST_EXACT else 4000))
+        compared, _ = stratified(numbers, max(MOST_COMPARED, 10 * size), 200, rng)
+        scored, _ = stratified(numbers[compared], size, min(30, 2 + size // len(names)), rng)
+        values = _silhouettes(matrix, numbers, compared, scored, metric, kwds)
+    rows, drawn = compared[scored], numbers[compared[scored]]
+    sizes, counts = np.bincount(numbers), np.bincount(drawn)
+    means, shares = np.bincount(drawn, values) / counts, sizes / count
+    variances = np.bincount(drawn, (values - means[drawn]) ** 2) / np.maximum(counts - 1, 1)
+    # Sampling the rows compared moves a cluster's silhouettes together, by about as much again per row.
+    shortfall = 1 / counts + 3 / np.bincount(numbers[compared]) - 4 / sizes
+    error = 1.96 * math.sqrt(max(0, (shares**2 * variances * shortfall).sum()))
+    exact = len(rows) == count
+    value = float((shares * means).sum())
+    return Silhouette(value, 0.0 if exact else error, exact, rows, values, names[drawn], names, means)

@@ -1,0 +1,83 @@
+"""Whether each cluster comes back when the rows are resampled (Hennig, 2007)."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from kentroid import validation
+from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
+from kentroid.selection.inputs import numbered, posed, stratified
+from kentroid.selection.sweep import solve
+from kentroid.validation import Seed, require_count
+
+#: Rows in a resample: at least the first, and the second for each cluster.
+FEWEST_ROWS, ROWS_PER_CLUSTER = 10_000, 200
+
+
+@dataclass(frozen=True, eq=False)
+class Stability:
+    """Jaccard agreements, from 0 to 1. From 0.75 a cluster is stable; under 0.5 it dissolves."""
+
+    #: The distinct labels in order, and each one's mean agreement.
+    clusters: Array
+    by_cluster: Array
+    #: The mean over the clusters.
+    overall: float
+    #: [run, cluster]
+    jaccards: Array = field(repr=False)
+
+
+def best_jaccards(labels: Array, others: Array, weights: Array, k: int) -> Array:
+    """For each of k clusters, the largest intersection over union with a cluster of `others`."""
+    shared = np.bincount(labels * k + others, weights, k * k).reshape(k, k)
+    unions = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return np.divide(shared, unions, out=np.zeros((k, k)), where=shared > 0).max(axis=1)
+
+
+def stability(
+    X: Any,
+    labels: Any,
+    *,
+    runs: int = 10,
+    sample_weight: Any = None,
+    metric: Any = "euclidean",
+    trim: float = 0,
+    random_state: Seed = None,
+    n_threads: int | None = None,
+) -> Stability:
+    """Cluster bootstrap resamples from scratch, and match each given cluster with its likeliest twin.
+
+    `labels` has a cluster for each row; or it is a number of clusters, which are then fitted first and
+    numbered by falling weight. Large inputs are sampled, from every cluster. Noise of a fixed shape can be
+    cut the same way each time, so stability alone is no evidence of clusters: `choose_k` tests that.
+    """
+    require_count("runs", runs)
+    rng = validation.as_generator(random_state)
+    with Team(n_threads) as team:
+        problem, _ = posed(X, sample_weight, metric, trim, team)
+        matrix, weights = problem.data.given, problem.data.weights
+        if isinstance(labels, Integral):
+            require_count("labels", labels)
+            validation.require_enough_rows(matrix.count, int(labels))
+            state = solve(problem, int(labels), rng)
+            labels = np.argsort(np.argsort(-state.tally.weights, kind="stable"))[state.partition.labels]
+        names, numbers = numbered(labels, matrix.count)
+        k, live = len(names), np.flatnonzero(weights)
+        rows, stands_for = stratified(numbers[live], max(FEWEST_ROWS, ROWS_PER_CLUSTER * k), 50, rng)
+        sample, numbers, weights = (
+            matrix.subset(live[rows]),
+            numbers[live[rows]],
+            weights[live[rows]] * stands_for,
+        )
+        jaccards = np.empty((runs, k))
+        for run in range(runs):
+            # A row that is not drawn weighs nothing, but still gets a label.
+            draws = np.bincount(rng.integers(len(rows), size=len(rows)), minlength=len(rows))
+            partition = solve(problem.on(sample, weights * draws, k), min(k, len(rows)), rng).partition
+            jaccards[run] = best_jaccards(
+                numbers, partition.data.in_given_order(partition.labels), weights, k
+            )
+    return Stability(names, jaccards.mean(axis=0), float(jaccards.mean()), jaccards)

@@ -1,0 +1,66 @@
+"""Good clusterings for every k, each grown from the last."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.kernels.jit import Array
+from kentroid.lloyd import State, descend
+from kentroid.problem import Problem
+from kentroid.refine import refine
+from kentroid.refine.breathing import merge, split
+from kentroid.seeding import seed
+
+STEPS, TOL = 30, 5e-4
+#: Solutions get a little refinement up to this k, and from there at every few.
+ALWAYS_REFINED, EVERY, EFFORT = 7, 4, 0.15
+
+
+class Solution(NamedTuple):
+    centers: Array
+    #: For the given rows; -1 where trimmed.
+    labels: Array
+    #: Each cluster's.
+    weights: Array
+    cost: float
+
+
+def _refined(problem: Problem, state: State, effort: float, rng: np.random.Generator) -> State:
+    for _, state in refine(problem, state, effort, rng):  # noqa: B007, B020
+        pass
+    return state
+
+
+def solve(problem: Problem, k: int, rng: np.random.Generator) -> State:
+    """A refined clustering from scratch."""
+    start = seed(problem, "k-means++", k, rng, None, 0).centers
+    return _refined(problem, descend(problem, start, 100, 1e-4), 0.5, rng)
+
+
+def _solution(state: State) -> Solution:
+    labels = state.partition.data.in_given_order(state.partition.counted).copy()
+    return Solution(state.centers, labels, state.tally.weights, state.tally.sse)
+
+
+def sweep(problem: Problem, low: int, high: int, rng: np.random.Generator) -> dict[int, Solution]:
+    """Solutions from `low` clusters to `high`, or until each distinct row has a centre.
+
+    On the way up, a cluster is split at each step. On the way back down two are merged, which mends the
+    solutions that an early split led astray.
+    """
+    state = solve(problem, low, rng)
+    solutions = {low: _solution(state)}
+    for k in range(low + 1, high + 1):
+        if state.tally.sse == 0:
+            break
+        state = descend(problem, split(problem, state, 1, rng), STEPS, TOL)
+        if k % EVERY == 0 or k <= ALWAYS_REFINED or k == high:
+            state = _refined(problem, state, EFFORT, rng)
+        solutions[k] = _solution(state)
+    for k in range(max(solutions) - 1, max(low, 2) - 1, -1):
+        state = descend(problem, merge(problem, state, k), STEPS, TOL)
+        if state.tally.sse < solutions[k].cost:
+            solutions[k] = _solution(state)
+        else:
+            state = descend(problem, solutions[k].centers, 0, TOL)
+    return solutions

@@ -1,0 +1,118 @@
+"""Whether the rows thin out between clusters.
+
+Take the rows in a tube around the line through two centres, and count them along it. If the rows come from
+one cloud, however stretched or skewed, the counts rise and fall once (for a log-concave density this is
+Prékopa's theorem). Between two true clusters they dip.
+"""
+
+import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from kentroid.data.matrix import Matrix
+from kentroid.kernels.jit import Array
+from kentroid.metrics import BUILT_IN
+from kentroid.selection.inputs import by_label
+from kentroid.selection.projection import cluster_means, principal_components
+from kentroid.selection.sweep import Solution
+
+#: Bins from one centre to the other, and beyond each.
+BINS, MARGIN = 24, 10
+PEAK_WIDTHS = (2, 5, 10)
+#: The bins at which each valley that is tried starts and stops.
+STARTS, STOPS = np.array(
+    [(a, a + w) for w in (4, 7, 10, 14, 18, 22) for a in range(MARGIN + 1, MARGIN + BINS - w)]
+).T
+#: A valley must be thinner than this share of both peaks.
+DEPTH = 0.85
+#: The share of a cluster's rows that the tube is wide enough for.
+TUBE = 0.8
+NEIGHBOURS = 3
+#: With fewer rows than this for each cluster and axis, k-means could find a dip in noise.
+ROWS_PER_AXIS = 25
+
+
+def _smoothed(rows: Array, rng: np.random.Generator) -> Array:
+    """The rows without the gaps that counts, rounding and one-hot columns have, clustered or not."""
+    rows, flags = rows.astype(np.float64), {}
+    for j, column in enumerate(rows.T):
+        values, places = np.unique(column, return_inverse=True)
+        if len(values) == 2:
+            flags[j] = places == 1, values[1] - values[0]
+        if 1 < len(values) <= len(column) / 2:
+            steps = np.diff(values)
+            below, above = np.append(steps[0], steps), np.append(steps, steps[-1])
+            below, above = np.minimum(below, 3 * above)[places], np.minimum(above, 3 * below)[places]
+            column += (rng.random(len(column)) * (below + above) - below) / 2
+    for j, (raised, step) in flags.items():
+        if any(i in flags and not (raised & flags[i][0]).any() for i in (j - 1, j + 1)):
+            rows[:, j] += rng.normal(0, 0.6 * step, len(rows))
+    return rows
+
+
+def _surprise(valley: Array, peak: Array, expected: Array) -> Array:
+    """Signed root of the likelihood ratio, against the valley having its `expected` share of both counts."""
+    both = valley + peak + 1e-9
+    ratio = valley * np.log((valley + 1e-9) / (both * expected)) + peak * np.log(
+        (peak + 1e-9) / (both * (1 - expected))
+    )
+    return np.sign(both * expected - valley) * np.sqrt(2 * np.abs(ratio))
+
+
+def _deepest(counts: Array) -> Array:
+    """For each line of counts, the depth of the best valley below the lower of the peaks on its two sides."""
+    running = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
+    valleys, widths = running[:, STOPS] - running[:, STARTS], DEPTH * (STOPS - STARTS)
+    left = right = np.full(valleys.shape, -np.inf)
+    for width in PEAK_WIDTHS:
+        windows, expected = running[:, width:] - running[:, :-width], widths / (widths + width)
+        before = np.maximum.accumulate(windows, axis=1)[:, STARTS - width]
+        after = np.maximum.accumulate(windows[:, ::-1], axis=1)[:, ::-1][:, STOPS]
+        left = np.maximum(left, _surprise(valleys, before, expected))
+        right = np.maximum(right, _surprise(valleys, after, expected))
+    return np.minimum(left, right).max(axis=1)
+
+
+def _neighbours(gaps: Array) -> Array:
+    """Pairs that join each cluster to its nearest few, and all into one graph."""
+    linked = minimum_spanning_tree(gaps / gaps.max() + 1e-6).toarray() > 0
+    np.put_along_axis(linked, np.argsort(gaps, axis=1)[:, : NEIGHBOURS + 1], True, axis=1)
+    return np.argwhere(np.triu(linked | linked.T, 1))
+
+
+class Landscape:
+    def __init__(self, matrix: Matrix, weights: Array, rng: np.random.Generator) -> None:
+        self._team = matrix.team
+        if not matrix.is_sparse:
+            matrix = Matrix(_smoothed(matrix.rows, rng), self._team)
+        self._points = principal_components(matrix, weights, rng)
+        # Scaled so that a sum of weights varies as a count does (Kish).
+        self._weights = weights * (weights.sum() / np.square(weights).sum())
+
+    def valleys(self, solution: Solution) -> Array:
+        """In standard errors, the depths of the shallowest valleys that link all the clusters.
+
+        There is one fewer than there are clusters, not counting those of just a few outliers.
+        """
+        k, labels, weights = len(solution.centers), solution.labels, self._weights
+        # Noise along its own principal axes is still noise, and a few axes leave no room to overfit.
+        points = np.ascontiguousarray(self._points[:, : max(k - 1, int(weights.sum() / (ROWS_PER_AXIS * k)))])
+        means, _ = cluster_means(points, weights, labels, k)
+        sizes = np.bincount(labels + 1, minlength=k + 1)
+        members = np.split(by_label(labels + 1), np.cumsum(sizes)[:-1])[1:]
+        real = np.flatnonzero(sizes[1:] >= min(8, len(labels) / k / 4))
+        if len(real) < 2:
+            return np.empty(0)
+        gaps = BUILT_IN["euclidean"].costs_between(Matrix(means, self._team), means) + 1e-300
+        squares = np.square(BUILT_IN["euclidean"].distances(Matrix(points, self._team), means).T, order="C")
+        pairs = real[_neighbours(gaps[np.ix_(real, real)])]
+        counts = np.empty((len(pairs), BINS + 2 * MARGIN))
+        for line, (i, j) in zip(counts, pairs, strict=True):
+            along = (squares[i] - squares[j]) / (2 * gaps[i, j]) + 0.5
+            across = squares[i] - along**2 * gaps[i, j]
+            radius = max(np.sort(across[members[c]])[int(TUBE * len(members[c]))] for c in (i, j))
+            inside = np.flatnonzero(across <= radius + 1e-6 * gaps[i, j])
+            bins = np.clip(along[inside] * BINS + MARGIN + 1, 0, len(line) + 1).astype(np.intp)
+            line[:] = np.bincount(bins, weights[inside], len(line) + 2)[1:-1]
+        depths = np.zeros((k, k))  # in which 0 is no link
+        depths[*pairs.T] = 1 + np.maximum(_deepest(counts), 0)
+        return np.sort(minimum_spanning_tree(depths).data - 1)
