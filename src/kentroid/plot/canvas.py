@@ -9,20 +9,8 @@ from matplotlib.text import Text
 
 from kentroid.wording import Wording
 
-#: The usual Chinese fonts of Linux, macOS and Windows. Matplotlib ships none.
-CHINESE_FONTS = (
-    "Noto Sans CJK SC",
-    "Noto Sans CJK JP",
-    "Noto Sans SC",
-    "Source Han Sans SC",
-    "WenQuanYi Micro Hei",
-    "WenQuanYi Zen Hei",
-    "PingFang SC",
-    "Hiragino Sans GB",
-    "Arial Unicode MS",
-    "Microsoft YaHei",
-    "SimHei",
-)
+#: How the files of the usual Chinese fonts on Linux, Windows and macOS begin. Matplotlib ships none.
+CHINESE_FONTS = ("notosanscjk", "notosanssc", "sourcehansans", "wqy-", "msyh", "simhei", "hiragino sans gb")
 FAINT = "#dde2e8"
 
 
@@ -52,5 +40,14 @@ def labelled(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
 
 @cache
 def _chinese_font() -> list[str]:
-    installed = set(font_manager.get_font_names())
-    return [name for name in CHINESE_FONTS if name in installed][:1]
+    # By file, because matplotlib's cached list of names misses fonts installed after its first run.
+    installed = sorted(font_manager.findSystemFonts())
+    for start in CHINESE_FONTS:
+        if files := [file for file in installed if Path(file).name.lower().startswith(start)]:
+            known = len(font_manager.fontManager.ttflist)
+            for file in files:
+                font_manager.fontManager.addfont(file)
+            names = [font.name for font in font_manager.fontManager.ttflist[known:]]
+            # One file may hold Japanese and Korean forms too.
+            return sorted(names, key=lambda name: not name.endswith("SC"))[:1]
+    return []

@@ -81,7 +81,7 @@ def silhouettes(values: Any, labels: Any = None, *, lang: str = "en", ax: Axes |
 
 
 def k_curves(choice: Any, *, score: str | None = None, lang: str = "en", ax: Axes | None = None) -> Axes:
-    """Every score of a `choose_k` result against k, each in a lane of its own; or one `score` with its scale."""
+    """Every score of a `choose_k` result against k, each in its own lane; or one `score` with its scale."""
     t, ks = words(lang), np.asarray(choice.ks)
     known = [name for name in CURVES if name in choice.scores and np.isfinite(choice.scores[name]).any()]
     if score is not None and score not in known:
