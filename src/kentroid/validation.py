@@ -1,6 +1,7 @@
 """Turn what users pass into what the engine takes, or say what is wrong with it and where."""
 
 import math
+import sys
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,6 +35,19 @@ def is_plain(X: Any) -> bool:
     if type(X) is not np.ndarray or X.ndim != 2 or X.dtype not in FLOATS:
         return False
     return X.size > 0 and X.flags.c_contiguous and X.flags.aligned and max(X.shape) <= MOST_ROWS
+
+
+def is_tensor(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def on_host(value: Any) -> Any:
+    """A tensor as an array, and anything else as it is."""
+    if not is_tensor(value):
+        return value
+    # NumPy has no bfloat16, and half precision gains nothing from float64.
+    narrow = value.is_floating_point() and value.element_size() < 4
+    return (value.float() if narrow else value).numpy(force=True)
 
 
 def _place(index: Any) -> str:
@@ -98,12 +112,12 @@ def as_matrix(X: Any) -> Any:
         return X
     from sklearn.utils import check_array
 
-    refuse_masked(X, "X")
+    refuse_masked(X := on_host(X), "X")
     return canonical(check_array(X, input_name="X", **array_options(X)))
 
 
 def _finite_array(values: Any, name: str, dtype: Any) -> Array:
-    refuse_masked(values, name)
+    refuse_masked(values := on_host(values), name)
     if sparse.issparse(values):
         values = values.toarray()
     try:

@@ -1,7 +1,7 @@
 """Rows divided among centres. Only O(kd) numbers leave it at each step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -46,6 +46,32 @@ def members(labels: Array, wanted: Array) -> Iterator[tuple[int, Array]]:
     rows = rows[np.argsort(labels[rows].astype(np.min_scalar_type(len(wanted))), kind="stable")]
     ends = np.cumsum(np.bincount(labels[rows], minlength=len(wanted)))
     return ((j, some) for j, some in enumerate(np.split(rows, ends[:-1])) if len(some))
+
+
+def refills(
+    costs: Array,
+    labels: Array,
+    sizes: Array,
+    empty: Array,
+    given_rows: Callable[[Array], Array],
+    copies_among: Callable[[Array], Array],
+) -> Iterator[tuple[Array, int]]:
+    """The rows that each empty cluster is to get, by the rule of `fill_empty`. Uses up `costs` and `sizes`.
+
+    Rows that may not move have no cost, and `sizes` counts the rows of positive weight in each cluster.
+    """
+    unfilled = list(empty[::-1])
+    while unfilled and costs.max() > 0:
+        cut = max(0, len(costs) - 2 * len(unfilled))
+        far = np.flatnonzero((costs >= np.partition(costs, cut)[cut]) & (costs > 0))
+        far = far[np.lexsort((given_rows(far), -costs[far]))]
+        while unfilled and len(far):
+            copies = copies_among(far[costs[far] == costs[far[0]]])
+            costs[copies] = 0
+            if sizes[labels[far[0]]] > len(copies):
+                sizes[labels[far[0]]] -= len(copies)
+                yield copies, unfilled.pop()
+            far = far[costs[far] > 0]
 
 
 class BasePartition(ABC):
@@ -153,21 +179,13 @@ class Partition(BasePartition):
         return np.flatnonzero(self.data.in_given_order(self._search.close_calls(margin).astype(np.int32)))
 
     def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
-        data, labels, unfilled = self.data, self.labels, list(empty[::-1])
+        data, labels, filled = self.data, self.labels, False
         eligible = (data.weights > 0) & (self.counted >= 0)
         costs = self.own_costs(centers) * eligible
         sizes = np.bincount(labels[eligible], minlength=len(centers))
-        while unfilled and costs.max() > 0:
-            cut = max(0, len(costs) - 2 * len(unfilled))
-            far = np.flatnonzero((costs >= np.partition(costs, cut)[cut]) & (costs > 0))
-            far = far[np.lexsort((data.given_rows(far), -costs[far]))]
-            while unfilled and len(far):
-                copies = data.matrix.copies_among(far[costs[far] == costs[far[0]]])
-                costs[copies] = 0
-                if sizes[labels[far[0]]] > len(copies):
-                    sizes[labels[far[0]]] -= len(copies)
-                    labels[copies] = self.counted[copies] = unfilled.pop()
-                    if self._search:
-                        self._search.forget(copies)
-                far = far[costs[far] > 0]
-        return self.tally(centers) if len(unfilled) < len(empty) else None
+        for rows, cluster in refills(costs, labels, sizes, empty, data.given_rows, data.matrix.copies_among):
+            labels[rows] = self.counted[rows] = cluster
+            filled = True
+            if self._search:
+                self._search.forget(rows)
+        return self.tally(centers) if filled else None

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from kentroid import validation
 from kentroid.anomalies import Yardstick
 from kentroid.data.matrix import Matrix
-from kentroid.estimators.inputs import as_source, on_gpu, on_host, wants_gpu
+from kentroid.estimators.inputs import as_source, on_gpu, wants_gpu
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
@@ -21,7 +21,7 @@ from kentroid.model_file import PathLike, Stored, write_model
 from kentroid.seeding import SEEDINGS
 from kentroid.source import Source
 from kentroid.stored_estimator import restore_estimator, store_estimator
-from kentroid.validation import require, require_amount, require_count
+from kentroid.validation import on_host, require, require_amount, require_count
 
 
 def _float_type(values: Any) -> type:
@@ -110,7 +110,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 f"Explicit initial center position passed: performing only one init, not n_init={count}."
             )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return [validation.as_start(on_host(self.init), k, X)]
+        return [validation.as_start(self.init, k, X)]
 
     def _warn_of_dead_clusters(self, live: int) -> None:
         if live < (k := len(self.cluster_centers_)):
@@ -160,7 +160,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         with Team(self.n_threads) as team:
             if isinstance(X, Source):
                 return -X.cost(metric, self._centers(X), sample_weight, team)
-            weights = validation.as_weights(on_host(sample_weight), X.shape[0], may_all_be_zero=True)
+            weights = validation.as_weights(sample_weight, X.shape[0], may_all_be_zero=True)
             return -metric.cost(Matrix(X, team), self._centers(X), weights)
 
     def anomaly_score(self, X: Any) -> Array:
@@ -198,9 +198,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     @cached_property
     def members_(self) -> list[Array]:
         check_is_fitted(self, "labels_")
-        return np.split(
-            np.argsort(np.asarray(on_host(self.labels_)), kind="stable"), np.cumsum(self.cluster_sizes_)[:-1]
-        )
+        labels = np.asarray(on_host(self.labels_))
+        sizes = np.bincount(labels, minlength=len(self.cluster_centers_))
+        return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
 
     @property
     def _n_features_out(self) -> int:

@@ -10,7 +10,6 @@ import numpy as np
 from kentroid import validation
 from kentroid.data.matrix import Matrix
 from kentroid.estimators.base import CenterEstimator
-from kentroid.estimators.inputs import on_host
 from kentroid.fit import Plan, fit, solve
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -204,7 +203,7 @@ class KMeans(CenterEstimator):
         self._check_params()
         X, metric = self._rows(X, reset=True), geometry_of(self.metric)
         elsewhere = isinstance(X, Source)
-        weights = sample_weight if elsewhere else validation.as_weights(on_host(sample_weight), X.shape[0])
+        weights = sample_weight if elsewhere else validation.as_weights(sample_weight, X.shape[0])
         with Team(self.n_threads) as team, ExitStack() as display:
             k = self._choose_k(X, weights, team)
             validation.require_enough_rows(X.shape[0], k)
