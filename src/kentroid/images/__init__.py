@@ -1,0 +1,1 @@
+"""Pictures: fewer colours for one, and groups of many."""
