@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from kentroid.plot.files import save as save
     from kentroid.plot.rows import clusters as clusters
     from kentroid.plot.rows import seeding as seeding
+    from kentroid.plot.scores import comparison as comparison
     from kentroid.plot.scores import convergence as convergence
-    from kentroid.plot.scores import init_comparison as init_comparison
     from kentroid.plot.scores import k_curves as k_curves
     from kentroid.plot.scores import silhouettes as silhouettes
 
@@ -25,7 +25,7 @@ _HOMES = {
     "clusters": "rows",
     "seeding": "rows",
     "convergence": "scores",
-    "init_comparison": "scores",
+    "comparison": "scores",
     "k_curves": "scores",
     "silhouettes": "scores",
 }

@@ -141,17 +141,11 @@ def draw_centers(
 ) -> None:
     ax.scatter(*places.T, _center_size(len(places)), fill, edgecolors="white", zorder=4, label=label)
     if len(places) <= MOST_NUMBERED:
+        font = {"color": "white", "size": 8, "weight": "bold", "ha": "center", "va": "center_baseline"}
+        # Each number hides any that lies under it.
+        backing = {"boxstyle": "circle,pad=0.1", "facecolor": fill, "linewidth": 0}
         for number, place in zip(numbers, places, strict=True):
-            ax.annotate(
-                str(number),
-                place,
-                color="white",
-                size=8,
-                weight="bold",
-                ha="center",
-                va="center_baseline",
-                zorder=5,
-            )
+            ax.annotate(str(number), place, bbox=backing, zorder=5, **font)
 
 
 def draw_seeds(ax: Axes, view: View, seeds: np.ndarray) -> None:

@@ -21,6 +21,7 @@ CURVES = {
     "bic": "bic",
     "gap": "gap",
 }
+MEASURES = ("sse", "iterations", "silhouette", "seconds")
 #: A cluster's sorted silhouettes are drawn from this many quantiles.
 OUTLINE_POINTS = 200
 MOST_TICKS = 30
@@ -106,13 +107,15 @@ def k_curves(choice: Any, *, score: str | None = None, lang: str = "en", ax: Axe
     return labelled(ax, title, t("k_axis"), t(CURVES[score]) if score else "")
 
 
-def init_comparison(comparison: Any, *, lang: str = "en", ax: Axes | None = None) -> Axes:
+def comparison(result: Any, *, lang: str = "en", ax: Axes | None = None) -> Axes:
     """The SSE, iterations, silhouette and time of every run in a `compare_inits` result."""
-    t, count = words(lang), len(comparison.names)
+    t, count = words(lang), len(result.runs)
     ax = prepared(ax, (11, 1.3 + 0.5 * count))
-    width = 1 / len(comparison.values)
-    for place, (measure, values) in enumerate(comparison.values.items()):
-        values = np.asarray(values) * (1000 if measure == "seconds" else 1)
+    width = 1 / len(MEASURES)
+    for place, measure in enumerate(MEASURES):
+        values = np.array([runs[measure] for runs in result.runs.values()]) * (
+            1000 if measure == "seconds" else 1
+        )
         panel = prepared(ax.inset_axes(((place + 0.06) * width, 0, 0.88 * width, 1)))
         # Equal runs would hide each other on one line.
         spread = np.linspace(-0.22, 0.22, values.shape[1] + 2)[1:-1]
@@ -125,7 +128,7 @@ def init_comparison(comparison: Any, *, lang: str = "en", ax: Axes | None = None
         panel.xaxis.set_major_locator(MaxNLocator(3, integer=measure == "iterations"))
         panel.ticklabel_format(axis="x", useOffset=False)
         panel.set_xlabel(t(measure))
-    ax.set_yticks(range(count), comparison.names)
+    ax.set_yticks(range(count), list(result.runs))
     ax.set(xticks=[], ylim=(count - 0.5, -0.5), frame_on=False)
     ax.tick_params(length=0)
-    return labelled(ax, t("comparison", k=comparison.k, count=comparison.runs))
+    return labelled(ax, t("comparison", k=result.k, count=values.shape[1]))
