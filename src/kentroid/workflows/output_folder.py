@@ -31,13 +31,23 @@ def staged_results(folder: Path, names: Sequence[str], inputs: Sequence[Path], f
         _move_in(stage, folder, names)
 
 
+@contextmanager
+def staged_file(path: Path, inputs: Sequence[Path], force: bool) -> Iterator[Path]:
+    """Yield a draft of the same name, which becomes `path` if the block succeeds."""
+    if path.name in ("", ".."):
+        raise InputError(f"{path} is a folder. Give --out the name of a file.")
+    with staged_results(path.parent, [path.name], inputs, force) as stage:
+        yield stage / path.name
+
+
 def _check_targets(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> None:
     existing = [folder / name for name in names if os.path.lexists(folder / name)]
     for target in existing:
         if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
-            raise InputError(f"{target} is an input and would be overwritten. Choose another --out folder.")
-        if target.is_dir():
-            raise InputError(f"{target} is a folder, not an earlier result. Choose another --out folder.")
+            raise InputError(f"{target} is an input and would be overwritten. Choose another --out.")
+        if target.exists() and not target.is_file():
+            kind = "a folder" if target.is_dir() else "a device or pipe"
+            raise InputError(f"{target} is {kind}, not an earlier result. Choose another --out.")
     if existing and not force:
         raise InputError(f"{existing[0]} already exists. Replace it with --force, or choose another --out.")
 

@@ -1,0 +1,108 @@
+"""JSON Lines, with a column for each key. Nested objects give names such as address.city."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.tables.grid import GRID_CELLS, Grid, check_width
+from kentroid.tables.sheet import Sheet
+from kentroid.tables.splitting import Splitter
+from kentroid.tables.store import Store
+
+MAX_ARRAY_BYTES = 256 << 20
+
+
+class _Number(str):
+    """A number as it was typed."""
+
+
+_decode = json.JSONDecoder(
+    parse_float=_Number, parse_int=_Number, parse_constant=_Number, strict=False
+).decode
+_CONSTANTS = {None: "", True: "true", False: "false"}
+
+
+def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
+    start = next(pieces, b"")
+    array = start.lstrip().startswith(b"[")
+    names: dict[str, None] = {}
+    grids, batch = [], []
+    for line, record in (_array_items if array else _lines)(chain([start], pieces), source):
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{source}, {"item" if array else "line"} {line}: expected an object, like {{"age": 30}}.'
+            )
+        if not {str, _Number}.issuperset(map(type, record.values())):
+            record = dict(_flattened(record))
+        if not record.keys() <= names.keys():
+            names |= dict.fromkeys(record)
+            check_width(len(names), source)
+        batch.append((line, record))
+        if len(batch) * len(names) >= GRID_CELLS // 4:
+            grids.append(_grid(batch, list(names)).kept_in(store))
+            batch = []
+    if not names:
+        raise InputError(f"{source} is empty.")
+    grids.append(_grid(batch, list(names)))
+    # A key may first appear on the last line, so the width is known only now.
+    widened = (grids.pop(0).widened(len(names)) for _ in range(len(grids)))
+    return Sheet(source, "json" if array else "jsonl", list(names), len(names), widened)
+
+
+def _lines(pieces: Iterator[bytes], source: str) -> Iterator[tuple[int, Any]]:
+    for split in Splitter(source, "", quotes=False).split(pieces, 1):
+        grid = split.grid
+        for line, text in zip(grid.lines[:].tolist(), grid.strings(np.arange(len(grid))), strict=True):
+            yield line, _parsed(text, line, source)
+
+
+def _array_items(pieces: Iterator[bytes], source: str) -> Iterator[tuple[int, Any]]:
+    text = bytearray()
+    for piece in pieces:
+        text += piece
+        if len(text) > MAX_ARRAY_BYTES:
+            raise InputError(
+                f"{source} is one JSON array of over {MAX_ARRAY_BYTES >> 20} MB. Use JSON Lines."
+            )
+    return enumerate(_parsed(text.decode(), 1, source), 1)
+
+
+def _parsed(text: str, line: int, source: str) -> Any:
+    try:
+        return _decode(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{source}, line {line + error.lineno - 1}, character {error.colno}: this is not valid JSON "
+            f"({error.msg}). Each line must hold one whole object."
+        ) from error
+    except RecursionError as error:
+        raise InputError(f"{source}, line {line}: the JSON is nested too deeply.") from error
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            yield prefix + key, _dumped(value)
+        else:
+            yield prefix + key, value if isinstance(value, str) else _CONSTANTS[value]
+
+
+def _dumped(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_dumped, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_dumped(key)}: {_dumped(item)}" for key, item in value.items()) + "}"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
+
+
+def _grid(batch: list[tuple[int, dict[str, str]]], names: list[str]) -> Grid:
+    cells = [record.get(name, "") for _, record in batch for name in names]
+    grid = Grid.of(cells, len(names), [line for line, _ in batch])
+    return replace(grid, native=np.array([type(cell) is _Number for cell in cells], bool))

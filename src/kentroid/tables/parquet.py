@@ -1,0 +1,109 @@
+"""A Parquet file, or a folder of them, through DuckDB."""
+
+import glob
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.tables.decoding import PIECE_BYTES, Progress
+from kentroid.tables.grid import Grid, check_width
+from kentroid.tables.sheet import Sheet
+from kentroid.tables.splitting import Splitter
+
+_NATIVE = re.compile(
+    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP(_.S)?"
+)
+_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+
+
+@contextmanager
+def open_parquet(path: Path, progress: Progress | None) -> Iterator[Sheet]:
+    files = _files(path)
+    with duckdb.connect(config=dict(_OFFLINE)) as database:
+        try:
+            database.execute("SET enable_progress_bar = false")
+            patterns = ", ".join(_quoted(glob.escape(str(file.absolute())), "'") for file in files)
+            # Folders named like year=2024 are columns, but only those inside the one that was given.
+            keyed = path.is_dir() and any("=" in part for part in files[0].relative_to(path).parent.parts)
+            scan = f"read_parquet([{patterns}], union_by_name=true, hive_partitioning={keyed})"
+            described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
+            kinds = {
+                name: kind for name, kind, *_ in described if not re.fullmatch(r"__index_level_\d+__", name)
+            }
+            check_width(len(kinds), str(path))
+            size = sum(file.stat().st_size for file in files)
+            yield Sheet(
+                str(path),
+                "parquet",
+                list(kinds),
+                len(kinds),
+                _grids(database, scan, kinds, path, size, progress),
+            )
+        except duckdb.Error as error:
+            raise InputError(f"{path} is damaged or cut short: {str(error).splitlines()[0]}") from error
+        except RuntimeError as error:
+            # DuckDB swallows Ctrl-C and raises this in its place.
+            if str(error) == "Query interrupted":
+                raise KeyboardInterrupt from error
+            raise
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in (".parquet", ".parq", ".pq")
+        and file.is_file()
+        and not any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
+    ]
+    if not files:
+        raise InputError(f"{path} is a folder with no .parquet files in it.")
+    # part.2 comes before part.10.
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))
+
+
+def _grids(
+    database: duckdb.DuckDBPyConnection,
+    scan: str,
+    kinds: dict[str, str],
+    path: Path,
+    size: int,
+    progress: Progress | None,
+) -> Iterator[Grid]:
+    """The output needs every cell as text, so the rows pass through the same loops as a CSV file's."""
+    native = [bool(_NATIVE.fullmatch(kind)) for kind in kinds.values()]
+    texts = [f"""{_quoted(name, '"')}::VARCHAR""" for name in kinds]
+    cells = [
+        f"{text}, ','" if plain else f"""'"', replace({text}, '"', '""'), '",'"""
+        for text, plain in zip(texts, native, strict=True)
+    ]
+    total = database.execute(f"SELECT count(*) FROM {scan}").fetchall()[0][0]
+    result = database.execute(f"SELECT encode(concat({', '.join(cells)}, chr(10))) FROM {scan}")
+
+    def pieces() -> Iterator[bytes]:
+        wanted = 64
+        while rows := result.fetchmany(wanted):
+            piece = b"".join(row[0] for row in rows)
+            wanted = max(1, len(rows) * PIECE_BYTES // len(piece))
+            yield piece
+
+    done = 0
+    for split in Splitter(str(path), ",", keep_blank=True).split(pieces(), len(kinds)):
+        rows = len(split.grid)
+        yield replace(split.grid, lines=done + 1 + np.arange(rows), native=np.tile(native, rows))
+        done += rows
+        if progress:
+            progress(size * done // total, size)
+
+
+def _quoted(text: str, quote: str) -> str:
+    # Bound parameters would make DuckDB import pandas, which takes longer than a small fit.
+    return quote + text.replace(quote, quote * 2) + quote

@@ -1,0 +1,101 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BufferedReader
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import python_calamine as calamine
+
+from kentroid.errors import InputError
+from kentroid.tables.facts import Fact, listed
+from kentroid.tables.grid import Grid, rows_per_grid
+from kentroid.tables.layout import HEAD_ROWS, body_of, find_layout
+from kentroid.tables.options import ReadOptions
+from kentroid.tables.sheet import Sheet
+
+MAX_UNPACKED_BYTES = 4 << 30
+
+
+def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts: list[Fact]) -> Sheet:
+    try:
+        _check_size(file, source)
+        book = calamine.CalamineWorkbook.from_filelike(file)
+        sheet = _named_sheet(book, options.sheet, source) if options.sheet else _likely_sheet(book, facts)
+    except calamine.PasswordError as error:
+        raise InputError(f"{source} is protected by a password. Save a copy without one.") from error
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{source} is damaged, or is not an Excel workbook: {error}.") from error
+    grids = _grids(sheet, options.skip_rows or 0) if sheet else iter(())
+    if sheet is None or (first := next(grids, None)) is None:
+        raise InputError(
+            f"{source} is empty." if sheet is None else f"{source}: the sheet {sheet.name!r} is empty."
+        )
+    layout = find_layout(first.part(0, HEAD_ROWS), options, source, facts)
+    body = body_of(chain([first.part(layout.first_row)], grids), layout, options, facts)
+    return Sheet(source, "excel", layout.header, first.width, body)
+
+
+def _check_size(file: BufferedReader, source: str) -> None:
+    if file.peek(2).startswith(b"PK"):
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(f"{source} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV.")
+        file.seek(0)
+
+
+def _named_sheet(book: calamine.CalamineWorkbook, name: str, source: str) -> calamine.CalamineSheet:
+    names = book.sheet_names
+    found = [other for other in names if other.strip().casefold() == name.strip().casefold()]
+    if not found and name.isdecimal() and 1 <= int(name) <= len(names):
+        found = [names[int(name) - 1]]
+    if not found:
+        raise InputError(f"{source} has no sheet {name!r}. Its sheets are {listed(names, 20)}.")
+    return book.get_sheet_by_name(name if name in names else found[0], load_merged_cells=False)
+
+
+def _likely_sheet(book: calamine.CalamineWorkbook, facts: list[Fact]) -> calamine.CalamineSheet | None:
+    """The first visible sheet, unless a later one dwarfs it, as data does a cover note."""
+    chosen, size, names = None, 0, []
+    for entry in book.sheets_metadata:
+        if (
+            entry.typ == calamine.SheetTypeEnum.WorkSheet
+            and entry.visible == calamine.SheetVisibleEnum.Visible
+        ):
+            sheet = book.get_sheet_by_name(entry.name, load_merged_cells=False)
+            names += [entry.name] * bool(sheet.height)
+            if sheet.height * sheet.width > 5 * size:
+                chosen, size = sheet, sheet.height * sheet.width
+    if chosen and len(names) > 1:
+        facts.append(Fact("sheet", {"sheet": chosen.name, "others": [n for n in names if n != chosen.name]}))
+    return chosen
+
+
+def _grids(sheet: calamine.CalamineSheet, skipped: int) -> Iterator[Grid]:
+    if not sheet.height:
+        return
+    numbered = islice(enumerate(sheet.iter_rows(preserve_errors=True), 1), skipped, None)
+    rows = ((line, row) for line, row in numbered if any(not isinstance(c, str) or c.strip() for c in row))
+    while batch := list(islice(rows, rows_per_grid(sheet.width))):
+        values = [value for _, row in batch for value in row]
+        grid = Grid.of(list(map(as_text, values)), len(batch[0][1]), [line for line, _ in batch])
+        yield replace(grid, native=np.array([not isinstance(value, str) for value in values]))
+
+
+def as_text(value: Any) -> str:
+    match value:
+        case str():
+            return value
+        case float():
+            return repr(value).removesuffix(".0")
+        case bool():
+            return "TRUE" if value else "FALSE"
+        case datetime.datetime():
+            return value.isoformat(" ")
+        case calamine.CellError():
+            return value.value
+    return str(value)
