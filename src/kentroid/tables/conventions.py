@@ -4,7 +4,7 @@ A flag decides first, then the column's other cells, then the other columns. Fai
 and the custom of the format must agree. Otherwise the column refuses to be read, and names the flag.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from kentroid.tables.facts import Fact
@@ -13,26 +13,82 @@ from kentroid.tables.options import Hints, ReadOptions
 from kentroid.tables.table import Table
 from kentroid.tables.text_column import TextColumn
 
+_CONVINCING = 30
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 def settle(table: Table, options: ReadOptions, hints: Hints | None, delimiter: str = ",") -> None:
     columns = [column for column in table.columns if isinstance(column, TextColumn)]
-    earlier = {name.casefold(): hint for name, hint in (hints or {}).items()}
-    marks = {mark for column in columns if column.kind == "number" for mark in _shown_marks(column)}
+    earlier = {column.name: hint for name, hint in (hints or {}).items() if (column := table.find(name))}
+    decimals = _Decimals(table, [column for column in columns if column.kind == "number"], delimiter)
     orders = {order for column in columns if column.kind == "date" for order in _shown_order(column)}
     for column in columns:
-        hint = earlier.get(column.name.casefold(), {})
-        found = _settle_decimal(table, column, options.decimal, marks, hint.get("decimal"), delimiter)
+        hint = earlier.get(column.name, {})
+        found = decimals.settle(column, options.decimal, hint.get("decimal"))
         found |= _settle_order(table, column, options.date_order, orders, hint.get("date_order"))
         if found and column.kind != "text":
             table.hints[column.name] = found
     numbers = [column for column in columns if column.kind == "number" and not column.number_doubt]
     if options.decimal is None:
-        table.facts += _decimal_facts(numbers)
+        table.facts += [*_decimal_facts(numbers), *decimals.warnings()]
     if options.date_order is None:
         table.facts += _order_facts(table)
     table.facts += filter(None, map(_mixed_units, numbers))
+
+
+class _Decimals:
+    def __init__(self, table: Table, numbers: list[TextColumn], delimiter: str) -> None:
+        self._table, self._delimiter = table, delimiter
+        self._in_file = {mark for column in numbers for mark in _shown_marks(column)}
+        # Like 950 and 1,200. If that were a decimal mark, some cells would have fewer digits after it.
+        self._grouping: Counter[str] = Counter()
+        for column in numbers:
+            if max((s.digits for s, _, _ in column.spellings() if not s.mark), default=0) in (2, 3):
+                for spelling, count, _ in column.spellings():
+                    self._grouping[spelling.mark] += count * spelling.doubtful
+        self._assumed: list[TextColumn] = []
+
+    def settle(self, column: TextColumn, given: str | None, hint: str | None) -> dict[str, str]:
+        doubts = _doubts(column)
+        stored_point = column.native and "." in doubts
+        if stored_point and len(doubts) == 1:
+            return {}
+        marks = {given} if given else _shown_marks(column)
+        if doubts and not marks:
+            marks = self._in_file or self._by_custom(column, next(iter(doubts)), hint)
+        if len(marks) == 1 and not (stored_point and marks == {","}):
+            (column.decimal,) = marks
+            return {"decimal": column.decimal}
+        for mark, (row, cell) in doubts.items():
+            column.number_doubt = (
+                f"{self._table.place(row)}, column {column.name!r}: in {cell!r}, {mark!r} could be the "
+                "decimal mark or separate thousands. Name the decimal mark with --decimal '.' or --decimal ','."
+            )
+        return {}
+
+    def _by_custom(self, column: TextColumn, mark: str, hint: str | None) -> set[str]:
+        # Commas between cells go with a decimal point. Tabs mostly do, and semicolons go with either.
+        if self._delimiter == "," or (self._delimiter != ";" and mark == "." and not self._grouping["."]):
+            if mark == "." and not hint and (self._delimiter != "," or self._grouping["."]):
+                self._assumed += [column] * (column.kind == "number")
+            return {".", hint or "."}
+        if hint:
+            return {hint}
+        return {OTHER_MARK[mark]} if self._grouping[mark] >= _CONVINCING else set()
+
+    def warnings(self) -> Iterator[Fact]:
+        if self._assumed:
+            _, cell = _doubts(self._assumed[0])["."]
+            yield Fact("assumed_decimal", {"columns": [column.name for column in self._assumed], "text": cell})
+
+
+def _doubts(column: TextColumn) -> dict[str, tuple[int, str]]:
+    """For each mark that could be read both ways, the first such row and cell."""
+    found: dict[str, tuple[int, str]] = {}
+    for spelling, _, example in column.spellings():
+        if spelling.doubtful:
+            found.setdefault(spelling.mark, example)
+    return found
 
 
 def _shown_marks(column: TextColumn) -> set[str]:
@@ -42,38 +98,6 @@ def _shown_marks(column: TextColumn) -> set[str]:
 
 def _shown_order(column: TextColumn) -> list[str]:
     return column.date_evidence.orders if len(column.date_evidence.orders) == 1 else []
-
-
-def _settle_decimal(
-    table: Table, column: TextColumn, given: str | None, in_file: set[str], hint: str | None, delimiter: str
-) -> dict[str, str]:
-    doubts = [(spelling.mark, example) for spelling, _, example in column.spellings() if spelling.doubtful]
-    if column.native and all(mark == "." for mark, _ in doubts):
-        return {}
-    marks = {given} if given else _shown_marks(column)
-    if doubts and not marks:
-        mark = doubts[0][0]
-        # Commas between cells go with a decimal point. So do tabs, but those files may hold either mark.
-        custom = "." if delimiter == "," or (delimiter != ";" and mark == ".") else None
-        marks = _implied_by_lengths(column, mark) or in_file or set(filter(None, (hint, custom)))
-    if len(marks) == 1 and not (column.native and marks == {","} and any(m == "." for m, _ in doubts)):
-        (column.decimal,) = marks
-        return {"decimal": column.decimal}
-    if doubts:
-        mark, (row, cell) = doubts[0]
-        column.number_doubt = (
-            f"{table.place(row)}, column {column.name!r}: in {cell!r}, {mark!r} could be the decimal mark or "
-            f"separate thousands. Name the decimal mark with --decimal {mark} or --decimal {OTHER_MARK[mark]}"
-        )
-    return {}
-
-
-def _implied_by_lengths(column: TextColumn, mark: str) -> set[str]:
-    """Among many like 950 and 1,200, a decimal mark would sometimes have fewer digits after it."""
-    whole = [(spelling.digits, count) for spelling, count, _ in column.spellings() if not spelling.mark]
-    doubtful = sum(count for spelling, count, _ in column.spellings() if spelling.doubtful)
-    grouped = doubtful >= 10 and max(whole, default=(0, 0))[0] == 3
-    return {OTHER_MARK[mark]} if grouped else set()
 
 
 def _settle_order(

@@ -5,11 +5,9 @@ import codecs
 import gzip
 import lzma
 import os
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from io import BufferedReader
-from itertools import islice
 from typing import Any
 
 import chardet
@@ -27,7 +25,7 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_PAST_ASCII = re.compile(rb"[\x80-\xff][^\r\n]*")
+_CELL_BREAKS = bytes.maketrans(b',;\t\r"', b"\n" * 5)
 
 
 def utf8_pieces(
@@ -76,10 +74,8 @@ def _pieces(file: BufferedReader, source: str, progress: Progress | None) -> Ite
 def _guess(piece: bytes, source: str) -> str:
     # chardet reads only so far, and most of a table is digits that tell it nothing.
     if b"\0" not in piece[:4096] and not piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        starts = (
-            (max(0, match.start() - 16), match.end()) for match in islice(_PAST_ASCII.finditer(piece), 2000)
-        )
-        piece = b"\n".join(piece[start:end].rpartition(b"\n")[2] for start, end in starts) or piece
+        cells = dict.fromkeys(cell for cell in piece.translate(_CELL_BREAKS).split(b"\n") if not cell.isascii())
+        piece = b"\n".join(cells) or piece
     encoding = chardet.detect(piece, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(

@@ -72,6 +72,12 @@ _WORDINGS = {
         "In {columns}, {text!r} is read as {value}.",
         "在 {columns} 中，{text!r} 读作 {value}。",
     ),
+    "assumed_decimal": _Wording(
+        "--decimal",
+        True,
+        "In {columns}, the point in {text!r} is taken for the decimal mark. It could also separate thousands.",
+        "在 {columns} 中，{text!r} 里的点按小数点读取，但它也可能是千位分隔符。",
+    ),
     "date_order": _Wording(
         "--date-order", False, "Dates in {columns} are {order}.", "{columns} 中的日期按{order}读取。"
     ),

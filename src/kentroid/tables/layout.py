@@ -114,7 +114,7 @@ class _Head:
             return 2 * sum(self._recurs(row, column) for column in range(len(self.rows[row]))) <= self.usual
         if self._is_names(row):
             return True
-        fitting, odd = self._fit(row)
+        _, odd = self._fit(row)
         return None if odd or self._counts_off(row) else False
 
     def is_title(self, row: int) -> bool:
@@ -123,6 +123,8 @@ class _Head:
     def is_units(self, row: int) -> bool:
         if row >= len(self.rows) - 1:
             return False
+        if self.typed and not "".join(self.rows[row]).strip("-–—:"):
+            return not any(self._recurs(row, column) for column in self.typed)
         fitting, odd = self._fit(row)
         words = [column for column, kind in enumerate(self.kinds[row]) if kind == "text"]
         if fitting or not odd or any(self._recurs(row, column) for column in words):

@@ -103,7 +103,7 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 
 
 def _folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").replace("-", " ").split())
 
 
 def _name_columns(columns: list[Column]) -> list[Fact]:
