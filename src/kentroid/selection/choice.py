@@ -23,6 +23,8 @@ class KChoice:
     #: How many groups of the clusters have clear gaps in between, and how many clusters are a few outliers.
     groups: int
     strays: int
+    #: Where there is no structure, a k that shows faint signs of some, if any does.
+    hint: int | None
     #: Whether a better k may lie outside the range that was tried.
     at_edge: bool
     #: The heaviest first. They are fitted on `rows_used` of the `rows`.
@@ -54,11 +56,13 @@ class KChoice:
         if opening == "no_structure" and self.k > 1:
             opening = "no_structure_cut"
         method = say(self.method) if opening == "score" else ""
-        parts = [say(opening, k=self.k, count=self.k, groups=self.groups, method=method)]
+        parts = [say(opening, k=self.k, count=self.k, method=method)]
         if self.strays:
             parts.append(say("strays", count=self.strays))
         if self.evidence == "weak" or self.evidence == "none" and opening == "score" and self.k > 1:
             parts.append(say(self.evidence))
+        if self.hint:
+            parts.append(say("hint", k=self.hint))
         if self.at_edge:
             parts.append(say("lower_edge" if self.k == self.ks[0] else "upper_edge"))
         return "".join(parts) + say("end")

@@ -14,11 +14,10 @@ from kentroid.selection import scores as scoring
 from kentroid.selection.choice import KChoice
 from kentroid.selection.gap import gap_statistic
 from kentroid.selection.inputs import posed
-from kentroid.selection.projection import principal_components
 from kentroid.selection.scores import METHODS, ranking
 from kentroid.selection.sweep import Solution, solve, sweep
 from kentroid.selection.valleys import Landscape
-from kentroid.selection.verdict import Verdict, candidates, judge
+from kentroid.selection.verdict import Verdict, judge, verdicts
 from kentroid.validation import Seed, require, require_count
 
 #: The default range ends at the first, and doubles up to the second while the best k is at its edge.
@@ -43,12 +42,11 @@ class _Sweep(NamedTuple):
 
 
 class _Pick(NamedTuple):
-    #: From the best.
-    ks: list[int]
-    basis: str
     verdict: Verdict
-    #: Whether more clusters than the range holds would do better.
-    beyond: bool = False
+    basis: str
+    #: From the best; the chosen k may be among them.
+    others: list[int]
+    hint: int | None = None
 
 
 def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:
@@ -64,25 +62,22 @@ def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator)
 def _pick(swept: _Sweep) -> _Pick:
     """By the "auto" rule."""
     _, weights, solutions, ks, landscape = swept
-    last, nothing = max(solutions), Verdict(1, np.empty(0), 0)
-    if solutions[last].cost == 0 and last in ks and (last == 1 or last <= min(FEW_KINDS, len(weights) / 2)):
-        return _Pick([last, *candidates(solutions, ks)], "distinct_rows", nothing)
-    verdicts = [judge(landscape, solutions, k) for k in candidates(solutions, ks)]
-    verdicts.sort(key=lambda each: (each.evidence == "none", -each.merit))
-    best, order = verdicts[0] if verdicts else nothing, [each.k for each in verdicts]
+    last, judged = max(solutions), verdicts(landscape, solutions, ks)
+    best, others = judged[0] if judged else Verdict(1), [each.k for each in judged]
+    if solutions[last].cost == 0 and last in ks and last <= min(FEW_KINDS, max(1, len(weights) / 2)):
+        return _Pick(Verdict(last, last, merit=math.inf, found=last > 1), "distinct_rows", others)
     if last > ks[-1] > ks[0]:
         wider = judge(landscape, solutions, last)
-        if wider.evidence != "none" and wider.merit > best.merit and wider.groups > best.groups:
-            return _Pick([ks[-1], *order], "separated", judge(landscape, solutions, ks[-1]), beyond=True)
-    if best.evidence != "none":
-        return _Pick(order, "separated", best)
-    with np.errstate(all="ignore"):
-        bends = scoring.elbow(np.array([each.cost for each in solutions.values()]))
+        if wider.found and wider.merit > best.merit and wider.groups > best.groups:
+            best = judge(landscape, solutions, ks[-1])._replace(merit=0, found=True)
+    if best.found:
+        return _Pick(best, "separated" if best.separated else "overlapping", others)
+    bends = scoring.elbow(np.array([each.cost for each in solutions.values()]))
+    hint = best.k if best.likely else None
     cut = max(ks, key=lambda k: bends[k - min(solutions)])
-    return _Pick([1] * (ks[0] == 1) + [cut, *order], "no_structure", nothing)
+    return _Pick(Verdict(1 if 1 in ks else hint or cut), "no_structure", [hint or cut, cut, *others], hint)
 
 
-@np.errstate(all="ignore")  # a perfect fit has infinite scores, and one cluster has none
 def _score(
     swept: _Sweep, whole: Problem, units: Units, method: str, rng: np.random.Generator
 ) -> dict[str, Array]:
@@ -93,9 +88,8 @@ def _score(
     total = swept.solutions[1].cost if 1 in swept.solutions else solve(problem, 1, rng).tally.sse
     all_costs = np.array([each.cost for each in swept.solutions.values()])
     few = max(1000, 5 * swept.ks[-1])
-    points = principal_components(problem.data.given, weights, rng)
     boxes, rows = (10, count) if method == "gap" else (3, min(count, few))
-    gap, gap_error = gap_statistic(points, weights, solutions, boxes, rows, team, rng)
+    gap, gap_error = gap_statistic(swept.landscape.components, weights, solutions, boxes, rows, team, rng)
     # BIC's costs are for a row of unit weight, in the user's units.
     power = problem.metric.inner.power
     bic = [scoring.bic(each, each.cost / each.weights.sum(), count, power) for each in solutions]
@@ -115,6 +109,7 @@ def _score(
     }
 
 
+@np.errstate(all="ignore")  # a perfect fit has infinite scores, and one cluster has none
 def choose_k(
     X: Any,
     k_min: int = 1,
@@ -160,29 +155,25 @@ def choose_k(
             min(roomy, max(USUAL_K, k_min + 10)) if k_max is None else min(int(k_max), max(k_min, count - 1))
         )
         pick = _pick(swept := _run_sweep(whole, k_min, high, rng))
-        while k_max is None and method == "auto" and pick.beyond and high < min(roomy, WIDEST_K):
+        while k_max is None and method == "auto" and pick.verdict.k == high < min(roomy, WIDEST_K):
             high = min(2 * high, roomy, WIDEST_K)
             pick = _pick(swept := _run_sweep(whole, k_min, high, rng))
         ks, scores = np.array(swept.ks), _score(swept, whole, units, method, rng)
         rankings = {name: ranking(name, ks, scores) or [k_min] for name in METHODS}
-        picks = {"auto": pick.ks[0]} | {name: ranked[0] for name, ranked in rankings.items()}
+        picks = {"auto": pick.verdict.k} | {name: ranked[0] for name, ranked in rankings.items()}
         if method != "auto":
-            pick = _Pick(rankings[method], "score", judge(swept.landscape, swept.solutions, picks[method]))
-    (k, *others), basis, verdict, _ = pick
-    if basis == "separated" and verdict.groups < k - verdict.strays:
-        basis = "overlapping"
-    solution, evidence = swept.solutions[k], verdict.evidence
-    if basis == "distinct_rows" and k > 1 or pick.beyond and evidence == "none":
-        evidence = "weak" if pick.beyond else "strong"
-    at_end = k == ks[-1] < max(swept.solutions) or k == k_min > 2
+            pick = _Pick(judge(swept.landscape, swept.solutions, picks[method]), "score", rankings[method])
+    (verdict, basis, others, hint), k = pick, pick.verdict.k
+    solution, at_end = swept.solutions[k], k == ks[-1] < max(swept.solutions) or k == k_min > 2
     return KChoice(
         k=k,
         runners_up=tuple(other for other in dict.fromkeys(others) if other != k)[:3],
         method=method,
-        evidence=evidence,
+        evidence=verdict.evidence,
         basis=basis,
-        groups=k if basis == "distinct_rows" else verdict.groups,
+        groups=verdict.groups,
         strays=verdict.strays,
+        hint=hint,
         at_edge=bool(len(ks) > 1 and at_end and basis not in ("no_structure", "distinct_rows")),
         centers=units.outward(solution.centers[np.argsort(-solution.weights, kind="stable")]),
         rows=whole.data.given.count,

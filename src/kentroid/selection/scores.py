@@ -105,7 +105,10 @@ def ranking(method: str, ks: Array, scores: dict[str, Array]) -> list[int]:
     """Every k that has a score, from the best."""
     values = scores[method] * (1 if method in LOWER_IS_BETTER else -1)
     order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))].tolist()
-    if method == "gap" and order:  # the least k within a standard error of the best (Dudoit and Fridlyand)
-        first = int(np.argmax(values <= values[order[0]] + scores["gap_error"][order[0]]))
+    if method == "gap" and order:
+        # The least k within a standard error of the best (Dudoit and Fridlyand). The best of many beats the
+        # least k by chance, so that one gets more room.
+        room = scores["gap_error"][order[0]] + np.where(ks == ks[0], 3 * scores["gap_error"].mean(), 0)
+        first = int(np.argmax(values <= values[order[0]] + room))
         order = [first, *(at for at in order if at != first)]
     return ks[order].tolist()

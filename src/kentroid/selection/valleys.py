@@ -12,7 +12,8 @@ from kentroid.data.matrix import Matrix
 from kentroid.kernels.jit import Array
 from kentroid.metrics import BUILT_IN
 from kentroid.selection.inputs import by_label
-from kentroid.selection.projection import cluster_means, principal_components
+from kentroid.selection.projection import MOST_COLUMNS_TO_SOLVE, cluster_means, principal_components
+from kentroid.selection.smoothing import observations, smoothed
 from kentroid.selection.sweep import Solution
 
 #: Bins from one centre to the other, and beyond each.
@@ -25,28 +26,15 @@ STARTS, STOPS = np.array(
 #: A valley must be thinner than this share of both peaks.
 DEPTH = 0.85
 #: The share of a cluster's rows that the tube is wide enough for.
-TUBE = 0.8
+TUBE = 0.6
 NEIGHBOURS = 3
 #: With fewer rows than this for each cluster and axis, k-means could find a dip in noise.
 ROWS_PER_AXIS = 25
 
 
-def _smoothed(rows: Array, rng: np.random.Generator) -> Array:
-    """The rows without the gaps that counts, rounding and one-hot columns have, clustered or not."""
-    rows, flags = rows.astype(np.float64), {}
-    for j, column in enumerate(rows.T):
-        values, places = np.unique(column, return_inverse=True)
-        if len(values) == 2:
-            flags[j] = places == 1, values[1] - values[0]
-        if 1 < len(values) <= len(column) / 2:
-            steps = np.diff(values)
-            below, above = np.append(steps[0], steps), np.append(steps, steps[-1])
-            below, above = np.minimum(below, 3 * above)[places], np.minimum(above, 3 * below)[places]
-            column += (rng.random(len(column)) * (below + above) - below) / 2
-    for j, (raised, step) in flags.items():
-        if any(i in flags and not (raised & flags[i][0]).any() for i in (j - 1, j + 1)):
-            rows[:, j] += rng.normal(0, 0.6 * step, len(rows))
-    return rows
+def _fewest_rows(mean_size: float) -> float:
+    """A cluster with fewer rows than this is just a few outliers."""
+    return min(mean_size / 4, max(8, mean_size / 50), 20)
 
 
 def _surprise(valley: Array, peak: Array, expected: Array) -> Array:
@@ -80,13 +68,19 @@ def _neighbours(gaps: Array) -> Array:
 
 
 class Landscape:
+    """Weighted rows, ready to be searched for valleys."""
+
     def __init__(self, matrix: Matrix, weights: Array, rng: np.random.Generator) -> None:
-        self._team = matrix.team
-        if not matrix.is_sparse:
-            matrix = Matrix(_smoothed(matrix.rows, rng), self._team)
-        self._points = principal_components(matrix, weights, rng)
+        self._team, independent = matrix.team, weights
+        self.components = self._points = principal_components(matrix, weights, rng)
+        if not matrix.is_sparse or matrix.width <= MOST_COLUMNS_TO_SOLVE:
+            rows = matrix.array.toarray() if matrix.is_sparse else matrix.rows
+            independent = observations(rows, weights)
+            if (smooth := smoothed(rows, rng)) is not rows:
+                self._points = principal_components(Matrix(smooth, self._team), weights, rng)
         # Scaled so that a sum of weights varies as a count does (Kish).
-        self._weights = weights * (weights.sum() / np.square(weights).sum())
+        self._weights = weights * (weights.sum() / np.square(independent).sum())
+        self.rows = float(self._weights.sum())
 
     def valleys(self, solution: Solution) -> Array:
         """In standard errors, the depths of the shallowest valleys that link all the clusters.
@@ -95,11 +89,11 @@ class Landscape:
         """
         k, labels, weights = len(solution.centers), solution.labels, self._weights
         # Noise along its own principal axes is still noise, and a few axes leave no room to overfit.
-        points = np.ascontiguousarray(self._points[:, : max(k - 1, int(weights.sum() / (ROWS_PER_AXIS * k)))])
+        points = np.ascontiguousarray(self._points[:, : max(k - 1, int(self.rows / (ROWS_PER_AXIS * k)))])
         means, _ = cluster_means(points, weights, labels, k)
         sizes = np.bincount(labels + 1, minlength=k + 1)
         members = np.split(by_label(labels + 1), np.cumsum(sizes)[:-1])[1:]
-        real = np.flatnonzero(sizes[1:] >= min(8, len(labels) / k / 4))
+        real = np.flatnonzero(sizes[1:] >= _fewest_rows(len(labels) / k))
         if len(real) < 2:
             return np.empty(0)
         gaps = BUILT_IN["euclidean"].costs_between(Matrix(means, self._team), means) + 1e-300

@@ -1,0 +1,113 @@
+"""Compare the ways to seed, on the user's own rows."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kentroid import validation
+from kentroid.data.matrix import Matrix
+from kentroid.fit import Plan, fit
+from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
+from kentroid.metrics import geometry_of
+from kentroid.selection.silhouette import silhouette_score
+from kentroid.validation import Seed, require_count
+
+#: For each name: `KMeans`'s init, n_local_trials and refine.
+INITS = {
+    "random": ("random", None, False),
+    "plain k-means++": ("k-means++", 1, False),
+    "greedy k-means++": ("k-means++", None, False),
+    "k-means||": ("k-means||", None, False),
+    "density": ("density", None, False),
+    "refined (default)": ("k-means++", None, True),
+}
+MEASURES = ("sse", "iterations", "silhouette", "seconds")
+#: Silhouettes are taken within this many rows, the same for every run.
+SILHOUETTE_ROWS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class InitComparison:
+    k: int
+    #: For each seeding and each of "sse", "iterations", "silhouette" and "seconds", a value for each run.
+    runs: dict[str, dict[str, Array]] = field(repr=False)
+    #: Fewer than `rows` if the silhouettes are estimates.
+    silhouette_rows: int
+    rows: int
+
+    @property
+    def table(self) -> list[dict[str, Any]]:
+        """A record for each seeding, with each measure's mean and standard deviation over the runs."""
+        records: list[dict[str, Any]] = [{"init": name} for name in self.runs]
+        for record, measures in zip(records, self.runs.values(), strict=True):
+            for measure, values in measures.items():
+                spread = values.std(ddof=1) if len(values) > 1 else np.nan
+                record |= {measure: float(values.mean()), f"{measure}_std": float(spread)}
+        return records
+
+    def __str__(self) -> str:
+        lines = [f"{'':18}" + "".join(f"{measure:>24}" for measure in MEASURES)]
+        for record in self.table:
+            cells = (f"{record[measure]:.5g} ± {record[f'{measure}_std']:.2g}" for measure in MEASURES)
+            lines.append(f"{record['init']:18}" + "".join(f"{cell:>24}" for cell in cells))
+        if self.silhouette_rows < self.rows:
+            lines.append(
+                f"Silhouettes are estimated from {self.silhouette_rows:,} of the {self.rows:,} rows."
+            )
+        return "\n".join(lines)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw every run's measures, and return the matplotlib axes."""
+        from kentroid import plot
+
+        return plot.comparison(self, ax=ax)
+
+
+def compare_inits(
+    X: Any,
+    k: int,
+    runs: int = 10,
+    *,
+    sample_weight: Any = None,
+    metric: Any = "euclidean",
+    trim: float = 0,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    random_state: Seed = None,
+    n_threads: int | None = None,
+) -> InitComparison:
+    """Fit k clusters `runs` times from each kind of start, without restarts, and measure each fit.
+
+    Iterations are Lloyd's steps before any refinement; the time is the whole fit's. The silhouette ignores
+    weights. The other parameters are those of `KMeans`.
+    """
+    for name, count in {"k": k, "runs": runs, "max_iter": max_iter}.items():
+        require_count(name, count)
+    validation.require_amount("tol", tol)
+    validation.require_share("trim", trim)
+    X, geometry, rng = validation.as_matrix(X), geometry_of(metric), validation.as_generator(random_state)
+    validation.require_enough_rows(X.shape[0], k)
+    weights = validation.as_weights(sample_weight, X.shape[0])
+    rows = np.sort(rng.choice(X.shape[0], min(X.shape[0], max(SILHOUETTE_ROWS, 10 * k)), replace=False))
+    plans = {
+        name: Plan(int(k), [init], int(max_iter), float(tol), geometry, float(trim), effort, trials)
+        for name, (init, trials, effort) in INITS.items()
+        if isinstance(metric, str) or not effort  # a custom metric is never refined
+    }
+    sample, results = X[rows], {name: np.empty((len(MEASURES), runs)) for name in plans}
+    # The seedings take turns, so that a busy moment slows them alike. Run 0 is done twice: first to compile.
+    for run in (0, *range(runs)):
+        for name, plan in plans.items():
+            began = time.perf_counter()
+            with Team(n_threads) as team:
+                result = fit(Matrix(X, team), weights, plan, rng)
+            seconds, labels, silhouette = time.perf_counter() - began, result.labels[rows], np.nan
+            if 1 < len(np.unique(labels)) < len(rows):
+                silhouette = silhouette_score(sample, labels, metric=metric, n_threads=n_threads)
+            steps = sum(step.phase == "lloyd" for step in result.history)
+            results[name][:, run] = result.sse, steps, silhouette, seconds
+    measured = {name: dict(zip(MEASURES, values, strict=True)) for name, values in results.items()}
+    return InitComparison(int(k), measured, len(rows), X.shape[0])

@@ -1,0 +1,46 @@
+"""Counts, rounded values and one-hot columns have gaps whether or not the rows cluster. This fills them."""
+
+import numpy as np
+
+from kentroid.kernels.jit import Array
+
+#: A column is looked at only if this many of its values have a tie.
+PROBE = 200
+#: In steps: the least noise that leaves a mixture of one-hot rows with a single peak, near enough.
+ONE_HOT_NOISE = 0.6
+
+
+def _stepped_columns(rows: Array) -> dict[int, tuple[Array, Array]]:
+    """For each column that repeats a few values: those, and each row's place among them."""
+    probe = np.sort(rows[:: 1 + len(rows) // PROBE], axis=0)
+    tied = np.flatnonzero((probe[1:] == probe[:-1]).any(axis=0)).tolist()
+    found = ((j, np.unique(rows[:, j], return_inverse=True)) for j in tied)
+    return {j: (values, places) for j, (values, places) in found if 1 < len(values) <= len(rows) / 2}
+
+
+def smoothed(rows: Array, rng: np.random.Generator) -> Array:
+    """Each stepped value is spread over its step. The same array comes back if there is none."""
+    stepped = _stepped_columns(rows)
+    if not stepped:
+        return rows
+    rows = rows.astype(np.float64, order="F")
+    raised = {j: places == 1 for j, (values, places) in stepped.items() if len(values) == 2}
+    for j, (values, places) in stepped.items():
+        steps = np.diff(values)
+        below, above = np.append(steps[0], steps), np.append(steps, steps[-1])
+        # A step much longer than the next is a real gap.
+        below, above = np.minimum(below, 3 * above)[places], np.minimum(above, 3 * below)[places]
+        rows[:, j] += (rng.random(len(rows)) * (below + above) - below) / 2
+        if j in raised and any(i in raised and not (raised[i] & raised[j]).any() for i in (j - 1, j + 1)):
+            rows[:, j] += rng.normal(0, ONE_HOT_NOISE * steps[0], len(rows))
+    return np.ascontiguousarray(rows)
+
+
+def observations(rows: Array, weights: Array) -> Array:
+    """The weight of each independent observation. Copies of a row are one, unless they fall on a grid."""
+    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+    if len(firsts) == len(rows) or rows.shape[1] == 1:
+        return weights
+    on_grid = all(len(np.unique(column)) <= len(firsts) / 2 for column in rows[firsts].T)
+    return weights if on_grid else np.bincount(copies, weights)
