@@ -124,8 +124,8 @@ def _search(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Gener
 
 def mean_costs(tally: Tally, metric: Geometry, units: Units) -> Array:
     """Each cluster's weighted mean cost in the user's units."""
-    means = tally.costs / np.where(tally.weights > 0, metric.stretch * tally.weights, np.inf)
-    return Units(metric.power * units.values).outward(means)
+    means = tally.costs / np.where(tally.weights > 0, tally.weights, np.inf)
+    return Units(metric.cost_exponent(units.values)).outward(means)
 
 
 def solve(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Generator) -> Clustering:

@@ -22,6 +22,16 @@ class Source(ABC):
     dtype: np.dtype
     #: The columns' names, if they have any.
     names: list[str] | None = None
+    #: Told what the pass under way is for, and the share of it that is done.
+    watcher: Callable[[str, float], None] | None = None
+
+    def watch(self, title: str, share: float) -> None:
+        if self.watcher:
+            self.watcher(title, share)
+
+    def default_seed(self) -> int | None:
+        """What stands in for random_state=None."""
+        return None
 
     @abstractmethod
     def pose(

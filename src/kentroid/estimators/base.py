@@ -90,6 +90,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 f"X has {source.names}, but the model has {list(fitted)}."
             )
 
+    def _seed(self, X: Any) -> Any:
+        return X.default_seed() if self.random_state is None and isinstance(X, Source) else self.random_state
+
     def _starts(self, X: Any, k: int, held: Callable[[], Any]) -> list[Any]:
         """`held` gives the rows to show to a callable `init`."""
         guessed = callable(self.init) or isinstance(self.init, str) and self.init == "random"
@@ -97,7 +100,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         if isinstance(self.init, str):
             return [self.init] * count
         if callable(self.init):
-            seed, rows = self.random_state, held()
+            seed, rows = self._seed(X), held()
             state = (
                 np.random.RandomState(seed.bit_generator)
                 if isinstance(seed, np.random.Generator)

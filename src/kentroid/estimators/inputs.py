@@ -20,6 +20,10 @@ def as_source(X: Any, device: Any) -> Source | None:
     """The rows where they are, unless that is this process's memory."""
     if is_tensor(X) and X.device.type != "cpu" and str(device) != "cpu":
         return on_gpu(X, device)
+    if type(X).__module__.startswith("dask."):
+        from kentroid.sources.dask_rows import DaskRows
+
+        X = DaskRows(X)
     if isinstance(X, Source) and wants_gpu(device):
         raise ValueError(f"device={device!r} takes an array or a tensor, not a streamed file or Dask rows.")
     return X if isinstance(X, Source) else None

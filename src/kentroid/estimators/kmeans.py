@@ -190,8 +190,8 @@ class KMeans(CenterEstimator):
         from kentroid.selection.choose import choose_k
 
         rows, weights = self._held(X, weights, 1, team)
-        shared = {name: getattr(self, name) for name in ("metric", "trim", "random_state", "n_threads")}
-        self.k_choice_ = choose_k(rows, sample_weight=weights, **shared)
+        shared = {name: getattr(self, name) for name in ("metric", "trim", "n_threads")}
+        self.k_choice_ = choose_k(rows, sample_weight=weights, random_state=self._seed(X), **shared)
         return self.k_choice_.k
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -211,7 +211,9 @@ class KMeans(CenterEstimator):
             if self.verbose:
                 from kentroid.progress import progress_bar
 
-                callback = display.enter_context(progress_bar(len(starts), self.max_iter, callback))
+                callback = display.enter_context(
+                    progress_bar(len(starts), self.max_iter, self.tol, callback, X if elsewhere else None)
+                )
             plan = Plan(
                 k,
                 starts,
@@ -223,7 +225,7 @@ class KMeans(CenterEstimator):
                 self.n_local_trials,
                 callback,
             )
-            rng = validation.as_generator(self.random_state)
+            rng = validation.as_generator(self._seed(X))
             if elsewhere:
                 result = solve(*X.pose(weights, k, metric, plan.trim, plan.reach(team), team), plan, rng)
             else:

@@ -17,8 +17,8 @@ class Geometry(ABC):
     power = 1
     #: How much preparing the rows may change the gap between two distances.
     blur = 0.0
-    #: How many times the user's cost that of a prepared row is, apart from any scaling of the values.
-    stretch = 1
+    #: Whether prepared rows and centres have unit length.
+    unit = False
 
     # On the user's rows, which these check.
 
@@ -52,6 +52,10 @@ class Geometry(ABC):
     def inner(self) -> "Geometry":
         """The geometry in which the prepared rows are measured."""
         return self
+
+    def cost_exponent(self, values: int) -> int:
+        """The power of two by which preparing multiplies a cost, if it multiplies values by 2 ** values."""
+        return self.power * values + self.unit
 
     def project(self, centers: Array) -> Array:
         """The nearest points that may be centres."""

@@ -50,7 +50,7 @@ def _unit_chunks(matrix: Matrix, centers: Array, dtype: Any) -> Iterator[tuple[s
 class Cosine(Geometry):
     # Rounding to float32 moves a unit row or centre by under 1e-7.
     blur = 1e-6
-    stretch = 2
+    unit = True
 
     def labels(self, matrix: Matrix, centers: Array) -> Array:
         labels, centers = np.empty(matrix.count, np.int32), _directions(centers, np.float64)

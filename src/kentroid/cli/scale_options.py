@@ -1,0 +1,46 @@
+"""The flags for data that is larger than memory or than one machine."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from kentroid.sources.memory import PROGRAM_BYTES, as_bytes
+from kentroid.sources.scale import Scale
+
+Command = Callable[..., Any]
+
+
+def memory_option(command: Command) -> Command:
+    """Add --memory, and pass the command one argument, `scale`."""
+
+    @click.option(
+        "--memory",
+        type=as_bytes,
+        metavar="SIZE",
+        help="Most memory to use, such as 1GB; larger data is streamed.  [default: half of what there is]",
+    )
+    @wraps(command)
+    def run(memory: int | None, resume: bool = False, scheduler: str | None = None, **others: Any) -> Any:
+        if memory is not None and memory <= PROGRAM_BYTES:
+            click.echo(
+                f"Warning: kentroid itself takes up to {PROGRAM_BYTES // 10**6}MB, so it may pass --memory.",
+                err=True,
+            )
+        return command(scale=Scale(as_bytes(memory), resume, scheduler), **others)
+
+    return run
+
+
+def scale_options(command: Command) -> Command:
+    """Add --resume and --scheduler as well."""
+    resume = click.option(
+        "--resume",
+        is_flag=True,
+        help="Continue a streamed fit into the same --out folder that was cut short.",
+    )
+    scheduler = click.option(
+        "--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address."
+    )
+    return resume(scheduler(memory_option(command)))

@@ -1,0 +1,104 @@
+"""A .npy file, clustered by the workers of a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import dask
+import dask.array as da
+from distributed import Client
+
+from kentroid import __version__
+from kentroid.errors import InputError
+from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
+from kentroid.sources.blocks import PerBlock
+from kentroid.sources.dask_rows import DaskBlocks
+from kentroid.sources.files import StreamedFile
+from kentroid.sources.npy import NpyFile
+from kentroid.sources.passes import as_floats
+
+#: Chunks are as many as this, so that every worker gets some, within these sizes.
+CHUNKS, SMALLEST_CHUNK_BYTES, LARGEST_CHUNK_BYTES = 32, 1 << 22, 1 << 26
+SECONDS_TO_CONNECT, SECONDS_FOR_A_WORKER = 10, 60
+
+
+def _read(file: NpyFile, first: int, end: int, dtype: Any) -> Array:
+    return as_floats(file.read(first, end), dtype)
+
+
+def _can_read(file: NpyFile) -> bool:
+    try:
+        file.read(0, 1)  # this checks the file's size and time, too
+    except (OSError, InputError):
+        return False
+    return True
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Client]:
+    def version() -> str | None:  # sent as code, to workers that may lack this module
+        from importlib import import_module, util
+
+        return util.find_spec("kentroid") and import_module("kentroid").__version__
+
+    try:
+        client = Client(address, timeout=SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
+        except TimeoutError as error:
+            raise InputError(f"The Dask scheduler at {address} has no workers.") from error
+        for worker, found in client.run(version).items():
+            if found != __version__:
+                has = f"kentroid {found}" if found else "no kentroid"
+                raise InputError(f"The Dask worker {worker} has {has}. Install kentroid {__version__} there.")
+        yield client
+
+
+class _FetchedBlocks(DaskBlocks):
+    """Hands over arrays that outlast the connection."""
+
+    file: StreamedFile
+
+    def take(self, rows: Array) -> Array:
+        return self.file.take(rows)
+
+    def collect(self, value: PerBlock, dtype: Any) -> Any:
+        out, first = self.file.new_array((self.count,), dtype), 0
+        for chunk in super().collect(value, dtype).persist().to_delayed():
+            values = chunk.compute()
+            out[first : first + len(values)], first = values, first + len(values)
+        return out
+
+
+class ClusterFile(StreamedFile):
+    """Workers read the file themselves if all of them see it, and otherwise are sent its blocks."""
+
+    client: Client
+
+    @cached_property
+    def _blocks(self) -> DaskBlocks:
+        (count, width), shared = self.shape, all(self.client.run(_can_read, self.file).values())
+        row_bytes = width * self.dtype.itemsize
+        size = (
+            min(max(count * row_bytes // CHUNKS, SMALLEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES) // row_bytes + 1
+        )
+        chunks = []
+        for first in range(0, count, size):
+            self.watch("loading", first / count)
+            end = min(first + size, count)
+            span = self.file, first, end, self.dtype
+            chunk = (
+                dask.delayed(_read)(*span) if shared else self.client.scatter([_read(*span)], hash=False)[0]
+            )
+            chunks.append(da.from_delayed(chunk, (end - first, width), self.dtype))
+        blocks = _FetchedBlocks(da.concatenate(chunks), self.watch)
+        blocks.file = self
+        return blocks
+
+    def blocks(self, team: Team, k: int) -> DaskBlocks:
+        return self._blocks

@@ -1,0 +1,141 @@
+"""Cluster a file without loading it."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from shutil import rmtree
+from tempfile import mkdtemp
+from typing import Any, Self
+
+import numpy as np
+
+from kentroid.data.matrix import Matrix
+from kentroid.errors import InputError
+from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
+from kentroid.sources import passes
+from kentroid.sources.block_source import BlockSource
+from kentroid.sources.blocks import SPAN, PerBlock
+from kentroid.sources.memory import as_bytes, room_for_data
+from kentroid.sources.npy import BLOCK_BYTES, NpyFile, PathLike, block_spans
+from kentroid.sources.streaming import FileBlocks, per_row_array
+from kentroid.validation import FLOATS, require
+
+#: A thread at work holds about this many blocks, and this many float64 copies of the centres.
+BLOCKS_PER_THREAD, CENTERS_PER_THREAD = 6, 10
+#: An array with an entry for each row stays in memory if it takes no more than this share of the room.
+PER_ROW_SHARE = 1 / 12
+
+
+class StreamedFile(BlockSource):
+    """The rows of a file, for `fit`, `predict`, `transform`, `score` and `anomaly_score`."""
+
+    def __init__(
+        self,
+        file: NpyFile,
+        name: str,
+        memory: int,
+        dtype: Any = None,
+        scratch: PathLike | None = None,
+        checkpoint: PathLike | None = None,
+    ) -> None:
+        if file.ndim != 2 or 0 in file.shape or file.dtype.kind not in "biuf":
+            raise InputError(
+                f"{name} holds {file.dtype} values in the shape {file.shape}, not a matrix of real numbers."
+            )
+        narrow = file.dtype.kind == "f" and file.dtype.itemsize <= 4
+        self.dtype = np.dtype((np.float32 if narrow else np.float64) if dtype is None else dtype)
+        self.file, self.shape, self.name = file, (file.shape[0], file.shape[1]), name
+        self.memory, self.scratch, self.checkpoint = memory, scratch, checkpoint
+        self._remove_copy: Callable[[], object] = lambda: None
+
+    def new_array(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        return per_row_array(shape, dtype, int(PER_ROW_SHARE * room_for_data(self.memory)), self.scratch)
+
+    def _streamed(self, team: Team, thread_bytes: int) -> FileBlocks:
+        threads = room_for_data(self.memory) // 2 // (BLOCKS_PER_THREAD * BLOCK_BYTES + thread_bytes)
+        return FileBlocks(self.file, self.dtype, min(max(1, threads), team.size), self.new_array, self.watch)
+
+    def blocks(self, team: Team, k: int) -> Any:
+        return self._streamed(team, CENTERS_PER_THREAD * 8 * k * self.shape[1])
+
+    def apply(
+        self, function: Callable[[Matrix], Array], team: Team, dtype: Any = np.float64, columns: int = 0
+    ) -> Any:
+        blocks = self._streamed(team, 0)
+        if columns > self.shape[1]:  # the result is the larger
+            blocks.spans = block_spans(self.shape[0], columns * np.dtype(dtype).itemsize)
+        return blocks.collect(
+            PerBlock(passes.on_rows, function, blocks.rows, SPAN, self.name), dtype, columns
+        )
+
+    def take(self, rows: Any) -> Array:
+        """Some rows, in the order given."""
+        return passes.as_floats(self.file.take(rows), self.dtype)
+
+    def batches(self) -> Iterator[tuple[int, Array]]:
+        """Runs of rows in order, each with the number of its first."""
+        return ((first, passes.as_floats(rows, self.dtype)) for first, rows in self.file.batches())
+
+    def close(self) -> None:
+        """Delete the parsed copy of a table now, rather than when this object goes."""
+        self._remove_copy()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<{self.shape[0]:,} x {self.shape[1]:,} {self.dtype} rows streamed from {self.name}>"
+
+
+def open(
+    path: PathLike,
+    *,
+    memory: int | str | None = None,
+    columns: Sequence[str] | None = None,
+    dtype: Any = None,
+    checkpoint: PathLike | None = None,
+    scratch: PathLike | None = None,
+    **reading: Any,
+) -> StreamedFile:
+    """Open a file of numbers, of any size, as input for `KMeans` or `MiniBatchKMeans`.
+
+    Parameters
+    ----------
+    path : a .npy file, or a table: CSV, JSON Lines, or a Parquet file or folder
+        A .npy file is read in place. A table is parsed once, now, into a scratch file.
+    memory : bytes, or a size such as "1GB"
+        For the whole process. By default, half of what the machine or container has.
+    columns : the names of a table's columns to use, by default all
+    dtype : float32 or float64
+        To compute in. By default float32 for a .npy file of float32 or float16, and otherwise float64.
+    checkpoint : a folder
+        Each pass of a fit is recorded there. The same fit, run again, continues where the first one stopped.
+    scratch : a folder for temporary files, by default the system's
+    reading : how a table is written, where that cannot be guessed: `delimiter`, `decimal`, `header` and so on
+    """
+    budget, name = as_bytes(memory), os.fspath(path)
+    require(dtype is None or np.dtype(dtype) in FLOATS, "dtype", dtype, "float32, float64 or None")
+    if Path(path).suffix.lower() == ".npy":
+        if columns is not None or reading:
+            raise InputError(f"{[*reading, 'columns'][0]}= is for tables, and {name} is an array.")
+        return StreamedFile(NpyFile(path), name, budget, dtype, scratch, checkpoint)
+    from kentroid.sources.table_numbers import copy_numbers
+
+    folder = mkdtemp(prefix="kentroid-", dir=scratch)
+    try:
+        copy = Path(folder, "rows.npy")
+        names = copy_numbers(Path(path), copy, columns, dtype or np.float64, room_for_data(budget), reading)
+        rows = StreamedFile(NpyFile(copy), name, budget, dtype, scratch, checkpoint)
+    except BaseException:
+        rmtree(folder)
+        raise
+    rows.names, rows._remove_copy = names, weakref.finalize(rows, rmtree, folder, ignore_errors=True)
+    return rows

@@ -1,0 +1,48 @@
+"""How much memory a job may take."""
+
+import re
+from contextlib import suppress
+from numbers import Integral
+from pathlib import Path
+
+from kentroid.errors import InputError
+
+#: The share of the machine's or the container's memory that is used unless the user says otherwise.
+DEFAULT_SHARE = 0.5
+#: About what Python and the libraries take before any data is read.
+PROGRAM_BYTES = 400_000_000
+#: A fit in memory takes about this many times its rows' size, and this much more for each row.
+FIT_COPIES, FIT_BYTES_PER_ROW = 3, 150
+LEAST_BYTES = 1_000_000
+CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def machine_memory() -> int:
+    import psutil
+
+    limits = [int(psutil.virtual_memory().total)]
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is no container, or it says "max"
+            limits.append(int(path.read_text()))
+    return min(limits)
+
+
+def as_bytes(memory: int | str | None) -> int:
+    """A number of bytes, a size such as "1GB" or "512 MiB", or None for the default."""
+    if memory is None:
+        return int(DEFAULT_SHARE * machine_memory())
+    found = isinstance(memory, str | Integral) and re.fullmatch(
+        r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", str(memory).strip().lower()
+    )
+    if not found:
+        raise InputError(f"{memory!r} is not an amount of memory, such as 1GB or 500MB.")
+    number, prefix, binary = found.groups()
+    size = int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+    if size < LEAST_BYTES:
+        raise InputError(f"{memory!r} is under 1MB of memory. Give a unit, as in 1GB or 500MB.")
+    return size
+
+
+def room_for_data(memory: int) -> int:
+    """What a budget leaves beside the program. One that is too small for that still lets the job run."""
+    return max(memory - PROGRAM_BYTES, memory // 8)

@@ -1,0 +1,87 @@
+"""How a command deals with size: its memory, its checkpoint, and the cluster that it may use."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from shutil import rmtree
+from typing import TYPE_CHECKING
+
+from kentroid.errors import InputError
+from kentroid.sources.memory import FIT_BYTES_PER_ROW, FIT_COPIES, as_bytes, room_for_data
+
+if TYPE_CHECKING:
+    from kentroid.sources.files import StreamedFile
+
+WORKSPACE, CHECKPOINT = ".kentroid-resume", "checkpoint"
+#: A batch takes no more than this share of the room, nor more than this many bytes.
+BATCH_SHARE, MOST_BATCH_BYTES = 1 / 16, 1 << 25
+
+
+def _is_out_of_space(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass(frozen=True)
+class Scale:
+    #: Bytes, for the whole process.
+    memory: int = field(default_factory=lambda: as_bytes(None))
+    resume: bool = False
+    scheduler: str | None = None
+
+    def fits(self, rows: int, columns: int, itemsize: int) -> bool:
+        """Whether to fit these rows in this process's memory."""
+        needed = rows * (FIT_COPIES * columns * itemsize + FIT_BYTES_PER_ROW)
+        return self.scheduler is None and needed <= room_for_data(self.memory)
+
+    def batch_rows(self, bytes_per_row: float) -> int:
+        return max(1, int(min(BATCH_SHARE * room_for_data(self.memory), MOST_BATCH_BYTES) / bytes_per_row))
+
+    @contextmanager
+    def workspace(self, folder: Path) -> Iterator[Path]:
+        """A hidden folder in `folder`. Its checkpoint stays if the job is cut short, and only then."""
+        work = folder / WORKSPACE
+        if not self.resume:
+            rmtree(work, ignore_errors=True)
+        _clear(work)
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            yield work
+        except BaseException as error:
+            _clear(work)
+            if _is_out_of_space(error):
+                raise InputError(
+                    f"Cannot write in {folder}: {os.strerror(error.errno)}. "  # type: ignore[attr-defined]
+                    "Free some space, and run the command again with --resume."
+                ) from error
+            raise
+        rmtree(work, ignore_errors=True)
+
+    @contextmanager
+    def open(self, path: Path, work: Path, name: str | None = None) -> Iterator["StreamedFile"]:
+        """The rows of a .npy file, streamed or on the cluster. Messages call it by `name`."""
+        from kentroid.sources.files import StreamedFile
+        from kentroid.sources.npy import NpyFile
+
+        arguments = NpyFile(path), name or str(path), self.memory, None, work, work / CHECKPOINT
+        if self.scheduler is None:
+            yield StreamedFile(*arguments)
+            return
+        try:
+            from kentroid.sources.cluster_file import ClusterFile, connected
+        except ImportError as error:
+            raise InputError('--scheduler needs Dask: pip install "kentroid[dask]".') from error
+        rows = ClusterFile(*arguments)
+        with connected(self.scheduler) as rows.client:
+            yield rows
+
+
+def _clear(work: Path) -> None:
+    """Delete all but the checkpoint, which is small; and the folder too if there is none."""
+    for path in work.glob("*"):
+        if path.name != CHECKPOINT:
+            rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+    with suppress(OSError):
+        work.rmdir()
