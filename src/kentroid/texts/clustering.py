@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import compress
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,11 +18,11 @@ from kentroid.texts.model import TextModel
 from kentroid.texts.sentence_model import SentenceModel
 from kentroid.texts.stop_words import STOP_WORDS
 from kentroid.texts.terms import count_tokens, folded, tokens
+from kentroid.texts.topic_count import count_topics
 from kentroid.texts.word_vectors import WordVectors, learn_word_vectors
 from kentroid.validation import Seed, as_generator, require_count
 
 TYPICAL_TEXTS = 5
-MOST_CHOSEN_CLUSTERS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,8 @@ class TextClusters:
     #: For each cluster, the indices of the different texts that lie nearest to its centre, nearest first.
     typical: list[list[int]]
     model: TextModel = field(repr=False)
-    #: Why this k, if it was not given.
-    choice: Any = field(repr=False)
+    #: For a chosen k, how clearly the clusters are separate: "strong", "weak" or "none". Otherwise "given".
+    evidence: str
 
     @property
     def k(self) -> int:
@@ -77,7 +77,7 @@ def cluster_texts(
     texts : list, array or column of str
         None and NaN count as empty.
     k : int or None, default=None
-        The number of clusters. By default it is chosen, from 2 to 30.
+        The number of clusters. By default it is chosen.
     embedding : str, path or None, default=None
         A sentence model in ONNX form, as a name on the Hugging Face hub or a folder. By default the features
         are learnt from the texts themselves, offline.
@@ -103,19 +103,23 @@ def cluster_texts(
         raise InputError("stop_words must be a list of words, not a str.")
     ignored = STOP_WORDS.union(*(folded(word).split() for word in stop_words))
 
+    copies = np.bincount(places)
     encoder: WordVectors | SentenceModel
     if embedding is None:
         counts, found = count_tokens(map(tokens, distinct))
-        encoder = learn_word_vectors(counts, found, np.bincount(places), k, ignored, rng)
+        encoder = learn_word_vectors(counts, found, copies, k, ignored, rng)
         rows, usable = encoder.encode_counts(counts, found)
         del counts, found
     else:
         encoder = SentenceModel.open(embedding)
         rows, usable = encoder.encode(distinct)
 
-    choice = None if k else _choose_k(rows[usable], rng, n_threads)
+    evidence = "given"
+    if k is None:
+        worded = list(compress(distinct, usable)) if embedding is None else None
+        k, evidence = count_topics(rows[usable], worded, copies[usable], rng, n_threads)
     used = usable[places]
-    kmeans = _fit(rows[places[used]], k or choice.k, rng, n_threads)
+    kmeans = _fit(rows[places[used]], k, rng, n_threads)
     labels = np.full(len(distinct), -1, np.int32)
     labels[places[used]] = kmeans.labels_
     rows -= kmeans.cluster_centers_[labels]
@@ -127,15 +131,7 @@ def cluster_texts(
     typical = [first_copy[cluster[:TYPICAL_TEXTS]].tolist() for cluster in members]
     keywords = find_keywords([[distinct[i] for i in cluster] for cluster in members], ignored, rng)
     model = TextModel(encoder, kmeans, keywords)
-    return TextClusters(labels[places], distances[places], typical, model, choice)
-
-
-def _choose_k(rows: np.ndarray, rng: np.random.Generator, n_threads: int | None) -> Any:
-    from kentroid.selection.choose import choose_k
-
-    # A few dozen texts cannot show many topics.
-    most = min(MOST_CHOSEN_CLUSTERS, max(int(np.sqrt(len(rows))), 3), len(rows))
-    return choose_k(rows, min(2, most), most, random_state=rng, n_threads=n_threads)
+    return TextClusters(labels[places], distances[places], typical, model, evidence)
 
 
 def _fit(rows: np.ndarray, k: int, rng: np.random.Generator, n_threads: int | None) -> KMeans:

@@ -8,7 +8,6 @@ import numpy as np
 
 from kentroid.estimators import KMeans
 from kentroid.model_file import PathLike, Stored, write_model
-from kentroid.stored_estimator import restore_estimator, store_estimator
 from kentroid.texts.inputs import distinct_texts
 from kentroid.texts.sentence_model import SentenceModel
 from kentroid.texts.word_vectors import WordVectors
@@ -47,13 +46,13 @@ class TextModel:
         write_model(path, self.to_stored())
 
     def to_stored(self) -> Stored:
-        parts = {"encoder": self.encoder.to_stored(), "kmeans": store_estimator(self.kmeans, "kmeans")}
+        parts = {"encoder": self.encoder.to_stored(), "kmeans": self.kmeans.to_stored()}
         return Stored("text", {"columns": self.columns, "keywords": self.keywords}, parts=parts)
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         encoder = ENCODERS[stored.parts["encoder"].kind].from_stored(stored.parts["encoder"])
-        kmeans = restore_estimator(KMeans, stored.parts["kmeans"])
+        kmeans = KMeans.from_stored(stored.parts["kmeans"])
         keywords = [[str(word) for word in words] for words in stored.fields["keywords"]]
         if kmeans.cluster_centers_.shape != (len(keywords), encoder.width):
             raise ValueError("its centres do not match its features")

@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -76,15 +79,15 @@ class SentenceModel:
 
 
 def _embed(runner: Any, texts: list[str]) -> np.ndarray:
-    # In a batch, padding and quantisation would make a text's vector depend on its companions.
-    return unit_rows(np.array(list(runner.embed(texts, batch_size=1)), np.float32))
+    # Texts of like length share a batch, which saves padding.
+    order = np.argsort([len(text) for text in texts], kind="stable")
+    rows = np.array(list(runner.embed([texts[i] for i in order], batch_size=32)), np.float32)
+    return unit_rows(rows)[np.argsort(order)]
 
 
 def _runner(source: str) -> Any:
-    try:
-        import fastembed
-    except ImportError as error:
-        raise InputError("A sentence model needs an extra: pip install 'kentroid[embeddings]'") from error
+    if find_spec("fastembed") is None:
+        raise InputError("A sentence model needs an extra: pip install 'kentroid[embeddings]'")
     folder = Path(source)
     if not folder.is_absolute() and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
         raise InputError(
@@ -94,10 +97,7 @@ def _runner(source: str) -> Any:
     if folder.is_absolute() and not folder.is_dir():
         raise InputError(f"The folder {source} of the sentence model does not exist.")
     try:
-        if folder.is_absolute():
-            return _from_folder(folder, source)
-        listed = {model["model"].lower() for model in fastembed.TextEmbedding.list_supported_models()}
-        return _from_list(source) if source.lower() in listed else _from_folder(_download(source), source)
+        return _from_folder(folder if folder.is_absolute() else _download(source), source)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # The hub, the tokeniser and ONNX Runtime each have errors of their own.
@@ -105,18 +105,12 @@ def _runner(source: str) -> Any:
         raise InputError(f"Cannot load the sentence model {source}: {cause}") from error
 
 
-def _from_list(name: str) -> Any:
-    from fastembed import TextEmbedding
-    from huggingface_hub.constants import HF_HOME
-
-    # fastembed's own default is in the temporary folder, which other users can write to.
-    return TextEmbedding(name, cache_dir=str(Path(HF_HOME, "fastembed")))
-
-
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    return Path(snapshot_download(name, allow_patterns=list(FILES)))
+    with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        return Path(snapshot_download(name, allow_patterns=list(FILES)))
 
 
 def _from_folder(folder: Path, source: str) -> Any:

@@ -42,6 +42,11 @@ def tokens(text: str) -> list[str]:
     return found
 
 
+def is_unspaced(text: str) -> bool:
+    """Whether a text is mostly in Chinese or another such script."""
+    return sum(map(len, _unspaced_runs(text))) > len(_words(text))
+
+
 def singular(token: str) -> str:
     """The term under which a token is counted."""
     return token[:-1] if len(token) > 3 and token[-1] == "s" and token[-2] not in "su" else token

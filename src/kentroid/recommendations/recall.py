@@ -1,0 +1,56 @@
+"""A trial on held-back events: how far to trust the clusters, and how well they then do."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from kentroid.recommendations.tastes import Tastes
+
+HELD_BACK = 0.2
+MOST_JUDGED_USERS = 10_000
+#: As for `Tastes.best_items`. Where histories are short and tastes alike, popularity is the better guess.
+PRIORS = (1, 8, 64, 512)
+
+
+@dataclass(frozen=True)
+class Recall:
+    """The share of held-back events whose item was among the user's suggestions."""
+
+    clusters: float
+    #: The same when each user is offered the most popular unseen items.
+    popular: float
+    #: How many held-back events were judged.
+    events: int
+
+
+def run_trial(
+    liking: sparse.csr_array, top: int, k: int | None, rng: np.random.Generator, n_threads: int | None
+) -> tuple[float, Recall | None]:
+    """The best prior, and the recall unless there are too few events to hold any back."""
+    lengths = np.diff(liking.indptr)
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    hidden = rng.random(liking.nnz) < HELD_BACK
+    # Everyone keeps an event.
+    hidden[liking.indptr[:-1] + rng.integers(lengths)] = False
+    # To suggest an item that the user rated low is no success.
+    wanted = hidden & (liking.data > 0) & (liking.data >= np.median(liking.data))
+    users = np.sort(rng.permutation(np.unique(owners[wanted]))[:MOST_JUDGED_USERS])
+    if not len(users):
+        return PRIORS[0], None
+    wanted &= np.isin(owners, users)
+    answers = owners[wanted] * liking.shape[1] + liking.indices[wanted]
+    known = sparse.csr_array((liking.data[~hidden], (owners[~hidden], liking.indices[~hidden])), liking.shape)
+    items, _ = Tastes.fit(known, k, rng, n_threads).best_items(users, top, [*PRIORS, np.inf])
+    found = [np.isin(answers, (users[:, None] * liking.shape[1] + each)[each >= 0]) for each in items]
+    hits, popular_hits = np.array(found[:-1]), found[-1]
+    # Each half of the users is judged under the prior that the other half chose, so the choice flatters nothing.
+    odd = np.searchsorted(users, owners[wanted]) % 2 == 1
+    fair_hits = np.where(odd, hits[_best(hits[:, ~odd])], hits[_best(hits[:, odd])])
+    return PRIORS[_best(hits)], Recall(float(fair_hits.mean()), float(popular_hits.mean()), len(answers))
+
+
+def _best(hits: np.ndarray) -> int:
+    """The row with the most hits, but the first unless another beats it by more than a standard error."""
+    gains = hits.sum(axis=1) - hits[0].sum()
+    return int(np.argmax(np.where(gains > np.sqrt((hits != hits[0]).sum(axis=1)), gains, 0)))

@@ -1,0 +1,106 @@
+"""The library call, and its result."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.recommendations.events import Histories, read_histories
+from kentroid.recommendations.recall import Recall, run_trial
+from kentroid.recommendations.tastes import Tastes
+from kentroid.tables import unused_name
+from kentroid.validation import Seed, as_generator, require_count
+
+MOST_SUGGESTIONS = 200_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Recommendations:
+    #: The user and item columns under their own names, then "rank" and "score". Users come in order of
+    #: appearance, each with the best item first. `pandas.DataFrame(result.table)` makes a frame of it.
+    table: dict[str, np.ndarray] = field(repr=False)
+    #: Each user once, and the user's cluster: -1 if no one else likes any of the user's items.
+    users: np.ndarray = field(repr=False)
+    labels: np.ndarray = field(repr=False)
+    k: int
+    #: None if there are too few events to hold any back.
+    recall: Recall | None
+
+    def for_user(self, user: Any) -> list[tuple[Any, float]]:
+        """The items suggested to one user, with their scores, best first."""
+        if not (self.users == user).any():
+            raise InputError(f"The user {user!r} has no events.")
+        users, items, _, scores = self.table.values()
+        own = users == user
+        return list(zip(items[own].tolist(), scores[own].tolist(), strict=True))
+
+
+def recommend(
+    events: Any,
+    user: str = "user",
+    item: str = "item",
+    rating: str | None = None,
+    *,
+    top: int = 10,
+    k: int | None = None,
+    random_state: Seed = 0,
+    n_threads: int | None = None,
+) -> Recommendations:
+    """Cluster users by their histories, and suggest to each the unseen items that nearby clusters like.
+
+    Parameters
+    ----------
+    events : data frame or dict of columns
+        A row for each purchase, play, view or rating.
+    user, item : str
+        The names of the columns of ids.
+    rating : str or None, default=None
+        A column of stars, plays or amounts. More is better, and 0 or less is seen but not liked.
+    top : int, default=10
+        Suggestions for each user.
+    k : int or None, default=None
+        Clusters of users. By default about 4 times the root of the number of users, up to 1,024.
+    random_state : int, RandomState, Generator or None, default=0
+    n_threads : int or None, default=None
+        For the k-means.
+
+    Examples
+    --------
+    >>> events = {"user": ["ann", "ann", "bo", "cy", "cy", "di"], "item": ["tea", "pot", "tea", "ink", "pen", "ink"]}
+    >>> [item for item, score in recommend(events, top=1).for_user("bo")]
+    ['pot']
+    """
+    require_count("top", top)
+    require_count("k", k, None)
+    histories = read_histories(events, user, item, rating)
+    return suggest(histories, top, k, as_generator(random_state), n_threads)
+
+
+def suggest(
+    histories: Histories,
+    top: int,
+    k: int | None,
+    rng: np.random.Generator,
+    n_threads: int | None,
+) -> Recommendations:
+    users, items = histories.liking.shape
+    if k and k > users:
+        raise InputError(f"k is {k}, but there are only {users:,} user(s).")
+    if users * min(top, items) > MOST_SUGGESTIONS:
+        raise InputError(
+            f"{top:,} suggestions for each of {users:,} users exceed the limit of {MOST_SUGGESTIONS:,} in all."
+        )
+    prior, recall = run_trial(histories.liking, top, k, rng, n_threads)
+    tastes = Tastes.fit(histories.liking, k, rng, n_threads)
+    if not len(tastes.centers):
+        warnings.warn(
+            "No two users like the same item, so everyone gets the most popular ones.", stacklevel=3
+        )
+    (best,), (scores,) = tastes.best_items(np.arange(users), top, [prior])
+    rows, ranks = np.nonzero(best >= 0)
+    table = {histories.user: histories.users[rows], histories.item: histories.items[best[rows, ranks]]}
+    for name, values in (("rank", ranks + 1), ("score", scores[rows, ranks].astype(np.float64).round(7))):
+        table[unused_name(name, list(table))] = values
+    return Recommendations(table, histories.users, tastes.labels, len(tastes.centers), recall)

@@ -1,0 +1,54 @@
+"""How many topics to look for."""
+
+from collections.abc import Sequence
+from math import isqrt
+
+import numpy as np
+
+from kentroid.selection.choose import choose_k
+from kentroid.texts.terms import is_unspaced
+
+MOST_TOPICS = 30
+SAMPLED_TEXTS = 20_000
+#: Texts that repeat no more kinds than this, such as canned answers, have a topic for each kind.
+FEW_KINDS = 10
+#: A script is treated apart from this share of the texts on, and from this number.
+LEAST_SHARE, LEAST_TEXTS = 0.1, 10
+
+
+def count_topics(
+    rows: np.ndarray,
+    texts: Sequence[str] | None,
+    copies: np.ndarray,
+    rng: np.random.Generator,
+    n_threads: int | None,
+) -> tuple[int, str]:
+    """A k for the rows of distinct texts, and the evidence for it: "strong", "weak" or "none".
+
+    With words as features, the clearest division of English and Chinese texts is by language, which nobody
+    needs to be told. Given the `texts`, each script therefore gets its own count of topics.
+    """
+    groups = [sample := rng.permutation(len(rows))[:SAMPLED_TEXTS]]
+    if texts is not None:
+        unspaced = np.array([is_unspaced(texts[index]) for index in sample])
+        if min(unspaced.sum(), (~unspaced).sum()) >= max(LEAST_SHARE * len(sample), LEAST_TEXTS):
+            groups = [sample[unspaced], sample[~unspaced]]
+    ks, evidence = zip(
+        *(_count(rows[group], copies[group].sum(), rng, n_threads) for group in groups), strict=True
+    )
+    return min(sum(ks), len(np.unique(rows[sample], axis=0))), min(
+        evidence, key=("none", "weak", "strong").index
+    )
+
+
+def _count(rows: np.ndarray, texts: int, rng: np.random.Generator, n_threads: int | None) -> tuple[int, str]:
+    kinds = np.unique(rows, axis=0)
+    if len(kinds) <= min(FEW_KINDS, texts / 2):
+        return len(kinds), "strong"
+    if len(kinds) <= 2:
+        return len(kinds), "none"
+    # A few dozen texts cannot show many topics.
+    choice = choose_k(
+        kinds, 2, min(MOST_TOPICS, isqrt(len(kinds)) + 1), random_state=rng, n_threads=n_threads
+    )
+    return choice.k, choice.evidence

@@ -1,0 +1,81 @@
+"""From a table of events to a table of suggestions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.recommendations.events import Coded, Histories
+from kentroid.recommendations.recall import Recall
+from kentroid.recommendations.suggestions import suggest
+from kentroid.tables import Column, Fact, ReadOptions, Table, open_table, write_table
+from kentroid.workflows.output_folder import staged_file
+
+
+@dataclass(frozen=True)
+class RecommendRequest:
+    events: Path
+    user: str
+    item: str
+    out: Path
+    reading: ReadOptions
+    rating: str | None = None
+    top: int = 10
+    k: int | None = None
+    seed: int = 0
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class RecommendSummary:
+    events: int
+    users: int
+    items: int
+    k: int
+    suggestions: int
+    #: Users who share no item with another, and so get the most popular ones.
+    unplaced: int
+    recall: Recall | None
+    facts: list[Fact]
+
+
+def recommend_file(request: RecommendRequest) -> RecommendSummary:
+    if request.out.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"--out must be a file whose name ends in .csv or .xlsx, not {request.out}.")
+    with staged_file(request.out, [request.events], request.force) as draft:
+        with open_table(request.events, request.reading) as table:
+            users, items = _coded(table[request.user]), _coded(table[request.item])
+            ratings = None if request.rating is None else _ratings(table, table[request.rating])
+            histories, events, facts = Histories.of(users, items, ratings), len(table), table.facts
+        del users, items, ratings
+        result = suggest(histories, request.top, request.k, np.random.default_rng(request.seed), None)
+        write_table(draft, result.table)
+    return RecommendSummary(
+        events=events,
+        users=len(histories.users),
+        items=len(histories.items),
+        k=result.k,
+        suggestions=len(result.table[histories.user]),
+        unplaced=int(np.count_nonzero(result.labels < 0)),
+        recall=result.recall,
+        facts=facts,
+    )
+
+
+def _coded(column: Column) -> Coded:
+    """Ids are text, so 007 is not 7 and "None" is a name. Only the spaces around them do not count."""
+    codes, typed = column.categories(verbatim=True)
+    place_of: dict[str, int] = {}
+    places = [place_of.setdefault(cell, len(place_of)) if cell else -1 for cell in map(str.strip, typed)]
+    return Coded(column.name, np.array([*places, -1], np.int32)[codes], list(place_of))
+
+
+def _ratings(table: Table, column: Column) -> np.ndarray:
+    if column.kind != "number":
+        raise InputError(f"The rating column {column.name!r} of {table.source} does not hold numbers.")
+    for row, cell in column.strays(1):
+        raise InputError(
+            f"{table.place(row)}: the rating {cell!r} is no number. Correct it, or use --missing."
+        )
+    return column.numbers()
