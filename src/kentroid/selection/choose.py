@@ -87,8 +87,8 @@ def _score(
     costs = np.array([each.cost for each in solutions])
     total = swept.solutions[1].cost if 1 in swept.solutions else solve(problem, 1, rng).tally.sse
     all_costs = np.array([each.cost for each in swept.solutions.values()])
-    few = max(1000, 5 * swept.ks[-1])
-    boxes, rows = (10, count) if method == "gap" else (3, min(count, few))
+    few = max(700, 5 * swept.ks[-1])
+    boxes, rows = (10, count) if method == "gap" else (2, min(count, few))
     gap, gap_error = gap_statistic(swept.landscape.components, weights, solutions, boxes, rows, team, rng)
     # BIC's costs are for a row of unit weight, in the user's units.
     power = problem.metric.inner.power

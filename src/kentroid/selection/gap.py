@@ -16,7 +16,7 @@ from kentroid.selection.projection import cluster_means
 from kentroid.selection.sweep import Solution
 
 #: A uniform box's cost is smooth in k, so it is fitted at steps of this ratio and interpolated.
-STRIDE = 1.35
+STRIDE = 1.5
 
 
 def _uniform_curve(sides: Array, rows: int, ks: Array, team: Team, rng: np.random.Generator) -> Array:

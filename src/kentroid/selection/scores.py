@@ -12,7 +12,7 @@ from kentroid.kernels.jit import Array
 from kentroid.metrics.cosine import Cosine
 from kentroid.problem import Problem
 from kentroid.seeding.plusplus import plusplus_rows
-from kentroid.selection.silhouette import from_sums
+from kentroid.selection.silhouette import CHUNK_VALUES, from_sums
 from kentroid.selection.sweep import Solution
 
 METHODS = ("elbow", "seeding", "silhouette", "calinski_harabasz", "davies_bouldin", "bic", "gap")
@@ -47,8 +47,10 @@ def silhouettes(
     rows = rng.permutation(len(weights))[:size]
     sample, weights, every = problem.data.given.subset(rows), weights[rows], np.arange(len(rows))
     inner = problem.metric.inner
-    parts = np.array_split(every, 1 + len(rows) * sample.width // (1 << 22))
-    distances = np.hstack([inner.distances(sample, sample.take(part)) for part in parts], dtype=np.float64)
+    parts = np.array_split(every, min(len(rows), 1 + len(rows) * sample.width // CHUNK_VALUES))
+    distances = np.empty((len(rows), len(rows)))
+    for part in parts:
+        distances[:, part[0] : part[-1] + 1] = inner.distances(sample, sample.take(part))
     if isinstance(problem.metric, Cosine):
         distances **= 2
     means = np.full(len(solutions), np.nan)

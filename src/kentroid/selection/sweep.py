@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.jit import Array
-from kentroid.lloyd import State, descend
+from kentroid.lloyd import State, descend, descend_towards
 from kentroid.problem import Problem
 from kentroid.refine import refine
 from kentroid.refine.breathing import merge, split
@@ -49,18 +49,18 @@ def sweep(problem: Problem, low: int, high: int, rng: np.random.Generator) -> di
     solutions that an early split led astray.
     """
     state = solve(problem, low, rng)
-    solutions = {low: _solution(state)}
+    solutions, tallies = {low: _solution(state)}, {low: state.tally}
     for k in range(low + 1, high + 1):
         if state.tally.sse == 0:
             break
         state = descend(problem, split(problem, state, 1, rng), STEPS, TOL)
-        if k % EVERY == 0 or k <= ALWAYS_REFINED or k == high:
+        if k % max(EVERY, high // 10) == 0 or k <= ALWAYS_REFINED or k == high:
             state = _refined(problem, state, EFFORT, rng)
-        solutions[k] = _solution(state)
+        solutions[k], tallies[k] = _solution(state), state.tally
     for k in range(max(solutions) - 1, max(low, 2) - 1, -1):
-        state = descend(problem, merge(problem, state, k), STEPS, TOL)
+        state, _ = descend_towards(problem, merge(problem, state, k), STEPS, TOL, solutions[k].cost)
         if state.tally.sse < solutions[k].cost:
             solutions[k] = _solution(state)
-        else:
-            state = descend(problem, solutions[k].centers, 0, TOL)
+        else:  # a merge reads no labels
+            state = state._replace(tally=tallies[k])
     return solutions

@@ -19,8 +19,8 @@ BEND_WORTH, ORDINARY, SHARPEST = 3.5, 1.5, 18
 FOUND, STRONG = 2.5, 4
 #: With this bend, many faint valleys are enough.
 SHARP = 3
-#: How many of the sharpest bends are examined.
-CANDIDATES = 8
+#: How many of the sharpest bends are examined: the first number always, the second if they are past ORDINARY.
+FEWEST_CANDIDATES, MOST_CANDIDATES = 4, 8
 
 
 class Verdict(NamedTuple):
@@ -66,8 +66,9 @@ def judge(landscape: Landscape, solutions: dict[int, Solution], k: int) -> Verdi
 
 def verdicts(landscape: Landscape, solutions: dict[int, Solution], ks: range) -> list[Verdict]:
     """On the likeliest ks above 1. The best is first; then come other whole structures, by their bends."""
-    sharpest = sorted((k for k in ks if k > 1), key=lambda k: -bend(solutions, k))[:CANDIDATES]
-    judged = [judge(landscape, solutions, k) for k in sharpest]
+    sharpest = sorted((k for k in ks if k > 1), key=lambda k: -bend(solutions, k))
+    marked = sum(bend(solutions, k) > ORDINARY for k in sharpest[:MOST_CANDIDATES])
+    judged = [judge(landscape, solutions, k) for k in sharpest[: max(FEWEST_CANDIDATES, marked)]]
     judged.sort(key=lambda each: (not each.found, not each.likely, each.groups < each.k))
     if not judged or not judged[0].found:
         return judged
