@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kentroid.data import leaves
+from kentroid.data import leaves, strips
 from kentroid.data.bounded import BoundedSearch
 from kentroid.data.matrix import Matrix, take_rows
 from kentroid.data.repeats import Layout, merge_repeats
@@ -85,9 +85,12 @@ class Dataset:
     def boxes(self) -> Boxes:
         return leaves.measure_boxes(self.matrix)
 
+    def _in_bytes(self, scores_per_row: float) -> bool:
+        return not self._bytes_lost and bytes_pay(self.matrix, scores_per_row)
+
     def screened(self, scores_per_row: float) -> ScreenedRows:
         """The quickest screen for about this much work."""
-        in_bytes = not self._bytes_lost and bytes_pay(self.matrix, scores_per_row)
+        in_bytes = self._in_bytes(scores_per_row)
         if self._screened is None or in_bytes > self._screened.in_bytes:
             self._screened = ScreenedRows(self.matrix, in_bytes)
         return self._screened
@@ -96,9 +99,18 @@ class Dataset:
         self._bytes_lost, self._screened = True, None
         return self.screened(0)
 
-    def search(self, labels: Array, centers: Array, passes: int) -> leaves.LeafSearch | BoundedSearch:
+    def search(
+        self, labels: Array, centers: Array, passes: int
+    ) -> leaves.LeafSearch | strips.StripSearch | BoundedSearch:
         """A nearest-centre search for about `passes` calls, starting near these centres."""
         if leaves.is_narrow(self.matrix):
             return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
-        rows = self.screened(max(len(centers), 16) * passes)
+        scores = max(len(centers), 16) * passes
+        if (
+            strips.is_short(self.matrix)
+            and len(centers) <= strips.MOST_CENTERS
+            and not self._in_bytes(scores)
+        ):
+            return strips.StripSearch(self.matrix, labels, centers, True, self.counters)
+        rows = self.screened(scores)
         return BoundedSearch(rows, self.give_up_bytes, labels, centers, passes > 3, self.counters)

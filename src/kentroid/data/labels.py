@@ -4,6 +4,7 @@ import numpy as np
 
 from kentroid.data.matrix import Matrix
 from kentroid.data.screens import EVERY_SLOT, TRIAL_BLOCKS, ScreenedRows, block_size, bytes_pay
+from kentroid.data.strips import StripSearch, is_short
 from kentroid.data.work import count_work, new_counters
 from kentroid.kernels import labels as label_kernels
 from kentroid.kernels.jit import Array, aligned, pieces
@@ -27,8 +28,11 @@ def label_few(matrix: Matrix, centers: Array) -> Array | None:
 
 def label_all(matrix: Matrix, centers: Array) -> Array:
     """Each row's nearest centre, or -1 if it is not finite or too far from them for float64."""
-    team, k, size = matrix.team, len(centers), block_size(len(centers))
-    labels, work, exact = np.empty(matrix.count, np.int32), new_counters(team.size), matrix.centers(centers)
+    labels, work = np.empty(matrix.count, np.int32), new_counters(matrix.team.size)
+    if is_short(matrix) and not bytes_pay(matrix, len(centers)):
+        StripSearch(matrix, labels, centers, False, work).assign(centers)
+        return labels
+    team, k, size, exact = matrix.team, len(centers), block_size(len(centers)), matrix.centers(centers)
     scores = aligned((team.size, pieces(k, PANEL), size + 1, PANEL), np.float32)
     limits, blocks, done, rows = aligned((team.size, size), np.float32), pieces(matrix.count, size), 0, None
     # Bytes get a few blocks before they are trusted with all.

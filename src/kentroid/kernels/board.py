@@ -177,6 +177,7 @@ def tasks(function: Callable[..., None]) -> Callable[..., None]:
     def run(board: Array, shared: bool, first: int, end: int, arguments: tuple[Any, ...]) -> None:
         _lead(board, job(arguments), first, end, shared)
 
+    run.__module__ = function.__module__
     run.__qualname__ = run.__name__ = f"run_{function.__name__}"
     return run
 

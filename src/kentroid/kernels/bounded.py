@@ -11,12 +11,26 @@ import numpy as np
 
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array, inline
-from kentroid.kernels.rows import Centers, Rows, between, distance, fetch
-from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, at_least, at_most, highest_score, score
+from kentroid.kernels.rows import Centers, Rows, between, distance, estimate
+from kentroid.kernels.screen import (
+    DOWN,
+    HUGE,
+    SLIVER,
+    TINY,
+    UNIT,
+    UP,
+    Batch,
+    Panels,
+    Screen,
+    at_least,
+    at_most,
+    highest_score,
+    score,
+)
+from kentroid.kernels.slots import append
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import (
     bits,
-    count_bits,
     fma,
     gather,
     load,
@@ -29,11 +43,6 @@ from kentroid.kernels.vector import (
     splat,
     store,
 )
-
-# Factors that outweigh the rounding of one float32 update of a bound, and a term that outweighs underflow.
-UP, DOWN, SLIVER = np.float32(1 + 2.0**-21), np.float32(1 - 2.0**-21), 1e-30
-#: The positions of the set bits of each byte, in order.
-POSITIONS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
 
 
 class Groups(NamedTuple):
@@ -65,7 +74,7 @@ class Scratch(NamedTuple):
     slots: Array  # another list of rows
     limits: Array
     rivals: Array  # by slot: how many centres may be the nearest
-    nearest: Array  # by slot: the least exact distance so far
+    nearest: Array  # by slot: the least distance measured so far
     pairs: Array  # (slot, lane among all panels) for each of those centres
 
 
@@ -74,13 +83,6 @@ class Block(NamedTuple):
     labels: Array
     upper: Array
     lower: Array
-
-
-@inline
-def _append(slots: Array, count: int, start: int, chosen: int) -> int:
-    """Add to a list those of eight slots whose bits are set."""
-    store(slots, count, load(POSITIONS, (chosen, 0), 8) + start)
-    return count + count_bits(chosen)
 
 
 @inline
@@ -102,7 +104,7 @@ def _age(groups: Groups, block: Block, scratch: Scratch) -> int:
             store(least, start, minimum(aged, load(least, start, 8)) if group else aged)
     count = 0
     for start in range(0, len(upper), 8):
-        count = _append(slots, count, start, bits(load(least, start, 8) <= load(upper, start, 8)))
+        count = append(slots, count, start, bits(load(least, start, 8) <= load(upper, start, 8)))
     for at in range(np.uint64(count if len(lower) > 1 else 0)):  # such a row needs its own centre scored too
         active = np.uint32(slots[at])
         lower[np.uint32(groups.of_center[np.uint32(labels[active])]), active] = -1
@@ -117,9 +119,7 @@ def _score_groups(screen: Screen, panels: Panels, groups: Groups, block: Block, 
     for group in range(len(lower)):
         count = 0
         for start in range(0, len(upper), 8):
-            count = _append(
-                slots, count, start, bits(load(lower, (group, start), 8) <= load(upper, start, 8))
-            )
+            count = append(slots, count, start, bits(load(lower, (group, start), 8) <= load(upper, start, 8)))
             store(least, (group, start), splat(np.float32(np.nan), 8))
         first_panel, end_panel = group * groups.span, min(len(scores), (group + 1) * groups.span)
         for panel in range(first_panel, end_panel):
@@ -159,7 +159,7 @@ def _tighten(screen: Screen, groups: Groups, block: Block, scratch: Scratch, act
                 close |= near
                 tightest = minimum(at_most(some, slacks, both, screen.growth), tightest)
         store(upper, start, tightest)
-        count = _append(slots, count, start, close)
+        count = append(slots, count, start, close)
     for at in range(np.uint64(count)):
         slot = np.uint32(slots[at])
         home = np.uint32(groups.of_center[np.uint32(labels[slot])])
@@ -180,7 +180,7 @@ def _find_rivals(screen: Screen, groups: Groups, block: Block, scratch: Scratch)
             slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8)
             highest = highest_score(load(upper, start, 8), slacks, radii + radius, screen.growth)
             store(limits, start, highest)
-            count = _append(slots, count, start, bits(load(least, (group, start), 8) <= highest))
+            count = append(slots, count, start, bits(load(least, (group, start), 8) <= highest))
         first_panel, end_panel = group * groups.span, min(len(scores), (group + 1) * groups.span)
         for at in range(np.uint64(count)):
             slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)
@@ -241,15 +241,14 @@ def _decide(
     scratch: Scratch,
     contested: int,
 ) -> int:
-    """Measure each contested row's favourite exactly, then the rivals that may beat it. Returns how many."""
+    """Measure each contested row's favourite, then the rivals that may beat it. Returns how many."""
     first, labels, upper, lower = block
     scores, _, _, favourites, _, _, nearest, pairs = scratch
-    at = measured = 0
+    at, measured, error = 0, 0, (centers.values.shape[1] // 32 + 16) * UNIT
     while at < contested:
         slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
         i, holder, held = np.uint64(first + slot), labels[slot], nearest[slot]
         if held < 0:  # the row's first pair waits until its favourite is measured
-            fetch(rows, first + pairs[min(at + 6, contested - 1), 0])
             j, bound = holder, np.float32(0)
             favourites[slot] = j
         else:
@@ -261,13 +260,17 @@ def _decide(
                 at_least(score, screen.slacks[i], screen.radii[i] + panels.radii[place], screen.growth)
             )
         if not bound > upper[slot]:
-            squared, measured = distance(rows, first + slot, centers, j), measured + 1
+            upcoming = first + pairs[min(at + 4, contested - 1), 0]
+            squared, measured = estimate(rows, first + slot, centers, j, upcoming), measured + 1
+            if held >= 0 and not abs(squared - held) > error * (squared + held) + 2 * TINY:
+                squared = distance(rows, first + slot, centers, j)
+                held = distance(rows, first + slot, centers, holder)
             if held < 0 or squared < held or (squared == held and ranks[j] < ranks[holder]):
-                labels[slot], nearest[slot], upper[slot] = j, squared, np.sqrt(squared) * UP + SLIVER
+                labels[slot], nearest[slot], upper[slot] = j, squared, np.sqrt(squared + TINY) * (1 + error)
                 j, squared = holder, held
             if held < 0:
                 continue
-            bound = np.float32(np.sqrt(squared) * DOWN - SLIVER)
+            bound = np.float32(np.sqrt(max(min(squared, HUGE) - TINY, 0)) * (1 - error))
         group = np.uint32(groups.of_center[np.uint32(j)])
         lower[group, slot] = min(lower[group, slot], bound)
     return measured

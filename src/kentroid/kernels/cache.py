@@ -8,6 +8,7 @@ named after everything that went into it.
 import hashlib
 import os
 import pickle
+import sys
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,7 +44,10 @@ class KernelCache(caching.NullCache):
             return None
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        key = hashlib.sha256(f"{signature} {codegen.magic_tuple()} {_build_stamp()}".encode()).hexdigest()
+        built = f"{signature} {codegen.magic_tuple()} {_build_stamp()}".encode()
+        # A kernel may live outside this package.
+        home = Path(sys.modules[self._function.__module__].__file__ or "")
+        key = hashlib.sha256(built + home.read_bytes()).hexdigest()
         return Path(self._store.locator.get_cache_path(), f"{self._store.filename_base}.{key[:24]}.nbc")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

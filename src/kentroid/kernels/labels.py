@@ -10,13 +10,10 @@ import numpy as np
 from kentroid.kernels.board import parallel
 from kentroid.kernels.encode import encode_row
 from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.rows import Centers, Rows, distance
+from kentroid.kernels.rows import SAFE_HIGH, SAFE_LOW, Centers, Rows, distance
 from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, at_most, highest_score, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import bits, count_bits, load, lowest_bit, minimum, smallest, splat, store
-
-#: Squared distances between these are clear of underflow and overflow.
-SAFE_LOW, SAFE_HIGH = 1e-250, 1e270
 
 
 @kernel

@@ -13,6 +13,7 @@ from kentroid.kernels.vector import (
     bits,
     convert,
     count_bits,
+    fma,
     largest,
     load,
     load_some,
@@ -25,6 +26,8 @@ from kentroid.kernels.vector import (
 
 #: Rows in a task of the plain passes.
 BLOCK = 256
+#: Squared distances between these are clear of underflow and overflow.
+SAFE_LOW, SAFE_HIGH = 1e-250, 1e270
 
 
 class SparseRows(NamedTuple):
@@ -130,10 +133,33 @@ def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> floa
 distance = by_layout(_dense_distance, _sparse_distance)
 
 
-def _add_dense(rows: Array, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int) -> float:
+def _dense_estimate(rows: Array, i: int, centers: Centers, j: int, upcoming: int) -> float:
+    width, sums = rows.shape[1], convert(splat(0.0, 32), rows.dtype)
+    for column in range(0, width, 32):
+        for line in range(32 * rows.itemsize // CACHE_LINE):
+            prefetch(rows, (upcoming, min(column + line * CACHE_LINE // rows.itemsize, width - 1)))
+        gaps = load_some(rows, (i, column), 32, width - column)
+        gaps -= load_some(centers.values, (j, column), 32, width - column)
+        sums = fma(gaps, gaps, sums)
+    return np.float64(total(sums))
+
+
+def _sparse_estimate(rows: SparseRows, i: int, centers: Centers, j: int, upcoming: int) -> float:
+    return distance(rows, i, centers, j)
+
+
+#: Like `distance`, but in the rows' own type: it rounds at most width / 32 + 9 times in a row, and may
+#: overflow or underflow. The `upcoming` row is brought into the cache meanwhile.
+estimate = by_layout(_dense_estimate, _sparse_estimate)
+
+
+def _add_dense(
+    rows: Array, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int, upcoming: int
+) -> float:
     width = rows.shape[1]
     squares = splat(0.0, 8)
     for column in range(0, width - 7, 8):
+        prefetch(rows, (upcoming, column))
         gaps = convert(load(rows, (i, column), 8), np.float64) - load(anchors, (j, column), 8)
         store(sums, (slot, column), load(sums, (slot, column), 8) + gaps * weight)
         squares += gaps * gaps
@@ -146,7 +172,7 @@ def _add_dense(rows: Array, i: int, weight: float, anchors: Array, j: int, sums:
 
 
 def _add_sparse(
-    rows: SparseRows, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int
+    rows: SparseRows, i: int, weight: float, anchors: Array, j: int, sums: Array, slot: int, upcoming: int
 ) -> float:
     result = 0.0
     for entry in range(rows.starts[i], rows.starts[i + 1]):
@@ -157,6 +183,7 @@ def _add_sparse(
 
 
 #: Add weight * (row i - anchor j) to a sum; returns the squared gap. Sparse rows have zero anchors.
+#: The `upcoming` row is brought into the cache meanwhile.
 add_row = by_layout(_add_dense, _add_sparse)
 
 

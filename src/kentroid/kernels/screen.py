@@ -29,6 +29,8 @@ LONGEST = 1e34
 TINY = 1e-36
 #: The relative error of one float32 operation.
 UNIT = 2.0**-24
+# Factors that outweigh the rounding of one float32 update of a bound, and a term that outweighs underflow.
+UP, DOWN, SLIVER = np.float32(1 + 2.0**-21), np.float32(1 - 2.0**-21), 1e-30
 #: Rows of fewer words than this in all stay cached, and need no prefetching.
 CACHED_WORDS = 1 << 19
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array, inline
-from kentroid.kernels.rows import Rows, add_row, fetch
+from kentroid.kernels.rows import Rows, add_row
 from kentroid.kernels.vector import bits, convert, fma, load, load_some, lowest_bit, splat, store_some, total
 
 # The columns of Sums.moments. A gross figure counts removals as additions: it scales the rounding error.
@@ -26,15 +26,30 @@ class Sums(NamedTuple):
     counted: Array  # the cluster that each row is counted in, or -1
 
 
+@inline
+def _move(
+    rows: Rows, weights: Array, repeats: Array, sums: Sums, base: int, move: Any, upcoming: int
+) -> None:
+    i, j, arriving = np.uint64(move[0]), np.uint64(move[1]), move[2]
+    slot, weight, moments = np.uint64(base) + j, weights[i] if arriving else -weights[i], sums.moments
+    squares = weight * add_row(rows, i, weight, sums.anchors, j, sums.gaps, slot, upcoming)
+    moments[slot, WEIGHT] += weight
+    moments[slot, SQUARES] += squares
+    moments[slot, GROSS_WEIGHT] += abs(weight)
+    moments[slot, GROSS_SQUARES] += abs(squares)
+    moments[slot, ARRIVALS] += repeats[i] * arriving
+
+
 @parallel
 def recount(
     task: int, seat: int, rows: Rows, weights: Array, repeats: Array, labels: Array, sums: Sums, shares: int
 ) -> None:
     """Move rows from their counted cluster to their label's, for one part and one share of the clusters."""
-    anchors, gaps, moments, counted = sums
+    anchors, _, moments, counted = sums
     k, count = len(anchors), len(labels)
     part, share, parts = task // shares, task % shares, len(moments) // k
     low, high, end = share * k // shares, (share + 1) * k // shares, (part + 1) * count // parts
+    waiting = -1, 0, 0  # a move is made once the next is known, whose row can then be fetched
     for start in range(part * count // parts, end, 32):
         new, old = load_some(labels, start, 32, end - start), load_some(counted, start, 32, end - start)
         changed = bits(new != old)
@@ -43,19 +58,14 @@ def recount(
         while pending:
             bit = lowest_bit(pending)
             pending &= pending - 1
-            if pending:
-                fetch(rows, start + (lowest_bit(pending) & 31))
-            i, arriving = np.uint64(start + (bit & 31)), bit >> 5
-            j = np.uint64(labels[i] if arriving else counted[i])
-            slot, weight = np.uint64(part * k) + j, weights[i] if arriving else -weights[i]
-            squares = weight * add_row(rows, i, weight, anchors, j, gaps, slot)
-            moments[slot, WEIGHT] += weight
-            moments[slot, SQUARES] += squares
-            moments[slot, GROSS_WEIGHT] += abs(weight)
-            moments[slot, GROSS_SQUARES] += abs(squares)
-            moments[slot, ARRIVALS] += repeats[i] * arriving
+            i, arriving = start + (bit & 31), bit >> 5
+            if waiting[0] >= 0:
+                _move(rows, weights, repeats, sums, part * k, waiting, i)
+            waiting = i, np.intp(labels[np.uint64(i)] if arriving else counted[np.uint64(i)]), arriving
         if changed and shares == 1:  # otherwise the other shares still need the old labels
             store_some(counted, start, new, end - start)
+    if waiting[0] >= 0:
+        _move(rows, weights, repeats, sums, part * k, waiting, waiting[0])
 
 
 @inline
