@@ -20,9 +20,13 @@ TARGETS = [
         {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}, "ordered32 or floats32", id="generic"
     ),
     pytest.param(
-        {"NUMBA_BOUNDSCHECK": "1"}, "ordered32 or floats32 or bytes32 or sparse32", id="bounds checked"
+        {"NUMBA_BOUNDSCHECK": "1"},
+        "ordered32 or strips64 or floats32 or bytes32 or sparse32",
+        id="bounds checked",
     ),
-    pytest.param({"PYTEST_PLUGINS": "emulated"}, "floats32 or bytes32", id="emulated vnni and amx"),
+    pytest.param(
+        {"PYTEST_PLUGINS": "emulated"}, "strips32 or floats32 or bytes32", id="emulated vnni and amx"
+    ),
 ]
 TESTS = [
     "test_search.py::test_awkward_rows",

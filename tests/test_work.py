@@ -29,6 +29,12 @@ def test_bounds_skip_most_scores_and_screens_most_exact_distances(engine, d, lay
     assert engine.work.exact < 0.01 * plain
 
 
+def test_bounds_skip_most_scores_of_a_few_centres(engine):
+    plain = brute_force_work(np.random.default_rng(0).permutation(blobs(8000, 12, 20, spread=0.2)), 20)
+    assert engine.took("StripSearch")
+    assert 0 < sum(engine.work) < 0.5 * plain
+
+
 def test_an_offset_does_not_defeat_the_screen(engine):
     plain = brute_force_work(np.random.default_rng(0).random((4000, 16)) + 1e9, 32)
     assert engine.work.exact < 0.01 * plain
