@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from reference import blobs
 from scipy.spatial.distance import cdist
 
-from kentroid import KMeans
+from kentroid import KMeans, load
 from kentroid.cli import command
 
 X = blobs(400, 3, 30, spread=0.3)
@@ -22,11 +22,17 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 def fit(rows, k, *flags):
     np.savetxt("data.csv", rows, delimiter=",", header="x,y,z", comments="")
-    return CliRunner().invoke(command, ["fit", "data.csv", "-k", str(k), "--out", "out", "--json", *flags])
+    return CliRunner().invoke(
+        command, ["fit", "data.csv", "-k", str(k), "--out", "out", "--json", "--scale", "none", *flags]
+    )
 
 
-def written(name):
-    return np.loadtxt(f"out/{name}.csv", delimiter=",", skiprows=1, ndmin=2)
+def written():
+    return np.loadtxt("out/labels.csv", delimiter=",", skiprows=1, usecols=range(5))
+
+
+def centers():
+    return load("out/model.npz").kmeans_.cluster_centers_
 
 
 @pytest.mark.parametrize(
@@ -43,9 +49,9 @@ def written(name):
     ],
 )
 def test_flags_give_what_the_estimator_does(flags, options):
-    result, model = fit(X, 40, *flags), KMeans(40, random_state=0, **options).fit(X)
+    result, model = fit(X, 12, *flags), KMeans(12, random_state=0, **options).fit(X)
     assert json.loads(result.stdout)["sse"] == model.inertia_
-    np.testing.assert_array_equal(written("labels")[:, 3], model.labels_)
+    np.testing.assert_array_equal(written()[:, 3], model.labels_)
 
 
 @pytest.mark.parametrize(
@@ -54,16 +60,16 @@ def test_flags_give_what_the_estimator_does(flags, options):
 )
 def test_labels_distances_and_cost_follow_the_metric(metric, name, power):
     result = fit(X, 5, "--metric", metric)
-    distances = cdist(X, written("clusters")[:, 2:], name)
-    np.testing.assert_array_equal(written("labels")[:, 3], distances.argmin(axis=1))
-    np.testing.assert_allclose(written("labels")[:, 4], distances.min(axis=1), rtol=1e-9, atol=1e-14)
+    distances = cdist(X, centers(), name)
+    np.testing.assert_array_equal(written()[:, 3], distances.argmin(axis=1))
+    np.testing.assert_allclose(written()[:, 4], distances.min(axis=1), rtol=1e-9, atol=1e-14)
     assert json.loads(result.stdout)["sse"] == pytest.approx((distances.min(axis=1) ** power).sum())
 
 
 def test_a_trimmed_row_is_written_but_leaves_the_centre_alone():
     fit([[0, 0, 0], [1, 0, 0], [2, 0, 0], [101, 0, 0]], 1, "--trim", "0.25")
-    assert written("clusters").tolist() == [[0, 4, 1, 0, 0]]
-    assert written("labels")[:, 4].tolist() == [1, 0, 1, 100]
+    assert centers().tolist() == [[1]]
+    assert written()[:, 4].tolist() == [1, 0, 1, 100]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +93,8 @@ def test_bad_values_are_refused_by_flag(flag, value):
 
 
 def test_cosine_on_nothing_but_zeros_is_explained():
-    result = fit(np.zeros((3, 3)), 2, "--metric", "cosine")
+    np.save("data.npy", np.zeros((3, 3)))
+    result = CliRunner().invoke(command, "fit data.npy -k 2 --out out --metric cosine")
     assert result.exit_code == 1
     assert "all zeros" in result.stderr
     assert not Path("out").exists()

@@ -39,7 +39,7 @@ def test_results_are_replaced_only_with_force():
 
 def test_results_may_sit_beside_the_input():
     run("fit data.csv -k 2 --out .")
-    assert sorted(os.listdir()) == ["clusters.csv", "data.csv", "labels.csv"]
+    assert sorted(os.listdir()) == ["clusters.csv", "data.csv", "labels.csv", "model.npz", "report.html"]
     assert Path("data.csv").read_text() == TABLE
 
 
@@ -80,13 +80,13 @@ def test_a_failure_while_writing_changes_nothing(monkeypatch, out, error, status
 
     run("fit data.csv -k 1 --out out")
     before = snapshot()
-    monkeypatch.setattr("kentroid.workflows.fit.write_clusters", fail)
+    monkeypatch.setattr("kentroid.workflows.fit_table.write_table", fail)
     result = run(f"fit data.csv -k 2 --out {out} --force")
     assert (result.exit_code, result.stderr.strip()) == (status, message)
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("step", range(4))
+@pytest.mark.parametrize("step", [0, 3, 4, 7])
 def test_ctrl_c_while_files_move_in_restores_the_earlier_results(monkeypatch, step):
     run("fit data.csv -k 1 --out out")
     before = snapshot()

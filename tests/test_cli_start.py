@@ -1,6 +1,5 @@
-"""The command as a process: help, version and the demo."""
+"""The command as a process: its help and its version."""
 
-import re
 import subprocess
 import sys
 import tomllib
@@ -25,8 +24,3 @@ def test_help_imports_nothing_heavy(arguments):
 def test_version_is_the_packaged_one():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     assert python("-m", "kentroid", "--version").stdout.split()[-1] == project["version"]
-
-
-def test_demo_recovers_the_cultivars():
-    matched = re.search(r"(\d+) of 178 wines", python("-m", "kentroid", "demo").stdout)
-    assert int(matched[1]) >= 170

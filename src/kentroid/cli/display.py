@@ -1,103 +1,149 @@
-"""Print results on stdout, for people or as JSON."""
-
-from __future__ import annotations
+"""Print the results of fit, predict and anomalies on stdout, for people or as JSON."""
 
 import json
-import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from kentroid.cli.messages import printable
+from kentroid.cli.table_options import show_facts
+from kentroid.report import formats, verdict
+from kentroid.report.facts import Column
+from kentroid.report.page import wording_of
+from kentroid.wording import Wording
 
 if TYPE_CHECKING:
-    from kentroid.workflows.demo import WineDemo
+    from kentroid.workflows.anomalies import Anomalies
     from kentroid.workflows.fit import FitSummary
+    from kentroid.workflows.predict import PredictSummary
 
-MAX_CLUSTERS_SHOWN = 20
-MAX_NAME_WIDTH = 24
-COLUMN_GAP = 3
+MOST_SEGMENTS, MOST_COLUMNS, MOST_ANOMALIES = 20, 20, 20
+KINDS = ("ignored", "number", "date", "category")
 
 
-def show_fit_json(summary: FitSummary) -> None:
+def _words(lang: str = "en") -> Wording:
+    return Wording(lang, Path(__file__).with_suffix(".toml"))
+
+
+def show_fit_json(summary: "FitSummary") -> None:
+    facts = summary.facts
+    show_facts(summary.reading)
     record = {
-        "k": len(summary.sizes),
-        "rows": sum(summary.sizes),
-        "features": summary.centers.shape[1],
-        # JSON has no infinity, and the squares of huge values overflow.
-        "sse": summary.sse if math.isfinite(summary.sse) else None,
-        "sizes": summary.sizes,
+        "k": len(facts.segments),
+        "rows": facts.rows,
+        "features": summary.features,
+        "sse": summary.sse,
+        "sizes": [segment.size for segment in facts.segments],
+        "names": summary.names,
+        "unusable": facts.unusable,
+        "anomalies": facts.anomalies,
+        "structure": verdict.strength(facts),
+        "silhouette": facts.silhouette,
         "iterations": summary.iterations,
         "files": [str(path) for path in summary.files],
     }
+    if summary.is_table:
+        record["columns"] = {column.name: column.kind for column in facts.columns}
+        record["reasons"] = {
+            column.name: _words(summary.lang).sentences(column.notes) for column in facts.columns
+        }
     click.echo(json.dumps(record))
 
 
-def show_fit(summary: FitSummary) -> None:
-    k, width = summary.centers.shape
-    click.echo(
-        f"{_count(sum(summary.sizes), 'row')} of {_count(width, 'column')} in {_count(k, 'cluster')}; "
-        f"SSE {summary.sse:.6g} after {_count(summary.iterations, 'step')}.\n"
-    )
-    columns = _size_columns(summary.sizes)
-    for index, name in enumerate(summary.names or []):
-        columns.append((name, [f"{value:.5g}" for value in summary.centers[:MAX_CLUSTERS_SHOWN, index]]))
-    hidden_columns = _print_table(columns)
-    hidden = {"cluster": k - MAX_CLUSTERS_SHOWN, "column": hidden_columns}
-    if more := [_count(number, f"more {noun}") for noun, number in hidden.items() if number > 0]:
-        click.echo(f"Not shown: {' and '.join(more)}.")
-    click.echo(f"\nWrote {' and '.join(printable(str(path)) for path in summary.files)}.")
+def show_fit(summary: "FitSummary") -> None:
+    facts, t = summary.facts, _words(summary.lang)
+    show_facts(summary.reading)
+    if summary.is_table:
+        show_columns(facts.columns, summary.lang)
+    k, strength = len(facts.segments), verdict.strength(facts)
+    click.echo(wording_of("table", summary.lang)(f"verdict_{strength}", k=k, rows=facts.rows) + t("stop"))
+    if not facts.k_given:
+        click.echo(facts.choice.explain(summary.lang))
+        if k == 1 and facts.choice.runners_up:
+            click.echo(t("cut_anyway", k=facts.choice.runners_up[0]))
+    click.echo()
+    _show_sizes([segment.size for segment in facts.segments], summary.names, t)
+    _show_counts(facts.anomalies, facts.unusable, t)
+    click.echo(t("wrote", files=t.listed(printable(str(path)) for path in summary.files)))
 
 
-def show_demo(demo: WineDemo) -> None:
-    counts = demo.cultivar_counts
-    click.echo(
-        f"{counts.sum()} Italian wines (the UCI Wine data), each with {demo.n_measurements} chemical "
-        f"measurements,\nstandardised and put in {len(counts)} clusters. Some of each cluster's means:\n"
-    )
-    means = [(name, [f"{value:.2f}" for value in demo.means[:, i]]) for i, name in enumerate(demo.names)]
-    sizes = _size_columns(counts.sum(axis=1).tolist())
-    _print_table(sizes + means)
-    click.echo("\nThe fit was not told which cultivar each wine is made from:\n")
-    _print_table(sizes[:1] + [(f"cultivar {i + 1}", list(map(str, c))) for i, c in enumerate(counts.T)])
-    click.echo(f"\n{counts.max(axis=1).sum()} of {counts.sum()} wines are of their cluster's main cultivar.")
-    click.echo("On your own numbers: kentroid fit data.csv -k 3 --out results")
+def show_columns(columns: Sequence[Column], lang: str = "en") -> None:
+    """What was done to each column. Columns that were treated alike share a line."""
+    t, alike = _words(lang), dict[tuple[str, str], list[str]]()
+    for column in columns:
+        alike.setdefault((column.kind, t.sentences(column.notes)), []).append(column.name)
+    ordered = sorted(alike.items(), key=lambda item: KINDS.index(item[0][0]))
+    for (kind, why), names in ordered[:MOST_COLUMNS]:
+        listed = t.listed(
+            names[:MOST_COLUMNS] + [t("more", count=len(names) - MOST_COLUMNS)] * (len(names) > MOST_COLUMNS)
+        )
+        click.echo(printable(t("decision", kind=t(kind), names=listed, why=why)))
+    click.echo(t("more", count=len(ordered) - MOST_COLUMNS) + "\n" if len(ordered) > MOST_COLUMNS else "")
 
 
-def _size_columns(sizes: Sequence[int]) -> list[tuple[str, list[str]]]:
-    shown, total = sizes[:MAX_CLUSTERS_SHOWN], sum(sizes)
-    return [
-        ("cluster", [str(cluster) for cluster in range(len(shown))]),
-        ("size", [f"{size:,}" for size in shown]),
-        ("share", [f"{size / total:.1%}" for size in shown]),
+def show_prediction(summary: "PredictSummary", as_json: bool) -> None:
+    sizes, t = summary.sizes.tolist(), _words()
+    unusable = summary.rows - sum(sizes)
+    show_facts(summary.facts)
+    if as_json:
+        counts = {"k": len(sizes), "rows": summary.rows, "sizes": sizes, "unusable": unusable}
+        click.echo(json.dumps(counts | {"anomalies": summary.anomalies, "files": [str(summary.out)]}))
+        return
+    _show_sizes(sizes, None, t)
+    _show_counts(summary.anomalies, unusable, t)
+    click.echo(t("wrote", files=printable(str(summary.out))))
+
+
+def show_anomalies(found: "Anomalies", out: Path | None, as_json: bool) -> None:
+    t = _words()
+    listed = [
+        dict(zip(found.listed, cells, strict=True)) for cells in zip(*found.listed.values(), strict=True)
     ]
+    show_facts(found.facts)
+    if as_json:
+        counts = {"k": found.k, "rows": found.rows, "threshold": found.threshold, "anomalies": found.count}
+        click.echo(json.dumps(counts | {"listed": listed, "files": [str(out)] if out else []}))
+        return
+    click.echo(t("found", count=found.count, rows=found.rows, threshold=found.threshold) + "\n")
+    if listed:
+        rows = [
+            [str(row["row"]), str(row["cluster"]), f"{row['anomaly_score']:.1f}", row.get("reason", "")]
+            for row in listed
+        ]
+        titles = [t("row"), t("segment"), t("score"), t("why") if "reason" in found.listed else ""]
+        _print_table(titles, rows, MOST_ANOMALIES if out else len(rows), t)
+    if out:
+        click.echo(t("wrote", files=printable(str(out))))
 
 
-def _print_table(columns: Sequence[tuple[str, list[str]]]) -> int:
-    """Print the columns that fit without cutting a number short, and return how many did not."""
-    console = Console()
+def _show_sizes(sizes: Sequence[int], names: Sequence[str] | None, t: Wording) -> None:
+    total = max(sum(sizes), 1)
+    rows = [
+        [str(at), f"{size:,}", formats.percent(size / total), names[at] if names else ""]
+        for at, size in enumerate(sizes)
+    ]
+    _print_table([t("segment"), t("rows"), t("share"), t("name") if names else ""], rows, MOST_SEGMENTS, t)
+
+
+def _show_counts(anomalies: int, unusable: int, t: Wording) -> None:
+    for key, count in (("anomalies", anomalies), ("unusable", unusable)):
+        if count:
+            click.echo(t(key, count=count))
+
+
+def _print_table(titles: list[str], rows: list[list[str]], most: int, t: Wording) -> None:
+    """The first three columns hold figures, which are never cut short."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    room = console.width + COLUMN_GAP
-    for name, cells in columns:
+    for at, title in enumerate(titles):
+        table.add_column(title, justify="right" if at < 3 else "left", no_wrap=at < 3, overflow="fold")
+    for row in rows[:most]:
         # As Text, a name such as "[red]" is not read as markup.
-        title = Text(printable(name))
-        title.truncate(MAX_NAME_WIDTH, overflow="ellipsis")
-        room -= max(title.cell_len, *map(cell_len, cells)) + COLUMN_GAP
-        if room < 0:
-            break
-        table.add_column(title, justify="right", no_wrap=True)
-    shown = len(table.columns)
-    for row in zip(*(cells for _, cells in columns[:shown]), strict=True):
-        table.add_row(*row)
-    console.print(table)
-    return len(columns) - shown
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console().print(table)
+    click.echo(t("more", count=len(rows) - most) + "\n" if len(rows) > most else "")

@@ -9,10 +9,44 @@ from numpy.lib.format import read_array
 from numpy.lib.npyio import NpzFile
 
 from kentroid.errors import InputError
+from kentroid.preparation.learning import sample_size
+from kentroid.sources.npy import NpyFile
+from kentroid.sources.scale import Scale
+
+#: In memory, or read from the file a stretch at a time.
+ArrayRows = np.ndarray | NpyFile
 
 
 def is_array_file(path: Path) -> bool:
     return path.suffix.lower() in (".npy", ".npz")
+
+
+def open_array(path: Path, name: str | None, scale: Scale) -> ArrayRows:
+    """A .npy file stays on disk if it is too large to be fitted in memory."""
+    if path.suffix.lower() == ".npy":
+        file = NpyFile(path)
+        if file.ndim == 2 and not scale.fits(len(file), file.shape[1], 4 if file.dtype == np.float32 else 8):
+            _as_matrix(file[:1], str(path))  # refuses values of the wrong type
+            return file
+    return read_matrix(path, name, usual_name="X", advice="Choose with --array NAME.")
+
+
+def array_batches(rows: ArrayRows, path: Path, scale: Scale) -> Iterator[tuple[int, np.ndarray]]:
+    """Each batch of checked rows, after the index of its first."""
+    size = scale.batch_rows(8 * rows.shape[1] + 64)
+    for start in range(0, len(rows), size):
+        batch = rows[start : start + size]
+        yield start, batch if isinstance(rows, np.ndarray) else _as_matrix(batch, str(path), start)
+
+
+def array_sample(rows: ArrayRows) -> np.ndarray:
+    """The indices of some rows, in rising order."""
+    count = min(len(rows), sample_size(rows.shape[1]))
+    return np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))
+
+
+def take_rows(rows: ArrayRows, indices: np.ndarray) -> np.ndarray:
+    return rows[indices] if isinstance(rows, np.ndarray) else _as_floats(rows.take(indices))
 
 
 def read_matrix(path: Path, name: str | None = None, *, usual_name: str, advice: str) -> np.ndarray:
@@ -72,15 +106,20 @@ def _shape(archive: NpzFile, name: str) -> tuple[int, ...] | None:
         raise
 
 
-def _as_matrix(array: np.ndarray, place: str) -> np.ndarray:
+def _as_matrix(array: np.ndarray, place: str, first_row: int = 0) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{place}: expected real numbers, found values of type {array.dtype}.")
     if array.ndim != 2 or array.size == 0:
         raise InputError(f"{place}: expected a 2-D array of rows and columns, found shape {array.shape}.")
-    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    matrix = np.ascontiguousarray(array, np.float32 if single else np.float64)
+    matrix = _as_floats(array)
     finite = np.isfinite(matrix)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), matrix.shape[1])
-        raise InputError(f"{place}, index [{row}, {column}]: {matrix[row, column]} is not a finite number.")
+        value = matrix[row, column]
+        raise InputError(f"{place}, index [{first_row + row}, {column}]: {value} is not a finite number.")
     return matrix
+
+
+def _as_floats(array: np.ndarray) -> np.ndarray:
+    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
+    return np.ascontiguousarray(array, np.float32 if single else np.float64)

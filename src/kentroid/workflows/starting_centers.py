@@ -1,48 +1,56 @@
 """Read the centres that a fit starts from."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from kentroid.errors import InputError
+from kentroid.preparation.numbers import NumberFeature
+from kentroid.preparation.recipe import Recipe
+from kentroid.tables import open_table
 from kentroid.workflows.arrays import is_array_file, read_matrix
-from kentroid.workflows.header import as_number
-from kentroid.workflows.table_output import escape_formula
-from kentroid.workflows.tables import TableFormat, open_table
 
 
-def read_centers(path: Path, shape: tuple[int, int], names: Sequence[str] | None) -> np.ndarray:
-    """Centres of the given shape, in the order of the data's column `names` where both files have names."""
+def centers_for_array(path: Path, k: int | None, width: int) -> np.ndarray:
+    """Columns are matched by position."""
+    centers = _bare_centers(path)
+    if centers.shape[1] != width:
+        raise InputError(f"{path} holds centres of {centers.shape[1]} column(s), but the data has {width}.")
+    return _counted(centers, path, k)
+
+
+def centers_for_table(path: Path, k: int | None, recipe: Recipe) -> np.ndarray:
+    """The features of centres that are given in the table's own units, by name if the file has names."""
+    if not is_array_file(path):
+        with open_table(path, hints=recipe.hints) as table:
+            if table.has_header:
+                recipe.require_columns(table)
+                usable, _, features = recipe.apply(table, slice(0, len(table)))
+                if not usable.all():
+                    raise InputError(f"{table.place(int(usable.argmin()))}: this centre has no usable value.")
+                return _counted(features, path, k)
+    if not all(isinstance(column, NumberFeature) for column in recipe.used):
+        raise InputError(f"The data has categories, so {path} must be a table with the columns' names.")
+    centers = centers_for_array(path, k, len(recipe.used)).astype(np.float64)
+    return recipe.prepare(list(centers.T)).features
+
+
+def _bare_centers(path: Path) -> np.ndarray:
     if is_array_file(path):
-        centers = read_matrix(path, usual_name="centers", advice="Name the right one 'centers'.")
-    else:
-        centers = _read_table(path, names)
-    if centers.shape != shape:
-        raise InputError(
-            f"{path} holds {centers.shape[0]} centre(s) of {centers.shape[1]} column(s), "
-            f"but -k is {shape[0]} and the data has {shape[1]} column(s)."
-        )
+        return read_matrix(path, usual_name="centers", advice="Name the right one 'centers'.")
+    with open_table(path) as table:
+        columns = table.columns
+        if table.names[:2] == ["cluster", "size"] and "share" in table.names:  # an earlier clusters.csv
+            columns = columns[2 : table.names.index("share")]
+        centers = np.column_stack([column.numbers() for column in columns])
+        if not (complete := np.isfinite(centers).all(axis=1)).all():
+            raise InputError(
+                f"{table.place(int(complete.argmin()))}: every cell of a centre must be a number."
+            )
+        return centers
+
+
+def _counted(centers: np.ndarray, path: Path, k: int | None) -> np.ndarray:
+    if k not in (None, len(centers)):
+        raise InputError(f"{path} holds {len(centers)} centre(s), but -k is {k}.")
     return centers
-
-
-def _read_table(path: Path, names: Sequence[str] | None) -> np.ndarray:
-    # A wrong guess cannot pass unnoticed here: the number of rows must come to k.
-    def has_header(first: Sequence[str], _second: Sequence[str]) -> bool:
-        return first == names or any(as_number(cell) is None for cell in first)
-
-    with open_table(path, TableFormat(), has_header) as table:
-        if not table.has_header:
-            return table.values
-        found = [escape_formula(name) for name in table.names]
-        if names is None:
-            is_clusters_csv = found[:2] == ["cluster", "size"]
-            return table.values[:, 2:] if is_clusters_csv else table.values
-        wanted = [escape_formula(name) for name in names]
-        # This covers clusters.csv even when names repeat.
-        if found[-len(wanted) :] == wanted:
-            return table.values[:, -len(wanted) :]
-        for name in wanted:
-            if found.count(name) != 1 or wanted.count(name) != 1:
-                raise InputError(f"{path}: the data's column {name!r} matches no single column here.")
-        return table.values[:, [found.index(name) for name in wanted]]

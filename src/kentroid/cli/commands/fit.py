@@ -4,21 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from kentroid.cli.estimator_options import POSITIVE, estimator_options
+from kentroid.cli.estimator_options import auto_or_count, estimator_options
+from kentroid.cli.feature_options import feature_options
 from kentroid.cli.messages import plain_messages
-
-
-def separator(text: str) -> str:
-    character = "\t" if text in ("tab", r"\t") else text
-    if len(character) != 1 or character in '"\r\n':
-        raise ValueError(f"{text!r} cannot separate cells. Give one character, or 'tab'.")
-    return character
+from kentroid.cli.scale_options import scale_options
+from kentroid.cli.table_options import table_options
+from kentroid.wording import LANGUAGES
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("-k", type=POSITIVE, required=True, metavar="K", help="Number of clusters.")
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option("-k", type=auto_or_count, metavar="K", help="Number of segments; chosen for you if left out.")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -26,36 +24,51 @@ def separator(text: str) -> str:
     metavar="DIR",
     help="Folder for the results; made if missing.",
 )
+@click.option(
+    "--from",
+    "earlier",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="MODEL",
+    help="Refit an earlier model, keeping each segment's number.",
+)
+@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The report's language.")
+@click.option("--xlsx", is_flag=True, help="Also write labels.xlsx.")
+@click.option(
+    "--plot",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Draw the clusters in a .png, .svg or .pdf.",
+)
 @click.option("--force", is_flag=True, help="Replace earlier results in DIR.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@feature_options
+@table_options
 @estimator_options
-@click.option("--header/--no-header", default=None, help="Whether a table's first row is column names.")
-@click.option("--delimiter", type=separator, metavar="CHAR", help="What separates a table's cells.")
-@click.option("--encoding", metavar="NAME", help="A table's text encoding, such as gbk.")
-@click.option("--array", "array_name", metavar="NAME", help="Which array of an .npz file to cluster.")
-def fit(
-    data: Path,
-    k: int,
-    out: Path,
-    force: bool,
-    as_json: bool,
-    header: bool | None,
-    delimiter: str | None,
-    encoding: str | None,
-    array_name: str | None,
-    **options: Any,
-) -> None:
-    """Cluster the rows of a numeric CSV, .npy or .npz file.
+@scale_options
+def fit(k: int | str | None, as_json: bool, **arguments: Any) -> None:
+    """Find the segments of a table, or the clusters of an array.
 
-    A table gives labels.csv (its rows plus cluster and distance) and clusters.csv. An array gives labels.npy
-    and centers.npy. Columns are used as they are, without scaling.
+    DATA is a CSV, Excel, Parquet or JSON Lines file, or a .npy or .npz array. DIR gets report.html, each
+    row's label, each segment's profile and model.npz for `kentroid predict`.
     """
     with plain_messages():
         from kentroid.cli.display import show_fit, show_fit_json
         from kentroid.workflows.fit import FitRequest, fit_file
-        from kentroid.workflows.tables import TableFormat
 
-        given = {name: value for name, value in options.items() if value is not None}
-        layout = TableFormat(header, delimiter, encoding)
-        summary = fit_file(FitRequest(data, k, out, given, layout, array_name, force))
+        own = {name: arguments.pop(name) for name in list(arguments) if name in FitRequest.__annotations__}
+        options = {name: value for name, value in arguments.items() if value is not None}
+        count = k if isinstance(k, int) else None
+        summary = fit_file(FitRequest(k=count, options=options, option_flags=_flags_of(options), **own))
         (show_fit_json if as_json else show_fit)(summary)
+
+
+def _flags_of(options: dict[str, Any]) -> list[str]:
+    """Those that the user gave and that bear on the result."""
+    context = click.get_current_context()
+    return [
+        word
+        for parameter in context.command.params
+        if parameter.name in options.keys() - {"verbose", "n_threads"}
+        and context.get_parameter_source(parameter.name) is not ParameterSource.DEFAULT
+        for word in (parameter.opts[0], str(options[parameter.name]))
+    ]

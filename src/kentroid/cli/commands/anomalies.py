@@ -1,0 +1,54 @@
+"""`kentroid anomalies`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kentroid.cli.estimator_options import POSITIVE, tolerance
+from kentroid.cli.feature_options import feature_options
+from kentroid.cli.messages import plain_messages
+from kentroid.cli.scale_options import memory_option
+from kentroid.cli.table_options import table_options
+
+
+@click.command()
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path), metavar="[MODEL] DATA"
+)
+@click.option(
+    "-k", type=POSITIVE, metavar="K", help="Without a model: the number of segments, else chosen for you."
+)
+@click.option("--top", type=POSITIVE, metavar="N", help="List the N most unusual rows, anomalies or not.")
+@click.option(
+    "--threshold", type=tolerance, metavar="SCORE", help="The score above which a row is an anomaly."
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write the list as .csv or .xlsx.",
+)
+@click.option("--force", is_flag=True, help="Replace FILE.")
+@click.option("--json", "as_json", is_flag=True, help="Print the list as one JSON object.")
+@feature_options
+@table_options
+@memory_option
+@click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use.")
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="S", help="Seed of the random choices."
+)
+def anomalies(paths: tuple[Path, ...], as_json: bool, threads: int | None, seed: int, **request: Any) -> None:
+    """List the rows that fit no segment, and say why.
+
+    With a MODEL, rows are judged against its segments. Without one, DATA is clustered first.
+    """
+    if len(paths) > 2:
+        raise click.UsageError(f"Give DATA, or MODEL and DATA, not {len(paths)} files.")
+    with plain_messages():
+        from kentroid.cli.display import show_anomalies
+        from kentroid.workflows.anomalies import AnomalyRequest, find_anomalies
+
+        model, options = paths[0] if len(paths) == 2 else None, {"random_state": seed, "n_threads": threads}
+        found = find_anomalies(AnomalyRequest(paths[-1], model, options=options, **request))
+        show_anomalies(found, request["out"], as_json)

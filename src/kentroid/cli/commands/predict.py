@@ -1,0 +1,41 @@
+"""`kentroid predict`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kentroid.cli.estimator_options import POSITIVE
+from kentroid.cli.feature_options import array_option
+from kentroid.cli.messages import plain_messages
+from kentroid.cli.scale_options import memory_option
+from kentroid.cli.table_options import table_options
+
+
+@click.command()
+@click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="FILE",
+    help="For a table, a .csv or .xlsx file; for an array, .npy or .csv.",
+)
+@click.option("--force", is_flag=True, help="Replace FILE.")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@table_options
+@array_option
+@memory_option
+@click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use.")
+def predict(as_json: bool, **request: Any) -> None:
+    """Label new rows with a saved model.
+
+    Columns are matched by name. Each row gets cluster, distance, anomaly_score and is_anomaly. Drift and
+    changed units give a warning.
+    """
+    with plain_messages():
+        from kentroid.cli.display import show_prediction
+        from kentroid.workflows.predict import PredictRequest, predict_file
+
+        show_prediction(predict_file(PredictRequest(**request)), as_json)

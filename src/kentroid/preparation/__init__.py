@@ -1,0 +1,1 @@
+"""Turn a table's columns into features: learned once from a sample, then applied to any rows."""

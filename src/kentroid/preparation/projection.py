@@ -1,0 +1,38 @@
+"""Principal components."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kentroid.errors import InputError
+
+
+@dataclass(frozen=True)
+class Projection:
+    mean: np.ndarray
+    #: A column for each component.
+    axes: np.ndarray
+
+    @classmethod
+    def learn(cls, rows: np.ndarray, wanted: float) -> tuple[Self, float]:
+        """`wanted` is a number of components or a share of the variance. Also gives the share kept."""
+        if wanted > min(rows.shape):
+            raise InputError(
+                f"{wanted} principal components were asked for, "
+                f"but there are only {rows.shape[0]} row(s) of {rows.shape[1]} feature(s)."
+            )
+        # A gross outlier would get an axis to itself.
+        distances = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
+        reach = 4 * np.quantile(distances, 0.95)
+        core = rows[distances <= reach] if reach else rows
+        mean = core.mean(axis=0)
+        variances, axes = np.linalg.eigh((core - mean).T @ (core - mean))
+        kept = np.cumsum(variances[::-1]) / variances.sum()
+        count = int(wanted) if wanted >= 1 else min(int(np.searchsorted(kept, wanted)) + 1, len(kept))
+        axes = axes[:, ::-1][:, :count]
+        signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
+        return cls(mean, axes * signs), float(kept[count - 1])
+
+    def apply(self, rows: np.ndarray) -> np.ndarray:
+        return (rows - self.mean) @ self.axes

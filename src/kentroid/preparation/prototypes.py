@@ -1,0 +1,89 @@
+"""Fill a row's gaps from rows like it.
+
+A column's mean can lie between its groups, where filled rows would form a group of their own.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kentroid.data.matrix import Matrix
+from kentroid.fit import Plan, fit
+from kentroid.kernels.team import Team
+from kentroid.metrics import geometry_of
+
+MOST_PROTOTYPES, ROWS_PER_PROTOTYPE, MOST_ROWS = 48, 10, 5000
+ROUNDS = 4
+
+
+def rough_groups(rows: np.ndarray, most: int) -> np.ndarray:
+    """Labels of small groups of similar rows. Missing values count as their column's mean."""
+    filled = np.ascontiguousarray(np.where(np.isnan(rows), _column_means(rows), rows))
+    count = max(min(most, len(rows) // ROWS_PER_PROTOTYPE), min(4, (len(rows) + 1) // 2))
+    plan = Plan(count, ["k-means++"], 10, 1e-3, geometry_of("euclidean"))
+    with Team(1) as team:
+        return fit(Matrix(filled, team), None, plan, np.random.default_rng(0)).labels
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """The means of small groups of similar rows."""
+
+    means: np.ndarray
+    #: Added to the squared distance, so that of two prototypes that fit equally the commoner wins.
+    handicaps: np.ndarray
+
+    @classmethod
+    def learn(cls, rows: np.ndarray) -> Self:
+        """From encoded rows with NaN for what is missing."""
+        rows = spaced(rows, MOST_ROWS)
+        prototypes = cls._of_groups(rows, rough_groups(rows, MOST_PROTOTYPES))
+        # The first groups were drawn together by the stand-in means. These rounds use known values alone.
+        for _ in range(ROUNDS if np.isnan(rows).any() else 0):
+            prototypes = cls._of_groups(rows, prototypes._nearest(rows))
+        return prototypes
+
+    @classmethod
+    def _of_groups(cls, rows: np.ndarray, labels: np.ndarray) -> Self:
+        sizes = np.bincount(labels)
+        # An outlier is no model for other rows.
+        groups = [rows[labels == label] for label in np.flatnonzero(sizes >= min(3, sizes.max()))]
+        means = np.array([_column_means(group, np.nan) for group in groups])
+        deviations = np.concatenate([(group - mean) ** 2 for group, mean in zip(groups, means, strict=True)])
+        variance = np.median(np.nansum(deviations, axis=1)) / rows.shape[1]
+        handicaps = -2 * variance * np.log([len(group) / len(rows) for group in groups])
+        return cls(_completed(means, _column_means(rows)), handicaps)
+
+    def fill(self, rows: np.ndarray, incomplete: np.ndarray) -> None:
+        """Replace the NaN in the rows with these indices."""
+        gappy = rows[incomplete]
+        rows[incomplete] = np.where(np.isnan(gappy), self.means[self._nearest(gappy)], gappy)
+
+    def _nearest(self, rows: np.ndarray) -> np.ndarray:
+        # From an origin among the data, or the expanded squares would cancel on unscaled columns.
+        origin, known = self.means[0], ~np.isnan(rows)
+        means = self.means - origin
+        costs = known @ (means * means).T - np.where(known, rows - origin, 0) @ (2 * means.T)
+        return np.argmin(costs + self.handicaps, axis=1)
+
+
+def spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most this many rows, the same ones for any array of this length."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def _column_means(rows: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    counts = (~np.isnan(rows)).sum(axis=0)
+    return np.where(counts > 0, np.nansum(rows, axis=0) / np.maximum(counts, 1), otherwise)
+
+
+def _completed(means: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """A group that never has some value borrows it from the nearest group that does."""
+    complete = means.copy()
+    for at in np.flatnonzero(np.isnan(means).any(axis=1)):
+        for donor in (*means[np.argsort(np.nansum((means - means[at]) ** 2, axis=1))], overall):
+            complete[at] = np.where(np.isnan(complete[at]), donor, complete[at])
+    return complete

@@ -1,0 +1,1 @@
+"""Segments of a prepared table: fitting them, placing rows in them, and describing them."""

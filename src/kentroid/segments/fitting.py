@@ -1,0 +1,147 @@
+"""Fit segments to a table of any size.
+
+The preparation, the number of segments and their rough places come from a sample. If the table is larger than
+the sample, Lloyd's steps then finish on all of its rows.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import kentroid
+from kentroid.errors import InputError
+from kentroid.kernels.team import Team
+from kentroid.model_file import Stored
+from kentroid.preparation.drift import find_drift
+from kentroid.preparation.learning import learn_recipe, sample_rows
+from kentroid.preparation.notes import Note, note
+from kentroid.preparation.options import PrepareOptions
+from kentroid.preparation.recipe import Recipe
+from kentroid.segments.all_rows import AllRows
+from kentroid.segments.model import Segments, nearest
+from kentroid.segments.norms import Norms
+from kentroid.segments.outliers import find_outliers
+from kentroid.segments.sample import MOST_ROUNDS, Sample, draw_sample, has_distinct_rows, without_outliers
+from kentroid.selection.choice import KChoice
+from kentroid.selection.choose import choose_k
+from kentroid.sources.scale import Scale
+from kentroid.tables import Table
+
+SAMPLE_ROWS_PER_SEGMENT = 20
+#: The options of `KMeans` that also bear on choosing k and on judging the result.
+JUDGING_OPTIONS = ("metric", "trim", "random_state", "n_threads")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    #: None to have it chosen.
+    k: int | None = None
+    prepare: PrepareOptions = field(default_factory=PrepareOptions)
+    #: Keyword arguments of `KMeans`.
+    kmeans: Mapping[str, Any] = field(default_factory=dict)
+    #: Segments whose preparation and numbering are kept.
+    earlier: Segments | None = None
+    #: Gives the centres to start from, once the preparation is known.
+    start: Callable[[Recipe], np.ndarray] | None = None
+
+    @property
+    def judging(self) -> dict[str, Any]:
+        return {name: self.kmeans[name] for name in JUDGING_OPTIONS if name in self.kmeans}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    segments: Segments
+    #: Without outliers.
+    sample: Sample
+    #: The rows that were left out of the fit, in rising order.
+    outliers: np.ndarray
+    choice: KChoice | None
+    #: What the user should hear at once.
+    warnings: list[Note]
+
+
+def fit_segments(
+    table: Table, wishes: Wishes, scale: Scale | None = None, work: Path | None = None
+) -> Fitted:
+    """Features that do not fit in the memory of `scale` are written to the folder `work`."""
+    if not len(table):
+        raise InputError(f"{table.source} has no rows.")
+    earlier, options, k = wishes.earlier, dict(wishes.kmeans), wishes.k
+    rows, notes = sample_rows(table, SAMPLE_ROWS_PER_SEGMENT * (k or 0)), []
+    if earlier:
+        earlier.recipe.require_columns(table)
+        recipe, notes = earlier.recipe, find_drift(earlier.recipe, table, rows)
+        options = earlier.lasting_options | options | {"init": earlier.centers}
+    else:
+        recipe = learn_recipe(table, rows, wishes.prepare)
+        options |= {"init": wishes.start(recipe)} if wishes.start else {}
+    if isinstance(options.get("init"), np.ndarray):
+        k = k or len(options["init"])
+    whole = draw_sample(table, recipe, rows)
+    if k and not has_distinct_rows(whole.features, k):
+        distinct = len(np.unique(whole.features, axis=0))
+        raise InputError(
+            f"{k} segments were asked for, but {table.source} has only {distinct} different row(s)."
+        )
+    with Team(options.get("n_threads")) as team:
+        sample, choice = without_outliers(whole, k or 1, team), None
+        if not k:
+            choice = choose_k(sample.blurred(recipe), sample_weight=sample.weights, **wishes.judging)
+            k = (
+                choice.k
+                if has_distinct_rows(sample.features, choice.k)
+                else len(np.unique(sample.features, axis=0))
+            )
+        model, sample = _fit_sample(sample, k, options, team)
+        outliers = np.setdiff1d(whole.rows, sample.rows)
+        if len(rows) < len(table) or scale and scale.scheduler:
+            everything = AllRows(table, recipe, sample, model.labels_, team)
+            model = everything.fit(
+                kentroid.KMeans(k, **options | {"init": model.cluster_centers_, "n_init": 1}), scale, work
+            )
+            outliers = np.concatenate(everything.outliers)
+        stored = model.to_stored()
+        if isinstance(options.get("init", ""), str) and sample.weights is None:
+            stored = _numbered_by_size(stored)
+        labels, _ = nearest(sample.features, stored.arrays["centers"], model.metric, team)
+        if earlier:
+            notes += _changed_segments(
+                nearest(sample.features, earlier.centers, model.metric, team)[0], labels, k
+            )
+    norms = Norms.learn(recipe.used, sample.values, labels, k)
+    anomalies = (
+        int((norms.scores(sample.values, labels) > norms.threshold).sum()) + len(whole.rows) - len(labels)
+    )
+    return Fitted(
+        Segments(recipe, stored, norms, anomalies / len(whole.rows)), sample, outliers, choice, notes
+    )
+
+
+def _fit_sample(
+    sample: Sample, k: int, options: dict[str, Any], team: Team
+) -> tuple["kentroid.KMeans", Sample]:
+    """Fit again for as long as outliers capture a centre."""
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        model = kentroid.KMeans(k, **options).fit(sample.features, sample_weight=sample.weights)
+        outliers = find_outliers(sample.features, model.labels_, sample.weights, team)
+        if not (rounds_left and outliers.any() and has_distinct_rows(sample.features[~outliers], k)):
+            break
+        sample = sample.where(~outliers)
+    return model, sample
+
+
+def _numbered_by_size(stored: Stored) -> Stored:
+    """Segments of much the same size may have changed places since the sample was fitted."""
+    order = np.argsort(-stored.arrays["sizes"], kind="stable")
+    return replace(stored, arrays={name: array[order] for name, array in stored.arrays.items()})
+
+
+def _changed_segments(before: np.ndarray, after: np.ndarray, k: int) -> list[Note]:
+    """Name the segments that have kept their number but not their meaning."""
+    shared = np.bincount(after[before == after], minlength=k)
+    either = np.bincount(before, minlength=k) + np.bincount(after, minlength=k) - shared
+    return [note("segment_changed", cluster=int(cluster)) for cluster in np.flatnonzero(shared < either / 2)]

@@ -1,0 +1,120 @@
+"""Fitted segments: all that is needed to place new rows."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+import kentroid
+from kentroid.data.matrix import Matrix
+from kentroid.kernels.team import Team
+from kentroid.metrics import geometry_of
+from kentroid.model_file import Stored
+from kentroid.preparation.notes import Note, note
+from kentroid.preparation.recipe import Prepared, Recipe, Rows
+from kentroid.segments.norms import Norms
+from kentroid.stored_estimator import stored_centers
+from kentroid.tables import Table
+
+if TYPE_CHECKING:
+    from kentroid.estimators import KMeans
+
+#: New data has drifted when its share of anomalies passes the old by this factor, and by this much.
+ANOMALY_GROWTH, ANOMALY_MARGIN = 3, 0.05
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The columns that are added to rows. One with no usable value has the cluster -1, and NaN."""
+
+    cluster: np.ndarray
+    distance: np.ndarray
+    anomaly_score: np.ndarray
+    is_anomaly: np.ndarray
+
+    def spread_over(self, usable: np.ndarray) -> "Placed":
+        """From the results for the usable rows, those for all."""
+        if usable.all():
+            return self
+        whole = Placed(*(np.full(len(usable), blank) for blank in (np.int32(-1), np.nan, np.nan, False)))
+        for name, values in vars(self).items():
+            getattr(whole, name)[usable] = values
+        return whole
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Segments:
+    recipe: Recipe
+    #: As plain data, since rebuilding the estimator would import scikit-learn.
+    kmeans: Stored
+    norms: Norms
+    #: The share of anomalies among the rows that were fitted.
+    anomaly_share: float
+
+    @cached_property
+    def centers(self) -> np.ndarray:
+        return stored_centers(self.kmeans)
+
+    @property
+    def metric(self) -> str:
+        return self.kmeans.fields["parameters"]["metric"]
+
+    @property
+    def lasting_options(self) -> dict[str, Any]:
+        """The options of `KMeans` that a new fit of these segments keeps."""
+        parameters = self.kmeans.fields["parameters"]
+        return {name: parameters[name] for name in ("metric", "trim", "random_state") if name in parameters}
+
+    def estimator(self) -> "KMeans":
+        return kentroid.KMeans.from_stored(self.kmeans)
+
+    def place(self, table: Table, rows: Rows, team: Team) -> tuple[Placed, Prepared]:
+        prepared = self.recipe.apply(table, rows)
+        return self.place_values(prepared.values, prepared.features, team).spread_over(
+            prepared.usable
+        ), prepared
+
+    def place_values(self, values: list[np.ndarray], features: np.ndarray, team: Team) -> Placed:
+        """For rows that are prepared already."""
+        labels, distances = nearest(features, self.centers, self.metric, team)
+        scores = self.norms.scores(values, labels)
+        return Placed(labels, distances, scores, scores > self.norms.threshold)
+
+    def too_many_anomalies(self, anomalies: int, rows: int) -> list[Note]:
+        if anomalies < max(10, rows * (ANOMALY_GROWTH * self.anomaly_share + ANOMALY_MARGIN)):
+            return []
+        return [note("many_anomalies", share=anomalies / rows, usual=self.anomaly_share)]
+
+    def to_stored(self) -> Stored:
+        return Stored(
+            "segmenter",
+            {"threshold": self.norms.threshold, "anomaly_share": self.anomaly_share},
+            {"norms": np.hstack(self.norms.tables)},
+            {"recipe": self.recipe.to_stored(), "kmeans": self.kmeans},
+        )
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> Self:
+        recipe, kmeans = Recipe.from_stored(stored.parts["recipe"]), stored.parts["kmeans"]
+        centers = kmeans.array("centers", None, len(recipe.names))
+        geometry_of(kmeans.fields["parameters"]["metric"])
+        ends = np.cumsum([column.width if column.kind == "category" else 2 for column in recipe.used])
+        tables = np.hsplit(stored.array("norms", len(centers), ends[-1]), ends[:-1])
+        norms = Norms(recipe.used, tables, float(stored.fields["threshold"]))
+        return cls(recipe, kmeans, norms, float(stored.fields["anomaly_share"]))
+
+
+def nearest(
+    features: np.ndarray, centers: np.ndarray, metric: str, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest centre, and the distance to it."""
+    if not features.shape[0]:
+        return np.empty(0, np.int32), np.empty(0)
+    matrix, geometry = Matrix(features, team), geometry_of(metric)
+    labels = geometry.labels(matrix, centers)
+    return labels, geometry.own_distances(matrix, centers, labels)

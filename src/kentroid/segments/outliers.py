@@ -1,0 +1,50 @@
+"""Find the few far rows that would otherwise take a segment for themselves."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kentroid.anomalies import Yardstick, are_strays, steadied
+from kentroid.data.matrix import Matrix
+from kentroid.kernels.team import Team
+from kentroid.metrics import geometry_of
+
+
+@dataclass(frozen=True)
+class Fence:
+    """A limit on the distance from the real clusters, each measured by its median radius."""
+
+    yardstick: Yardstick
+    limit: float
+
+    @classmethod
+    def around(cls, features: np.ndarray, labels: np.ndarray, real: np.ndarray, team: Team) -> Self:
+        groups = [features[labels == label] for label in np.flatnonzero(real)]
+        centers = np.array([np.median(group, axis=0) for group in groups])
+        matrix, geometry = Matrix(features, team), geometry_of("euclidean")
+        nearest = geometry.labels(matrix, centers)
+        distances = geometry.own_distances(matrix, centers, nearest)
+        sizes = np.bincount(nearest, minlength=len(centers))
+        radii = [np.median(distances[nearest == at]) if size else 0.0 for at, size in enumerate(sizes)]
+        spreads = steadied(np.array(radii), sizes)
+        middle, high = np.quantile(distances / spreads[nearest], [0.5, 0.9])
+        return cls(Yardstick(centers, spreads, "euclidean"), max(2.0, middle + 4 * (high - middle)))
+
+    def scores(self, features: np.ndarray, team: Team) -> np.ndarray:
+        return self.yardstick.scores(Matrix(features, team))
+
+
+def find_outliers(
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, team: Team
+) -> np.ndarray:
+    """Which rows lie far out. None do unless some of them have captured a cluster."""
+    sizes = np.bincount(labels)
+    strays = are_strays(sizes)
+    if weights is not None:  # a single row may stand for thousands
+        strays &= np.bincount(labels, weights) / weights.sum() <= 2 * sizes / len(labels)
+    if not strays[labels].any():
+        return np.zeros(len(labels), bool)
+    fence = Fence.around(features, labels, ~strays & (sizes > 0), team)
+    far = fence.scores(features, team) > fence.limit
+    return far & strays[labels]

@@ -1,0 +1,60 @@
+"""The rows from which segments are first found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.kernels.team import Team
+from kentroid.preparation.prototypes import rough_groups
+from kentroid.preparation.recipe import Recipe
+from kentroid.segments.outliers import find_outliers
+from kentroid.tables import Table
+
+#: Outliers are sought with at least this many clusters, and for at most this many rounds.
+SCREENING_CLUSTERS, MOST_ROUNDS = 8, 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Usable rows of a table, by their indices, with their values and features."""
+
+    rows: np.ndarray
+    values: list[np.ndarray]
+    features: np.ndarray
+    weights: np.ndarray | None
+
+    def where(self, chosen: np.ndarray) -> "Sample":
+        if chosen.dtype == bool and chosen.all():
+            return self
+        weights = None if self.weights is None else self.weights[chosen]
+        return Sample(
+            self.rows[chosen], [each[chosen] for each in self.values], self.features[chosen], weights
+        )
+
+    def blurred(self, recipe: Recipe) -> np.ndarray:
+        return recipe.blurred(self.values, np.random.default_rng(0))
+
+
+def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:
+    usable, values, features = recipe.apply(table, rows)
+    sample = Sample(rows[usable], values, features, recipe.weights(table, rows[usable]))
+    sample = sample if sample.weights is None else sample.where(sample.weights > 0)
+    if not len(sample.rows):
+        weighted = " and a weight above 0" if recipe.options.row_weight else ""
+        raise InputError(f"{table.source} has no row with a usable value{weighted}.")
+    return sample
+
+
+def without_outliers(sample: Sample, k: int, team: Team) -> Sample:
+    for _ in range(MOST_ROUNDS):
+        labels = rough_groups(sample.features, max(k, SCREENING_CLUSTERS))
+        outliers = find_outliers(sample.features, labels, sample.weights, team)
+        if not outliers.any() or not has_distinct_rows(sample.features[~outliers], max(k, 2)):
+            break
+        sample = sample.where(~outliers)
+    return sample
+
+
+def has_distinct_rows(features: np.ndarray, count: int) -> bool:
+    return any(len(np.unique(rows, axis=0)) >= count for rows in (features[: 4 * count], features))

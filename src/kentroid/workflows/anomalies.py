@@ -1,0 +1,143 @@
+"""List the rows of a file that fit no cluster, with what makes them so."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.kernels.team import Team
+from kentroid.preparation.options import PrepareOptions
+from kentroid.report import formats
+from kentroid.report.facts import Trait
+from kentroid.segments.census import date_text
+from kentroid.segments.fitting import Wishes, fit_segments
+from kentroid.segments.model import Placed
+from kentroid.segments.ranking import Ranking
+from kentroid.sources.scale import Scale
+from kentroid.tables import Fact, ReadOptions, Table, unused_name, write_table
+from kentroid.workflows.arrays import array_batches, is_array_file, open_array
+from kentroid.workflows.features import open_within, refuse_misplaced_flags
+from kentroid.workflows.fit_array import fit_rows
+from kentroid.workflows.output_folder import staged_file
+from kentroid.workflows.saved_models import SavedCenters, SavedModel, SavedSegments, open_model
+
+
+@dataclass(frozen=True)
+class AnomalyRequest:
+    data: Path
+    #: Without one, the data is clustered first, as the next three say.
+    model: Path | None = None
+    k: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    preparing: PrepareOptions = field(default_factory=PrepareOptions)
+    reading: ReadOptions = ReadOptions()
+    array_name: str | None = None
+    #: List this many rows, whether or not they are anomalies.
+    top: int | None = None
+    threshold: float | None = None
+    out: Path | None = None
+    scale: Scale = field(default_factory=Scale)
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Anomalies:
+    rows: int
+    k: int
+    threshold: float
+    count: int
+    #: The columns of the list, most unusual first: row, cluster, anomaly_score, is_anomaly and reason.
+    listed: dict[str, list[Any]]
+    facts: Sequence[Fact] = ()
+
+
+def find_anomalies(request: AnomalyRequest) -> Anomalies:
+    refuse_misplaced_flags(request.data, request.reading, request.preparing, request.array_name)
+    if request.model and (flags := ["-k"] * bool(request.k) + request.preparing.flags()):
+        raise InputError(f"{flags[0]} is for clustering the data afresh, and cannot go with a model.")
+    if request.out and request.out.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"--out must be a file whose name ends in .csv or .xlsx, not {request.out}.")
+    model = open_model(request.model) if request.model else None
+    if model and not model.has_scores:
+        raise InputError(
+            f"{request.model} holds bare centres, without the spreads that anomalies are judged by."
+        )
+    with ExitStack() as stack:
+        inputs = [path for path in (request.data, request.model) if path]
+        draft = stack.enter_context(staged_file(request.out, inputs, request.force)) if request.out else None
+        work = Path(stack.enter_context(TemporaryDirectory(prefix="kentroid-")))
+        team = stack.enter_context(Team(request.options.get("n_threads")))
+        if is_array_file(request.data):
+            found, cells = _in_array(request, model, work, team), []
+        else:
+            opener = model.open_table if model else open_within
+            table = stack.enter_context(opener(request.data, request.reading, request.scale))
+            found = _in_table(request, model, table, work, team)
+            rows = np.array(found.listed["row"], np.int64) - 1
+            cells = [(column.name, column.cells(rows)) for column in table.columns] if draft else []
+        if draft:
+            taken = [name for name, _ in cells]
+            added = [(unused_name(name, taken), values) for name, values in found.listed.items()]
+            write_table(draft, added[:1] + cells + added[1:])
+    return found
+
+
+def _in_table(
+    request: AnomalyRequest, model: SavedModel | None, table: Table, work: Path, team: Team
+) -> Anomalies:
+    if model is None:
+        fitted = fit_segments(
+            table, Wishes(request.k, request.preparing, request.options), request.scale, work
+        )
+        model = SavedSegments(fitted.segments, request.data)
+    found = _rank(
+        request, model, ((rows.start, model.place(table, rows, team)) for rows in model.batches(table))
+    )
+    for note in model.drift(table, found.count) if request.model else ():
+        warnings.warn(note.say(), stacklevel=2)
+    traits = model.departures(table, np.array(found.listed["row"], np.int64) - 1, team)
+    found.listed["reason"] = ["; ".join(_reason(trait, table) for trait in own) for own in traits]
+    return Anomalies(**vars(found) | {"facts": table.facts})
+
+
+def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, team: Team) -> Anomalies:
+    rows = open_array(request.data, request.array_name, request.scale)
+    if model is None:
+        fitted, _ = fit_rows(
+            rows, request.data, Wishes(request.k, kmeans=request.options), request.scale, work
+        )
+        model = SavedCenters(fitted.to_stored(), request.data)
+    model.check_array(request.data, rows.shape)
+    batches = array_batches(rows, request.data, request.scale)
+    return _rank(request, model, ((start, model.place_features(batch, team)) for start, batch in batches))
+
+
+def _rank(request: AnomalyRequest, model: SavedModel, batches: Iterable[tuple[int, Placed]]) -> Anomalies:
+    threshold = model.threshold if request.threshold is None else request.threshold
+    ranking, rows, count = Ranking(request.top, -np.inf if request.top else threshold), 0, 0
+    for start, placed in batches:
+        ranking.add(start, placed)
+        rows, count = rows + len(placed.cluster), count + int((placed.anomaly_score > threshold).sum())
+    indices, clusters, scores = ranking.ranked()
+    listed = {
+        "row": indices + 1,
+        "cluster": clusters,
+        "anomaly_score": scores,
+        "is_anomaly": scores > threshold,
+    }
+    return Anomalies(
+        rows, len(model.centers), threshold, count, {n: each.tolist() for n, each in listed.items()}
+    )
+
+
+def _reason(trait: Trait, table: Table) -> str:
+    if trait.category is not None:
+        return f"{trait.column} {trait.category} ({formats.percent(trait.usual)} of its segment)"
+    show = date_text if table[trait.column].kind == "date" else formats.number
+    return f"{trait.column} {show(trait.value)} (usually {show(trait.usual)})"

@@ -1,0 +1,88 @@
+"""From an array on disk to its clusters. The columns are used as they are."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import kentroid
+from kentroid.errors import InputError
+from kentroid.kernels.team import Team
+from kentroid.report.names import segment_names
+from kentroid.report.table import write_report
+from kentroid.segments.fitting import Wishes
+from kentroid.selection.choice import KChoice
+from kentroid.selection.choose import choose_k
+from kentroid.sources.npy import NpyWriter
+from kentroid.sources.scale import Scale
+from kentroid.workflows.array_facts import describe_array
+from kentroid.workflows.arrays import ArrayRows, array_sample, open_array, take_rows
+from kentroid.workflows.fit_request import FitRequest, FitSummary
+from kentroid.workflows.output_folder import staged_results
+from kentroid.workflows.saved_models import SavedCenters, open_model
+from kentroid.workflows.starting_centers import centers_for_array
+
+FILES = ("report.html", "labels.npy", "centers.npy", "model.npz")
+
+
+def fit_array(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
+    """The summary, and the arguments of a plot."""
+    if request.xlsx:
+        raise InputError(f"--xlsx is for tables, but {request.data} is an array.")
+    with (
+        staged_results(request.out, FILES, request.inputs, request.force) as stage,
+        request.scale.workspace(request.out) as work,
+    ):
+        rows = open_array(request.data, request.array_name, request.scale)
+        wishes = _wishes(request, rows)
+        model, choice = fit_rows(rows, request.data, wishes, request.scale, work)
+        model.save(stage / "model.npz")
+        np.save(stage / "centers.npy", model.cluster_centers_)
+        saved = SavedCenters(model.to_stored(), stage / "model.npz")
+        with Team(model.n_threads) as team, NpyWriter(stage / "labels.npy", None, np.int32) as labels:
+            facts = describe_array(request, rows, saved, wishes.judging, choice, labels.append, team)
+        write_report(stage / "report.html", facts, request.lang)
+    names, written = (
+        segment_names(facts.segments, facts.columns, request.lang),
+        [request.out / name for name in FILES],
+    )
+    sse = float(model.inertia_) if np.isfinite(model.inertia_) else None
+    summary = FitSummary(
+        facts, request.lang, names, rows.shape[1], sse, int(model.n_iter_), [], written, False
+    )
+    centers = {"centers": model.cluster_centers_, "initial_centers": model.initial_centers_}
+    return summary, {"X": facts.sample.features, "labels": facts.sample.labels, **centers}
+
+
+def fit_rows(
+    rows: ArrayRows, path: Path, wishes: Wishes, scale: Scale, work: Path
+) -> tuple["kentroid.KMeans", KChoice | None]:
+    if wishes.k and wishes.k > len(rows):
+        raise InputError(f"-k is {wishes.k}, but {path} has only {len(rows)} row(s).")
+    k, choice = wishes.k, None
+    if k is None:
+        choice = choose_k(
+            rows if isinstance(rows, np.ndarray) else take_rows(rows, array_sample(rows)), **wishes.judging
+        )
+        k = choice.k
+    model = kentroid.KMeans(k, **wishes.kmeans)
+    if isinstance(rows, np.ndarray) and not scale.scheduler:
+        return model.fit(rows), choice
+    if isinstance(rows, np.ndarray):  # from an .npz file, which the cluster cannot read in pieces
+        np.save(work / "rows.npy", rows)
+    with scale.open(work / "rows.npy" if isinstance(rows, np.ndarray) else path, work, str(path)) as source:
+        return model.fit(source), choice
+
+
+def _wishes(request: FitRequest, rows: ArrayRows) -> Wishes:
+    options = dict(request.options)
+    if request.earlier:
+        earlier = open_model(request.earlier)
+        earlier.check_array(request.data, rows.shape)
+        earlier.check_count(request.k)
+        options = {"metric": earlier.metric} | options | {"init": earlier.centers}
+    elif request.start:
+        options["init"] = centers_for_array(request.start, request.k, rows.shape[1])
+    else:
+        return Wishes(request.k, kmeans=options)
+    return Wishes(len(options["init"]), kmeans=options)

@@ -1,0 +1,97 @@
+"""Label the rows of a file with a saved model."""
+
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from kentroid.errors import InputError
+from kentroid.kernels.team import Team
+from kentroid.preparation.options import PrepareOptions
+from kentroid.segments.model import Placed
+from kentroid.sources.npy import NpyWriter
+from kentroid.sources.scale import Scale
+from kentroid.tables import Fact, ReadOptions, check_fits_excel, write_labels, write_table
+from kentroid.workflows.arrays import array_batches, is_array_file, open_array
+from kentroid.workflows.features import refuse_misplaced_flags
+from kentroid.workflows.fit_table import warn_of_renamed
+from kentroid.workflows.output_folder import staged_file
+from kentroid.workflows.saved_models import SavedModel, open_model
+
+
+@dataclass(frozen=True)
+class PredictRequest:
+    model: Path
+    data: Path
+    out: Path
+    reading: ReadOptions = ReadOptions()
+    array_name: str | None = None
+    scale: Scale = field(default_factory=Scale)
+    threads: int | None = None
+    force: bool = False
+
+
+@dataclass
+class PredictSummary:
+    out: Path
+    sizes: np.ndarray
+    rows: int = 0
+    anomalies: int = 0
+    facts: list[Fact] = field(default_factory=list)
+
+    def count(self, placed: Placed) -> dict[str, np.ndarray]:
+        """Count these rows, and give their columns."""
+        self.rows += len(placed.cluster)
+        self.sizes += np.bincount(placed.cluster + 1, minlength=len(self.sizes) + 1)[1:]
+        self.anomalies += int(placed.is_anomaly.sum())
+        return vars(placed)
+
+
+def predict_file(request: PredictRequest) -> PredictSummary:
+    """Drift and the like are issued as warnings."""
+    refuse_misplaced_flags(request.data, request.reading, PrepareOptions(), request.array_name)
+    is_array = is_array_file(request.data)
+    suffixes = (".npy", ".csv") if is_array else (".csv", ".xlsx")
+    if request.out.suffix.lower() not in suffixes:
+        raise InputError(
+            f"--out must be a file whose name ends in {' or '.join(suffixes)}, not {request.out}."
+        )
+    model = open_model(request.model)
+    summary = PredictSummary(request.out, np.zeros(len(model.centers), np.int64))
+    with (
+        staged_file(request.out, [request.model, request.data], request.force) as draft,
+        Team(request.threads) as team,
+    ):
+        (_label_array if is_array else _label_table)(request, model, draft, summary, team)
+    return summary
+
+
+def _label_table(
+    request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
+) -> None:
+    with model.open_table(request.data, request.reading, request.scale) as table:
+        if draft.suffix.lower() == ".xlsx":
+            check_fits_excel(table, 4)
+        warn_of_renamed(
+            write_labels(draft, table, lambda rows: summary.count(model.place(table, rows, team)))
+        )
+        summary.facts = table.facts
+        for note in model.drift(table, summary.anomalies):
+            warnings.warn(note.say(), stacklevel=2)
+
+
+def _label_array(
+    request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
+) -> None:
+    rows = open_array(request.data, request.array_name, request.scale)
+    model.check_array(request.data, rows.shape)
+    placed = (
+        model.place_features(batch, team) for _, batch in array_batches(rows, request.data, request.scale)
+    )
+    if draft.suffix.lower() == ".csv":
+        write_table(draft, summary.count(Placed.joined(list(placed))))
+        return
+    with NpyWriter(draft, None, np.int32) as labels:
+        for each in placed:
+            labels.append(summary.count(each)["cluster"])
