@@ -1,0 +1,112 @@
+"""The state of a seeding: each row's exact squared distance D² to the nearest seed so far."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kentroid.data.potential import seed_from_pools
+from kentroid.errors import InputError
+from kentroid.gpu import pool
+from kentroid.gpu.codes import encode
+from kentroid.gpu.device import download, upload
+from kentroid.gpu.exact import Points, all_distances
+from kentroid.gpu.partition import DevicePartition
+from kentroid.gpu.rows import DeviceRows
+from kentroid.gpu.search import Search
+from kentroid.kernels.jit import Array
+
+#: A pool may add this share to the seeds, so that the savings measured before it stay telling.
+GROWTH = 0.5
+
+
+class _Distances:
+    def __init__(self, rows: DeviceRows, weights: Tensor | None, rng: np.random.Generator) -> None:
+        """Draws the first seed, by weight alone."""
+        self._rows, self._weights, self._rng = rows, weights, rng
+        self._nearest, self._seeds = rows.new(torch.float64).fill_(1), np.empty(0, np.int64)
+        first = self._draw(1)
+        self.first = int(first[0])
+        self._nearest.fill_(np.inf)
+        self.add(first)
+
+    def _chances(self) -> Tensor:
+        """NaN if no row has any."""
+        masses = self._nearest if self._weights is None else self._nearest * self._weights
+        return masses / masses.sum()
+
+    def _draw(self, count: int) -> Array:
+        # Unlike those of floats, a GPU's running sums of integers are the same on every run.
+        running = (self._chances().nan_to_num_(0) * 2.0**62).long().cumsum(0)
+        targets = (upload(self._rng.random(count), running.device) * running[-1]).long()
+        rows = download(
+            torch.searchsorted(running, targets.minimum(running[-1] - 1).clamp(min=0), right=True)
+        )
+        return rows[rows < self._rows.count]
+
+    def add(self, rows: Array) -> None:
+        search, self._seeds = Search(self._rows.take(rows), self._rows.frame), np.r_[self._seeds, rows]
+        self._nearest.index_fill_(0, upload(rows, self._rows.device), 0)
+        for span, points, codes in self._rows.blocks():
+            search.improve(points, codes, self._nearest[span])
+
+
+class DevicePotential(_Distances):
+    """k-means++, in two passes for each pool: one for the candidates' savings, and one for the seeds' D²."""
+
+    def __init__(
+        self, rows: DeviceRows, weights: Tensor | None, rng: np.random.Generator, trials: int
+    ) -> None:
+        if trials > pool.LARGEST_POOL:
+            raise InputError(f"On a GPU, n_local_trials can be at most {pool.LARGEST_POOL}, not {trials}.")
+        super().__init__(rows, weights, rng)
+        self._trials = trials
+
+    def add_seeds(self, count: int) -> Array:
+        return seed_from_pools(self, self._rng, count, self._trials, pool.LARGEST_POOL)
+
+    def draw(self, count: int) -> Array:
+        """Independent rows with chances weight * D²; none if no row has a chance."""
+        return self._draw(count)
+
+    def costs_of(self, rows: Array) -> Array:
+        return download(self._nearest[upload(rows, self._rows.device)])
+
+    def _savings(self, candidates: Tensor) -> Tensor:
+        total, frame = candidates.new_zeros(len(candidates)), self._rows.frame
+        if self._trials > 1:
+            copies = encode(Points(candidates), frame)
+            for span, _, codes in self._rows.blocks():
+                weights = None if self._weights is None else self._weights[span]
+                total += pool.savings(
+                    copies, len(total), codes, self._nearest[span] * frame.scale**2, weights
+                )
+        return total
+
+    def use_pool(self, candidates: Array, thresholds: Array, seeds: Array) -> tuple[int, Array]:
+        """Fill `seeds` until the pool ends. Returns how many, and the rows accepted for the next seed."""
+        if self._trials > 1:
+            candidates = candidates[: int(max(2, GROWTH * len(self._seeds)) * self._trials)]
+        device, points = self._rows.device, self._rows.take(candidates)
+        known = self._nearest[upload(candidates, device)], upload(thresholds[: len(candidates)], device)
+        measured = self._savings(points), all_distances(Points(points), points)
+        verdicts = download(pool.choose(*known, *measured, self._trials, len(seeds)))
+        chosen = candidates[verdicts == pool.SEED]
+        seeds[: len(chosen)] = chosen
+        if len(chosen):
+            self.add(chosen)
+        return len(chosen), candidates[verdicts == pool.HELD]
+
+
+class DeviceCoverage(_Distances):
+    """k-means||."""
+
+    def draw(self, expected: float) -> Array | None:
+        chances = self._chances()
+        if chances.isnan().any():
+            return None
+        uniforms = upload(self._rng.random(len(chances)), chances.device)
+        return download((uniforms < expected * chances).nonzero()[:, 0])
+
+    def served(self) -> Array:
+        candidates = download(self._rows.take(self._seeds))
+        return DevicePartition(self._rows, self._weights).assign(candidates).weights

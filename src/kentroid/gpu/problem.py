@@ -1,0 +1,91 @@
+"""What the seeding, Lloyd and refinement drivers see of rows on a GPU."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kentroid.data.units import Units
+from kentroid.gpu.device import download, upload
+from kentroid.gpu.exact import Points, all_distances
+from kentroid.gpu.partition import DevicePartition
+from kentroid.gpu.potential import DeviceCoverage, DevicePotential
+from kentroid.gpu.rows import DeviceRows
+from kentroid.gpu.sums import Sums
+from kentroid.kernels.jit import Array
+from kentroid.kernels.team import Team
+from kentroid.metrics.base import Geometry
+from kentroid.problem import BaseProblem, Outcome, State, draw_sample
+
+#: Distances between centres are held this many at a time.
+PAIRS = 1 << 24
+
+
+class DeviceProblem(BaseProblem):
+    def __init__(
+        self,
+        rows: DeviceRows,
+        weights: Array | None,
+        metric: Geometry,
+        dtype: np.dtype,
+        team: Team,
+        deliver: Callable[[Tensor], Any],
+    ) -> None:
+        """`dtype` is that of the centres, and `deliver` puts the labels where the user's rows are."""
+        self._rows, self._host_weights, self._dtype, self._deliver = rows, weights, dtype, deliver
+        self._weights = None if weights is None else upload(weights, rows.device)
+        self.metric, self.team, self.count, self.width, self.peak = (
+            metric,
+            team,
+            rows.count,
+            rows.width,
+            rows.peak,
+        )
+
+    @cached_property
+    def variance(self) -> float:  # type: ignore[override]
+        rows, origin = self._rows, self._rows.frame.origin[None]
+        sums, labels = Sums(origin, rows.low, rows.high), rows.new(torch.int32).zero_()
+        for span, points in rows.points():
+            sums.add(points, labels[span], None)
+        return float(sums.costs / self.count - (sums.means - origin).square().sum()) / self.width
+
+    def partition(self, centers: Array, passes: int) -> DevicePartition:
+        return DevicePartition(self._rows, self._weights)
+
+    def take(self, rows: Array) -> Array:
+        return download(self._rows.take(rows)).astype(self._dtype)
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
+        return draw_sample(self.count, self._host_weights, size, rng)
+
+    def potential(self, rng: np.random.Generator, trials: int) -> DevicePotential:
+        return DevicePotential(self._rows, self._weights, rng, trials)
+
+    def coverage(self, rng: np.random.Generator) -> DeviceCoverage:
+        return DeviceCoverage(self._rows, self._weights, rng)
+
+    def cheapest_merges(self, centers: Array, weights: Array) -> tuple[Array, Array]:
+        points, masses = upload(centers, self._rows.device).double(), upload(weights, self._rows.device)
+        size, best = max(1, PAIRS // len(centers)), []
+        for first in range(0, len(centers), size):
+            own = masses[first : first + size, None]
+            pairs = all_distances(Points(points[first : first + size]), points)
+            pairs *= own * masses / (own + masses).clamp(min=1e-300)
+            pairs.diagonal(first).fill_(np.inf)
+            best.append(pairs.min(dim=1))
+        losses, partners = (download(torch.cat(parts)) for parts in zip(*best, strict=True))
+        return partners, losses
+
+    def outcome(self, state: State, order: Array, centers: Array, units: Units) -> Outcome:
+        rows, (partition, _, tally) = self._rows, state
+        labels = upload(np.argsort(order).astype(np.int32), rows.device)[partition.labels]
+        if rows.stretches is not None:
+            labels.masked_fill_(rows.stretches == 0, 0)
+        sizes = download(torch.bincount(labels, minlength=len(order)))
+        return Outcome(
+            self._deliver(labels), sizes, int(np.count_nonzero(tally.weights)), units.cost(tally.sse)
+        )
