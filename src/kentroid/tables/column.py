@@ -80,6 +80,8 @@ class Column(ABC):
                 "" if missing or shape_of(label).missing else tidied(label)
                 for label, missing in zip(labels, self._missing(examples).tolist(), strict=True)
             ]
+            if self.kind == "number":  # pandas writes 3 as 3.0 once a column has a blank.
+                labels = [label.removesuffix(".0") for label in labels]
         numbering = {"": -1}
         codes = np.empty(len(order), np.int32)
         codes[order] = [numbering.setdefault(label, len(numbering) - 1) for label in labels]

@@ -39,7 +39,7 @@ def settle(table: Table, options: ReadOptions, hints: Hints | None, delimiter: s
 class _Decimals:
     def __init__(self, table: Table, numbers: list[TextColumn], delimiter: str) -> None:
         self._table, self._delimiter = table, delimiter
-        self._in_file = {mark for column in numbers for mark in _shown_marks(column)}
+        self._in_file = {mark for column in numbers if not column.native for mark in _shown_marks(column)}
         # Like 950 and 1,200. If that were a decimal mark, some cells would have fewer digits after it.
         self._grouping: Counter[str] = Counter()
         for column in numbers:
@@ -79,7 +79,9 @@ class _Decimals:
     def warnings(self) -> Iterator[Fact]:
         if self._assumed:
             _, cell = _doubts(self._assumed[0])["."]
-            yield Fact("assumed_decimal", {"columns": [column.name for column in self._assumed], "text": cell})
+            yield Fact(
+                "assumed_decimal", {"columns": [column.name for column in self._assumed], "text": cell}
+            )
 
 
 def _doubts(column: TextColumn) -> dict[str, tuple[int, str]]:

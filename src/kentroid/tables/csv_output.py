@@ -14,6 +14,7 @@ from kentroid.kernels.team import default_threads
 from kentroid.tables.grid import Grid
 from kentroid.tables.output_batch import Batch
 from kentroid.tables.printing import NUMBER_BYTES, join_rows, print_numbers
+from kentroid.tables.scanning import LANES
 
 SIGNIFICANT_DIGITS = 12
 _MAX_THREADS = 4
@@ -57,11 +58,11 @@ def _lines(batch: Batch) -> np.ndarray:
     parts = [_spans(batch.grid, batch.positions)] if batch.grid is not None else []
     parts += map(_printed, batch.added)
     shifts = np.cumsum([0, *(len(text) for text, _, _ in parts)], dtype=np.uint32)
-    text = np.concatenate([text for text, _, _ in parts])
+    text = np.concatenate([*(text for text, _, _ in parts), np.zeros(LANES, np.uint8)])
     begins, ends = (
         np.hstack([part[side] + shift for part, shift in zip(parts, shifts, strict=False)]) for side in (1, 2)
     )
-    out = np.empty(2 * len(text) + 4 * begins.size + 2, np.uint8)
+    out = np.empty(2 * len(text) + 4 * begins.size, np.uint8)
     return out[: join_rows(text, np.ascontiguousarray(begins), np.ascontiguousarray(ends), out)]
 
 

@@ -11,6 +11,7 @@ from io import BufferedReader
 from typing import Any
 
 import chardet
+import numpy as np
 
 from kentroid.errors import InputError
 from kentroid.tables.facts import Fact
@@ -51,7 +52,7 @@ def utf8_pieces(
                 advice = "Name the encoding with --encoding." if piece else "The file seems to be cut short."
                 raise InputError(f"{source}, line {line}: this is not {encoding} text. {advice}") from error
             piece = (text.removeprefix("\ufeff") if first else text).encode(errors="replace")
-        line, first = line + piece.count(b"\n"), False
+        line, first = line + np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")), False
         if piece:
             yield piece
 
@@ -74,7 +75,9 @@ def _pieces(file: BufferedReader, source: str, progress: Progress | None) -> Ite
 def _guess(piece: bytes, source: str) -> str:
     # chardet reads only so far, and most of a table is digits that tell it nothing.
     if b"\0" not in piece[:4096] and not piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        cells = dict.fromkeys(cell for cell in piece.translate(_CELL_BREAKS).split(b"\n") if not cell.isascii())
+        cells = dict.fromkeys(
+            cell for cell in piece.translate(_CELL_BREAKS).split(b"\n") if not cell.isascii()
+        )
         piece = b"\n".join(cells) or piece
     encoding = chardet.detect(piece, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:

@@ -1,6 +1,7 @@
 """pandas and Polars frames, and plain arrays, as tables."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from math import inf
 from typing import Any
 
@@ -79,7 +80,7 @@ def _text_column(values: list[Any], options: ReadOptions) -> Column:
     step = rows_per_grid(1)
     grids = (Grid.of(cells[start : start + step], 1) for start in range(0, len(cells), step))
     (column,) = reduce_grids(grids, 1, Store(inf), options.missing)[1]
-    column.native = any(isinstance(value, float) or hasattr(value, "as_tuple") for value in values)
+    column.native = any(issubclass(kind, float | Decimal) for kind in set(map(type, values)))
     return column
 
 

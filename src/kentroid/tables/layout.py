@@ -88,7 +88,7 @@ class _Head:
     def find_top(self) -> int:
         """The row of column names, or else the first wide row."""
         above = range(self.body.start + 1)
-        wide = [row for row in above if 2 * len(self.filled[row]) > self.usual] or [0]
+        wide = [row for row in above if self._is_wide(row)] or [0]
         if not self.typed:
             full = [row for row in wide if len(self.filled[row]) >= self.usual]
             # A first row with a blank name or two is still the header, unless a gap sets it apart.
@@ -131,6 +131,10 @@ class _Head:
             return False
         bracketed = all(cell[0] in "([（" for cell in self.filled[row] if _kind(cell))
         return bracketed or (odd == len(words) and len(self.rows[row]) > 1)
+
+    def _is_wide(self, row: int) -> bool:
+        # The first column, if it labels the rows, often has no name.
+        return 2 * len(self.filled[row]) + (not self.rows[row][0] and self.usual == 2) > self.usual
 
     def _fit(self, row: int) -> tuple[int, int]:
         """How many of its cells in columns of numbers and dates are such, and how many are something else."""

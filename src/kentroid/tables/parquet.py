@@ -33,18 +33,12 @@ def open_parquet(path: Path, progress: Progress | None) -> Iterator[Sheet]:
             keyed = path.is_dir() and any("=" in part for part in files[0].relative_to(path).parent.parts)
             scan = f"read_parquet([{patterns}], union_by_name=true, hive_partitioning={keyed})"
             described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
-            kinds = {
-                name: kind for name, kind, *_ in described if not re.fullmatch(r"__index_level_\d+__", name)
-            }
+            kinds = {name: kind for name, kind, *_ in described}
             check_width(len(kinds), str(path))
-            size = sum(file.stat().st_size for file in files)
-            yield Sheet(
-                str(path),
-                "parquet",
-                list(kinds),
-                len(kinds),
-                _grids(database, scan, kinds, path, size, progress),
-            )
+            # This is how pandas stores an index that has no name.
+            header = [re.sub(r"^__index_level_\d+__$", "", name) for name in kinds]
+            grids = _grids(database, scan, kinds, path, sum(file.stat().st_size for file in files), progress)
+            yield Sheet(str(path), "parquet", header, len(kinds), grids)
         except duckdb.Error as error:
             raise InputError(f"{path} is damaged or cut short: {str(error).splitlines()[0]}") from error
         except RuntimeError as error:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.tables.scanning import COMMA, CR, LF, NINE, QUOTE, SPACE, ZERO
+from kentroid.kernels.vector import bits, load, lowest_bit, store
+from kentroid.tables.scanning import COMMA, CR, LANES, LF, NINE, QUOTE, SPACE, ZERO
 
 APOSTROPHE, PLUS, MINUS, POINT, EQUALS, AT, LOWER_E = b"'+-.=@e"
 NUMBER_BYTES = 24
@@ -35,33 +36,46 @@ def _is_formula(text: Array, at: int, end: int) -> bool:
     return at < end
 
 
+@inline
+def _put_cell(text: Array, begin: int, end: int, out: Array, size: int) -> int:
+    if end - begin < LANES:
+        run = load(text, begin, LANES)
+        numeric = bits(run >= ZERO) & bits(run <= NINE) | bits(run == POINT) | bits(run == MINUS) & 1
+        if lowest_bit(~numeric) >= end - begin:
+            store(out, size, run)
+            return size + end - begin
+    quoted = False
+    for at in range(begin, end):
+        byte = text[np.uint64(at)]
+        quoted |= (byte == COMMA) | (byte == QUOTE) | (byte == LF) | (byte == CR)
+    out[size] = QUOTE
+    size += quoted
+    out[size] = APOSTROPHE
+    size += _is_formula(text, begin, end)
+    for at in range(begin, end):
+        byte = text[np.uint64(at)]
+        out[np.uint64(size)], out[np.uint64(size + 1)] = byte, QUOTE
+        size += 1 + (byte == QUOTE)
+    out[size] = QUOTE
+    return size + quoted
+
+
 @kernel
 def join_rows(text: Array, begins: Array, ends: Array, out: Array) -> int:
-    """Write the cells text[begins:ends] as lines of CSV, with formulas escaped. Returns their length."""
+    """Write the cells text[begins:ends] as lines of CSV, with formulas escaped, and return their length.
+
+    `text` and `out` must each have LANES bytes to spare.
+    """
     rows, width = begins.shape
     size = 0
     for row in range(rows):
+        if width == 1 and begins[row, 0] == ends[row, 0]:  # A blank line would not be a row.
+            out[size], out[size + 1] = QUOTE, QUOTE
+            size += 2
         for column in range(width):
-            begin, end = np.int64(begins[row, column]), np.int64(ends[row, column])
-            start, escaped = size, _is_formula(text, begin, end)
-            out[size] = APOSTROPHE
-            size += escaped
-            needs_quotes = width == 1 and begin == end
-            for at in range(begin, end):
-                byte = text[np.uint64(at)]
-                needs_quotes |= (byte == COMMA) | (byte == QUOTE) | (byte == LF) | (byte == CR)
-                out[np.uint64(size)] = byte
-                size += 1
-            if needs_quotes:
-                out[start], out[start + 1] = QUOTE, APOSTROPHE
-                size = start + 1 + escaped
-                for at in range(begin, end):
-                    out[size], out[size + 1] = text[at], QUOTE
-                    size += 1 + (text[at] == QUOTE)
-                out[size] = QUOTE
-                size += 1
-            out[size] = COMMA if column + 1 < width else LF
-            size += 1
+            size = _put_cell(text, np.int64(begins[row, column]), np.int64(ends[row, column]), out, size) + 1
+            out[size - 1] = COMMA
+        out[size - 1] = LF
     return size
 
 

@@ -21,7 +21,7 @@ def reduce_grids(
     grids: Iterable[Grid], width: int, store: Store, missing: Sequence[str]
 ) -> tuple[Grids, list[TextColumn]]:
     reducer = _Reducer(width, store, _fingerprints(missing))
-    threads = min(width, max(1, default_threads() - 1), _MAX_THREADS)
+    threads = min(width, default_threads(), _MAX_THREADS)
     shares = list(pairwise(np.linspace(0, width, threads + 1, dtype=int).tolist()))
     kept, n_rows = [], 0
     running: list[Future[None]] = []

@@ -3,9 +3,12 @@
 import numpy as np
 
 from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.vector import bits, load, lowest_bit, store
 
 TAB, LF, CR, SPACE, QUOTE, COMMA, ZERO, NINE, SEMICOLON = b'\t\n\r ",09;'
-NO_BYTE = -1
+NO_BYTE = 0xFF
+"""It is never part of UTF-8."""
+LANES = 32
 
 # Codes that every column has. A cell with one of the last two keeps its whole fingerprint in `high`.
 EMPTY, PROSE, DECLARED_MISSING, FIRST_SHAPE = range(4)
@@ -16,6 +19,8 @@ SHAPE_SLOTS = 2 * MAX_SHAPES
 MAX_SHAPE_BYTES = 64
 WORD_DIGITS = 18
 """How many digits go in each of a cell's two 64-bit words."""
+_WIDE_ZERO = int.from_bytes("０".encode())
+_CACHED_ROWS = 256
 MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -29,6 +34,22 @@ def _past_spaces(data: Array, at: int) -> int:
     while at < len(data) and data[at] == SPACE:
         at += 1
     return at
+
+
+@inline
+def _copy_bare(data: Array, at: int, delimiter: int, text: Array, end: int) -> tuple[int, int]:
+    """Returns where the cell ends in `data` and in `text`."""
+    while at + LANES <= len(data):
+        run = load(data, at, LANES)
+        store(text, end, run)
+        stops = bits(run == delimiter) | bits(run == LF) | bits(run == CR)
+        if stops:
+            return at + lowest_bit(stops), end + lowest_bit(stops)
+        at, end = at + LANES, end + LANES
+    while at < len(data) and not _ends_cell(data[at], delimiter):
+        text[end] = data[at]
+        at, end = at + 1, end + 1
+    return at, end
 
 
 @inline
@@ -97,11 +118,7 @@ def split_rows(
                 elif delimiter != TAB and (inner > 0 or closing >= size):
                     return rows, start, line + breaks, True
             if not quoted:
-                end = begin
-                while at < size and not _ends_cell(data[np.uint64(at)], delimiter):
-                    text[np.uint64(end)] = data[np.uint64(at)]
-                    end += 1
-                    at += 1
+                at, end = _copy_bare(data, at, delimiter, text, begin)
             cells += 1
             # In a table of one column, "" is how a blank cell is told from a blank line.
             if _is_filled(text, begin, end) or (quoted and delimiter == NO_BYTE):
@@ -130,7 +147,7 @@ def _shape_of(text: Array, begin: int, end: int) -> tuple[np.uint64, np.uint64, 
     for at in range(begin, end):
         byte = np.int64(text[np.uint64(at)])
         recent = (recent << 8 | byte) & 0xFFFFFF
-        if (ZERO <= byte <= NINE or 0xEFBC90 <= recent <= 0xEFBC99) and digits < 2 * WORD_DIGITS:
+        if (ZERO <= byte <= NINE or _WIDE_ZERO <= recent <= _WIDE_ZERO + 9) and digits < 2 * WORD_DIGITS:
             digit = np.uint64(byte & 15)
             if digits < WORD_DIGITS:
                 high = high * np.uint64(10) + digit
@@ -164,9 +181,9 @@ def reduce_cells(
     which a new shape is first seen. `missing` has the fingerprints of further spellings of a blank.
     """
     width, rows = codes.shape
-    for top in range(0, rows, 256):
+    for top in range(0, rows, _CACHED_ROWS):
         for column in range(first, last):
-            for row in range(top, min(rows, top + 256)):
+            for row in range(top, min(rows, top + _CACHED_ROWS)):
                 begin, end = offsets[row * width + column], offsets[row * width + column + 1]
                 shape, high, low, digits = _shape_of(text, begin, end)
                 fingerprint = shape + high + low * MIX

@@ -10,7 +10,7 @@ import numpy as np
 
 from kentroid.errors import InputError
 
-DEFAULT_MEMORY = 1 << 30
+DEFAULT_MEMORY = 512 << 20
 
 
 class Store:

@@ -56,11 +56,12 @@ class TextColumn(Column):
         self.n_numbers = self._count(lambda shape: shape.number)
         filled = self.n_rows - self._count(lambda shape: shape.missing_number)
         # Spelled like 20240131, a date is also a number.
-        compact = self._count(lambda shape: shape.number and shape.date and "year" in shape.date.fields)
-        dated = self._count(lambda shape: shape.date and not shape.number) or compact >= MAJORITY * filled > 0
+        eights = self._count(lambda shape: shape.number and shape.date and "year" in shape.date.fields)
+        compact = eights >= MAJORITY * filled > 0
+        dated = compact or self._count(lambda shape: shape.date and not shape.number)
         self.date_evidence = self._weigh_dates() if dated else DateEvidence([], {}, 0)
         self.n_dates = max(self.date_evidence.valid.values(), default=0)
-        if self.n_numbers >= MAJORITY * filled > 0 and self.n_dates < self.n_numbers:
+        if self.n_numbers >= MAJORITY * filled > 0 and not (compact and self.n_dates >= self.n_numbers):
             self.kind = "number"
         elif self.n_dates >= MAJORITY * filled > 0:
             self.kind = "date"

@@ -43,9 +43,10 @@ def write_workbook(path: Path, names: list[str], batches: Iterable[Batch]) -> No
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in _FORMATS.items()}
         sheet.freeze_panes(1, 0)
+        sheet.set_row(0, None, bold)
         for column, name in enumerate(names):
             sheet.set_column(column, column, min(40, max(12, len(name.encode()) + 4)))
-            sheet.write_string(0, column, name, bold)
+            _write_text(sheet, 0, column, name, name)
         line = 0
         for line, row in enumerate((row for batch in batches for row in _rows(batch)), 1):
             _check_size(line, len(names))

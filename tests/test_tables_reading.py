@@ -1,0 +1,332 @@
+"""Files as people save them give the table that was meant, or an error that names the place."""
+
+import csv
+import datetime
+import gzip
+import io
+import random
+import tracemalloc
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+
+from kentroid.errors import InputError
+from kentroid.tables import ReadOptions, decoding, from_frame, grid, open_lines, open_table, splitting
+
+NAMES = ["id", "name", "age", "spend"]
+ROWS = [[f"{i:04d}", f"Zoë Núñez {i}", str(20 + i), f"{1000 + 37.25 * i:.2f}"] for i in range(12)]
+
+
+def text_of(rows, delimiter=",", end="\n", **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=delimiter, lineterminator=end, **dialect).writerows(rows)
+    return buffer.getvalue()
+
+
+CLEAN, BODY = text_of([NAMES, *ROWS]), text_of(ROWS)
+HEADER = CLEAN.removesuffix(BODY)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="t.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        with open_table(path, ReadOptions(**options)) as table:
+            return table
+
+    return read
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 4000)
+    monkeypatch.setattr(grid, "GRID_CELLS", 1)
+
+
+def keys(table):
+    return [fact.key for fact in table.facts]
+
+
+SAVED = {
+    "semicolons": text_of([NAMES, *ROWS], ";"),
+    "tabs": text_of([NAMES, *ROWS], "\t"),
+    "bars": text_of([NAMES, *ROWS], "|"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "quoted": text_of([NAMES, *ROWS], quoting=csv.QUOTE_ALL),
+    "spaces before quotes": text_of([NAMES, *ROWS], quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "declared separator": "sep=;\n" + text_of([NAMES, *ROWS], ";"),
+    "title": "Customers, by age\n\n" + CLEAN,
+    "padded title": "Customers,,,\n,,,\nExported,2024-01-31,,\n" + CLEAN,
+    "comments": "# one\n# two\n" + CLEAN,
+    "group names": "Who,,How much,\n" + CLEAN,
+    "units": HEADER + ",,years,USD\n" + BODY,
+    "dashes": HEADER + ",,-,-\n" + BODY,
+    "empty rows": CLEAN.replace("\n0003", "\n\n  \n,,,\n0003") + ",,,\n\n",
+    "totals": CLEAN + "Total,,306,14458.5\n",
+    "notes": CLEAN + "\nSource: shop, web\nAll rights reserved",
+    "repeated header": CLEAN.replace("\n0006", f"\n{HEADER}0006"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators but in the header": HEADER + BODY.replace("\n", ",\n"),
+    "margin": "".join(f",{line}" for line in CLEAN.splitlines(True)),
+    "saved again with the wrong separator": text_of([NAMES, *ROWS], ";", ";;,,,\n") + ";;;;;,,\n",
+    "gzip": gzip.compress(CLEAN.encode()),
+} | {name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")}
+
+
+@pytest.mark.parametrize("variant", SAVED)
+def test_ways_of_saving_give_the_same_table(read, variant):
+    table = read(SAVED[variant])
+    assert (table.names, table.cells()) == (NAMES, ROWS)
+    assert table["spend"].numbers().tolist() == [float(row[3]) for row in ROWS]
+    for fact in table.facts:
+        assert fact.say().isprintable() and fact.say("zh") != fact.say()
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
+@pytest.mark.parametrize("first", [0, 900])
+def test_chinese_is_found_wherever_it_starts(read, small_pieces, encoding, first):
+    rows = [[str(i), "北京" if i >= first else "none", f"{i}.5"] for i in range(1000)]
+    assert read(text_of([["id", "city", "x"], *rows]).encode(encoding)).cells() == rows
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_cells_come_back_as_the_csv_module_wrote_them(read, small_pieces, seed):
+    rng = random.Random(seed)
+    parts = ["a", "7", " ", ",", ";", "\t", '"', "\n", "\r\n", "é", "中", "x" * 40]
+    rows = [[str(i), *("".join(rng.choices(parts, k=rng.randrange(5))) for _ in "ab")] for i in range(600)]
+    text = text_of([["n", "a", "b"], *rows], ",;\t|"[seed % 4], "\r\n")
+    table = read(text)
+    assert len(list(table.batches())) > 3
+    assert table.cells() == rows
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=",;\t|"[seed % 4])
+    assert table.lines().tolist() == [reader.line_num + 1 for _ in reader][:-1]
+    chosen = [599, 3, 300, 3]
+    assert table["b"].cells(chosen) == [rows[i][2] for i in chosen]
+    codes, labels = table["a"].categories(verbatim=True)
+    assert [[*labels, ""][code] for code in codes] == [row[1] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "first"),
+    [
+        ("1.5,2\n3.5,7\n2,9\n", ["column_1", "column_2"], ["1.5", "2"]),
+        ("ann,1.5,2\nbob,3.5,7\nkim,2,9\n", ["column_1", "column_2", "column_3"], ["ann", "1.5", "2"]),
+        ("1,5;2,5\n3,5;7,5\n", ["column_1", "column_2"], ["1,5", "2,5"]),
+        ("0,1,2\n.5,7,1.5\n3.5,7,2\n", ["0", "1", "2"], [".5", "7", "1.5"]),
+        ("land,2019,2020\nPeru,5,6\nChad,7,3\n", ["land", "2019", "2020"], ["Peru", "5", "6"]),
+        ("2024-01,2024-02\n5,6\n7,3\n", ["2024-01", "2024-02"], ["5", "6"]),
+        (",a\n0,5\n1,6\n", ["column_1", "a"], ["0", "5"]),
+        ('"a","b"\n"Ohio",1,2\n"Utah",3,5\n', ["column_1", "a", "b"], ["Ohio", "1", "2"]),
+        ("a,a,a_2, b \n1,5,3,4\n", ["a", "a_3", "a_2", "b"], ["1", "5", "3", "4"]),
+        ("price\n1,5\n2,25\n", ["price"], ["1,5"]),
+        ('text\n""\n"a, b"\nc, d\ne\n', ["text"], [""]),
+        ("x  y\n 1  2.5\n10  3.5\n", ["x", "y"], ["1", "2.5"]),
+        ("user,item\nann,tea\nbob,tea\n", ["user", "item"], ["ann", "tea"]),
+        ("Report,Sales\nMade,2024-01-31\n\nshop,sum\nA,1\nB,2\nC,4\nD,3\n", ["shop", "sum"], ["A", "1"]),
+        (
+            "Sales report\nMade by Ann\n\nshop,sum,when\nA,1,2024-01-31\n",
+            ["shop", "sum", "when"],
+            ["A", "1", "2024-01-31"],
+        ),
+        ("name,age\nAnn,pending\nBob,30\nKim,31\nLee,35\n", ["name", "age"], ["Ann", "pending"]),
+        ("a,b\n,\nNA,NA\n1,2\n3,5\n", ["a", "b"], ["NA", "NA"]),
+        ('n\tsaid\n1\t"Hi\n2\t5" disk\n3\t"So" he said\n', ["n", "said"], ["1", '"Hi']),
+    ],
+)
+def test_the_header_is_found(read, text, names, first):
+    table = read(text)
+    assert (table.names, table.cells([0])) == (names, [first])
+
+
+def test_a_last_row_with_only_a_name_is_a_row(read):
+    assert read("name,age,spend\nAnn Lee,1,2\nBob Ray,3,5\nKim Ito,,\n").n_rows == 3
+    assert read("shop,kind,sum\nShell,oil,1\nBP,oil,3\nTotal,oil,7\n").n_rows == 3
+
+
+def test_flags_override_the_guesses(read):
+    assert read(SAVED["totals"], skip_footer=0).n_rows == 13
+    assert read(CLEAN, skip_footer=2).cells() == ROWS[:-2]
+    assert read(SAVED["units"], skip_rows=0).n_rows == 13
+    assert read("a,b,c,d\n\n" + CLEAN, skip_rows=2).names == NAMES
+    assert read(CLEAN, header=False).cells() == [NAMES, *ROWS]
+    assert read(BODY, header=True).names == ROWS[0]
+    assert read("a:b\n1:2\n", delimiter=":").names == ["a", "b"]
+    assert read("имя,x\nя,1\n".encode("koi8-r"), encoding="koi8-r").names == ["имя", "x"]
+    assert read("a,b\n1,-1\n2,5\n", missing=("-1",))["b"].n_missing == 1
+    assert ReadOptions(delimiter="\t", header=False, missing=("-1",)).flags() == [
+        "--delimiter", "tab", "--no-header", "--missing=-1",
+    ]  # fmt: skip
+
+
+def test_rows_whose_blank_ends_were_dropped_are_padded_with_a_warning(read):
+    table = read("a,b,c\n1,2,3\n4,5\n6,7,9\n")
+    assert table.cells([1]) == [["4", "5", ""]] and "short_rows" in keys(table)
+
+
+LONG = "a,b,c\n" + "1.5,2,30\n" * 2000
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (" \n\n", "is empty"),
+        ("a,b\n", "column names but no rows"),
+        (LONG + "1,2,3,4\n" + LONG[6:], r"line 2002: the row has 4 cell\(s\), but the table has 3"),
+        (LONG + "1,2\n" + LONG[6:], "line 2002: the row has 2.*--pad-rows"),
+        (LONG + "1.5,2", "line 2002.*cut short"),
+        ("a,b,c\n1,2,3\n4,5", "line 3.*cut short"),
+        (LONG + '1,"2,3\n' + LONG[6:], "line 2002: a quote"),
+        (LONG + '1,2,"ab', "line 2002: a quote"),
+        (("é" + LONG).encode() + b"1,2,\xff\n", "line 2002: this is not utf-8"),
+        (gzip.compress(LONG.encode())[:-20], "cut short"),
+        ("1,abc,3\n4,5,6\n7,8,2\n", "--header or --no-header"),
+        ("0,1,2\n4,5,9\n7,8,2\n", "--header or --no-header"),
+        (random.Random(0).randbytes(3000), "not text"),
+        ("<html><table></table>", "web page"),
+        (b"PK\x03\x04 nothing", "damaged"),
+        (b"PAR1\x15 nothing more", "damaged"),
+        ('{"a": 1}\n\n{"a": 2\n', "line 3.*not valid JSON"),
+        ('{"a": 1}\n[2]\n', "line 2: expected an object"),
+        ("x," * grid.MAX_COLUMNS + "x\n", "the limit is 50,000"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_bad_input_is_named(read, monkeypatch, content, message):
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 4000 if len(content) < 50_000 else 1 << 20)
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_an_endless_row_is_refused(read, small_pieces, monkeypatch):
+    monkeypatch.setattr(splitting, "MAX_ROW_BYTES", 1 << 14)
+    with pytest.raises(InputError, match="line 2002: the row is longer"):
+        read(LONG + '"' + LONG * 3)
+
+
+def test_flags_for_another_format_are_refused(read):
+    with pytest.raises(InputError, match="--sheet does not apply"):
+        read(CLEAN, sheet="one")
+
+
+def test_columns_are_found_by_a_near_name(read):
+    table = read("Order Count,x\n1,5\n")
+    assert table["order_count"] is table.columns[0]
+    with pytest.raises(InputError, match="Did you mean 'Order Count'"):
+        table["Order Cuont"]
+
+
+def test_a_file_of_lines(tmp_path):
+    (tmp_path / "t.txt").write_bytes(b'a, "b\r\n\r\nc\n')
+    with open_lines(tmp_path / "t.txt") as table:
+        assert table["text"].cells() == ['a, "b', "", "c"]
+
+
+def test_a_table_past_its_budget_is_the_same_and_stays_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 1 << 16)
+    values = np.random.default_rng(0).normal(size=(50_000, 8)).round(6)
+    pl.DataFrame(values).write_csv(tmp_path / "t.csv")
+    with open_table(tmp_path / "t.csv") as table:
+        cells = table.cells(table.sample(50))
+    steps = []
+    tracemalloc.start()
+    with open_table(
+        tmp_path / "t.csv", memory=0, scratch=tmp_path, progress=lambda *s: steps.append(s)
+    ) as table:
+        for rows in table.batches():
+            assert (np.column_stack([column.numbers(rows) for column in table.columns]) == values[rows]).all()
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        assert table.cells(table.sample(50)) == cells
+    assert held < values.nbytes / 4
+    assert steps[-1][0] == steps[-1][1] and len(steps) > 10
+    assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+def workbook(sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def test_a_workbook(read):
+    rows = [[None, f"{i:03d}", 1.234 + i, datetime.date(2024, 2, 1 + i), "1,5", i > 0] for i in range(4)]
+    data = [["Customers"], [], [None, "id", "x", "day", "y", "on"], *rows, [None, "Total", 10.9]]
+    content = workbook({"About": [["Read this"]], "Data": data, "Other": [["a"], [1]]})
+    table = read(content, "t.xlsx")
+    assert table.cells([0]) == [["000", "1.234", "2024-02-01", "1,5", "FALSE"]]
+    assert [table[name].numbers()[0] for name in "xy"] == [1.234, 1.5]
+    assert table.place(3).endswith("t.xlsx, row 7") and table.n_rows == 4
+    assert {"sheet", "title", "footer"} <= set(keys(table))
+    assert read(content, sheet="other").names == read(content, sheet="3").names == ["a"]
+    with pytest.raises(InputError, match="no sheet 'May'. Its sheets are 'About', 'Data', 'Other'"):
+        read(content, sheet="May")
+
+
+def test_json_lines_keep_numbers_as_typed_and_take_late_keys(read, monkeypatch):
+    monkeypatch.setattr("kentroid.tables.json_lines.GRID_CELLS", 4)
+    lines = ['{"a": 1.50, "b": {"c": "x"}}', '{"a": null}', '{"d": [1, "é"], "a": 2, "e": true}']
+    for content in ("\n".join(lines), f"[{','.join(lines)}]"):
+        table = read(content, "t.jsonl")
+        assert table.names == ["a", "b.c", "d", "e"]
+        assert table.cells() == [["1.50", "x", "", ""], ["", "", "", ""], ["2", "", '[1, "é"]', "true"]]
+
+
+FRAME = {
+    "id": [2**60 + 1, None, 3],
+    "x": [1.234, None, -5e-7],
+    'say "it"': ['a,"b"\n', None, "NA"],
+    "day": [datetime.date(1970, 1, 3), None, datetime.date(1969, 12, 31)],
+    "at": [datetime.datetime(1970, 1, 1, 12, tzinfo=datetime.UTC), None, None],
+    "price": ["$1,234.50", None, "(3)"],
+    "on": [True, None, False],
+}
+
+
+@pytest.mark.parametrize("form", ["polars", "pandas", "arrow types", "parquet"])
+def test_typed_columns(tmp_path, form):
+    frame = pl.DataFrame(FRAME)
+    if form == "parquet":
+        frame.write_parquet(tmp_path / "t[1].parquet")
+        with open_table(tmp_path / "t[1].parquet") as table:
+            pass
+    elif form == "pandas":
+        table = from_frame(pd.DataFrame(FRAME | {"id": pd.array(FRAME["id"], "Int64")}))
+    else:
+        table = from_frame(frame if form == "polars" else frame.to_pandas(use_pyarrow_extension_array=True))
+    assert [column.kind for column in table.columns] == "number number text date date number text".split()  # noqa: SIM905
+    assert table["id"].cells() == [str(2**60 + 1), "", "3"]
+    assert table['say "it"'].cells() == ['a,"b"\n', "", "NA"]
+    np.testing.assert_array_equal(table["x"].numbers(), [1.234, np.nan, -5e-7])
+    np.testing.assert_array_equal(table["price"].numbers(), [1234.5, np.nan, -3])
+    np.testing.assert_array_equal(table["day"].dates(), [2, np.nan, -1])
+    assert table["at"].dates([0]).tolist() == [0.5]
+    assert table["on"].categories()[0].tolist() == [0, -1, 1]
+
+
+def test_a_folder_of_parquet_files_is_read_in_order(tmp_path):
+    (tmp_path / "year=2024").mkdir()
+    for part in (10, 2, 1):
+        pl.DataFrame({"x": [part]}).write_parquet(tmp_path / "year=2024" / f"part.{part}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    with open_table(tmp_path) as table:
+        assert table.cells() == [["1", "2024"], ["2", "2024"], ["10", "2024"]]
+
+
+def test_frames_with_repeated_names_and_plain_arrays():
+    assert from_frame(pd.DataFrame([[1, 2, 3]], columns=["a", "a", 5])).names == ["a", "a_2", "5"]
+    assert from_frame(np.eye(2))["column_2"].numbers().tolist() == [0, 1]
+    with pytest.raises(InputError, match="no rows"):
+        from_frame(pd.DataFrame({"a": pd.Series([], dtype=str)}))
