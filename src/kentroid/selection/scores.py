@@ -12,7 +12,8 @@ from kentroid.kernels.jit import Array
 from kentroid.metrics.cosine import Cosine
 from kentroid.problem import Problem
 from kentroid.seeding.plusplus import plusplus_rows
-from kentroid.selection.silhouette import CHUNK_VALUES, from_sums
+from kentroid.selection.cluster_distances import CHUNK_VALUES
+from kentroid.selection.silhouette import from_sums
 from kentroid.selection.sweep import Solution
 
 METHODS = ("elbow", "seeding", "silhouette", "calinski_harabasz", "davies_bouldin", "bic", "gap")

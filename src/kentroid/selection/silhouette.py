@@ -1,7 +1,6 @@
 """Silhouettes (Rousseeuw, 1987): how much nearer a row is to its own cluster than to the next."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,19 +8,12 @@ import numpy as np
 
 from kentroid import validation
 from kentroid.data.matrix import Matrix
-from kentroid.data.screens import EVERY_SLOT
-from kentroid.kernels.jit import Array, aligned, pieces
-from kentroid.kernels.rows import BLOCK
-from kentroid.kernels.silhouette import PANELS_PER_TASK, Queries, sum_by_cluster
-from kentroid.kernels.target import PANEL
+from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics import BUILT_IN, geometry_of
+from kentroid.selection.cluster_distances import own_and_other
 from kentroid.selection.inputs import by_label, numbered, stratified
 from kentroid.validation import Seed, require_count
 
-ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-#: Values in a matrix of distances, or in a dense copy of sparse rows, held at a time.
-CHUNK_VALUES = 1 << 22
 #: An estimate is exact up to this many rows. Past it, rows are compared with at most about MOST_COMPARED.
 MOST_EXACT, MOST_COMPARED = 10_000, 50_000
 
@@ -58,70 +50,6 @@ def from_sums(own: Array, other: Array, sizes: Array) -> Array:
         return np.where(sizes > 1, np.nan_to_num((other - within) / np.maximum(within, other)), 0)
 
 
-def _by_tile(
-    matrix: Matrix, scored: Array, clusters: Array, ends: Array, squared: bool
-) -> tuple[Array, Array]:
-    """`matrix` is dense, sorted by cluster, and ours to change."""
-    # A silhouette ignores scale, so this one leaves squares the most room on both sides.
-    top = np.finfo(matrix.dtype).maxexp // 3
-    np.ldexp(matrix.array, top - math.frexp(matrix.peak())[1], out=matrix.array)
-    panels, team = pieces(len(scored), PANEL), matrix.team
-    padded = np.resize(np.arange(len(scored)), (panels, PANEL))
-    values = aligned((panels, matrix.width, PANEL), matrix.dtype)
-    values[:] = matrix.rows[scored[padded]].transpose(0, 2, 1)
-    sums = np.zeros((2, panels, PANEL))
-    queries = Queries(values, clusters[padded].astype(np.float64), *sums, np.full((panels, PANEL), np.inf))
-    cycles = len(scored) * matrix.count * (2 + matrix.width / 6)
-    arguments = (
-        matrix.rows,
-        ends,
-        queries,
-        squared,
-        EVERY_SLOT,
-        aligned((team.size, BLOCK, PANEL), matrix.dtype),
-    )
-    team.run(sum_by_cluster, pieces(panels, PANELS_PER_TASK), cycles, *arguments)
-    return queries.own.reshape(-1)[: len(scored)], queries.other.reshape(-1)[: len(scored)]
-
-
-def _by_chunks(
-    distances_to: Callable[[Array], Array], scored: Array, clusters: Array, ends: Array, step: int
-) -> tuple[Array, Array]:
-    """`distances_to(some)` has a line for each of the sorted rows, and a column for each of some of them."""
-    (own, other), sizes = np.empty((2, len(scored))), np.diff(ends, prepend=0)
-    for first in range(0, len(scored), step):
-        part = slice(first, first + step)
-        distances, columns = distances_to(scored[part]), np.arange(len(scored[part]))
-        distances[scored[part], columns] = 0
-        sums = np.add.reduceat(distances, ends - sizes, dtype=np.float64)
-        own[part], sums[clusters[part], columns] = sums[clusters[part], columns], np.inf
-        other[part] = (sums / sizes[:, None]).min(axis=0)
-    return own, other
-
-
-def _measurer(matrix: Matrix, order: Array, metric: Any, options: dict[str, Any]) -> Callable[[Array], Array]:
-    """What `_by_chunks` needs, for the rows that `order` lists."""
-    if metric == "precomputed":
-        return lambda some: matrix.take(order[some])[:, order].T
-    rows = matrix.subset(order)
-    if isinstance(metric, tuple) or metric in ("euclidean", "manhattan") and not options:
-        return lambda some: geometry_of(metric).distances(rows, rows.take(some))
-    if metric == "cosine":
-        unit, norms = rows.normalized(np.float64)
-        zero = norms == 0  # at distance 1 from everything
-        return lambda some: np.where(
-            zero[:, None] | zero[some], 1, BUILT_IN["euclidean"].distances(unit, unit.take(some)) ** 2 / 2
-        )
-    from sklearn.metrics import pairwise_distances
-
-    # SciPy would otherwise estimate these from each chunk.
-    if metric == "seuclidean" and "V" not in options:
-        options["V"] = rows.array.var(axis=0, ddof=1)
-    if metric == "mahalanobis" and "VI" not in options:
-        options["VI"] = np.linalg.inv(np.cov(rows.array.T))
-    return lambda some: pairwise_distances(rows.array, rows.array[some], metric, **options)
-
-
 def _silhouettes(
     matrix: Matrix, labels: Array, compared: Array, scored: Array, metric: Any, options: dict[str, Any]
 ) -> Array:
@@ -130,19 +58,7 @@ def _silhouettes(
     order, sizes = by_label(labels), np.bincount(labels)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    task = places[scored], labels[scored], np.cumsum(sizes)
-    metric = ALIASES.get(metric, metric) if isinstance(metric, str) else metric
-    tiled = metric in ("euclidean", "sqeuclidean", "cosine") and not matrix.is_sparse and not options
-    if tiled:
-        rows = matrix.subset(compared[order])
-        if metric == "cosine":  # proportional to the squared distance between unit vectors
-            rows, norms = rows.normalized(np.float64)
-            tiled = bool(norms.all())
-    if tiled:
-        sums = _by_tile(rows, *task, metric != "euclidean")
-    else:
-        step = pieces(CHUNK_VALUES, max(len(order), matrix.width))
-        sums = _by_chunks(_measurer(matrix, compared[order], metric, options), *task, step)
+    sums = own_and_other(matrix, compared[order], np.cumsum(sizes), places[scored], metric, options)
     return from_sums(*sums, sizes[labels[scored]])
 
 

@@ -1,6 +1,6 @@
 """The "auto" rule: the k with the most evidence, from valleys between its clusters and a bend in the cost.
 
-The constants were fitted to generated clusters and noise of many kinds; `benchmarks/choosing_k.py` tests them.
+The constants were fitted to generated clusters and noise of many kinds.
 """
 
 import math
