@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from kentroid import KMeans, Metric, neighbor_index, neighbors
+from kentroid import KMeans, Metric, Segmenter, cluster_texts, neighbor_index, neighbors
 
 
 def blobs(rows, columns, dtype=np.float64, seed=0):
@@ -110,6 +110,24 @@ def test_the_index_owns_its_rows_and_pickles():
     index = neighbors(Peer(4, random_state=0).fit(X), X)
     X[:] = 0
     assert_nearest(pickle.loads(pickle.dumps(index)).query(query, 3), distances)
+
+
+def test_a_segmenter_compares_prepared_rows_and_passes_over_empty_ones():
+    frame = pd.DataFrame(blobs(200, 2) * [1, 1000], columns=["age", "spend"])
+    frame.loc[0] = np.nan
+    model = Segmenter(3).fit(frame)
+    index, features = neighbors(model, frame), np.asarray(model.transform(frame))
+    assert_nearest(index.query(frame[5:9][["spend", "age"]], 4), cdist(features[5:9], features))
+    with pytest.raises(ValueError, match="Query 0 .* has nothing"):
+        index.query(frame[:2], 4)
+
+
+def test_a_text_model_compares_texts():
+    rng, topics = np.random.default_rng(0), ["rain wind storm cloud snow", "goal match team coach league"]
+    texts = ["", *(" ".join(rng.choice(topics[at % 2].split(), 4)) for at in range(40))]
+    result = cluster_texts(texts, 2)
+    for model in (result, result.model):
+        assert (neighbors(model, texts).query("The team and its coach", 20).indices % 2 == 0).all()
 
 
 def test_bad_input_names_its_cause():

@@ -1,5 +1,7 @@
 """Nearest neighbours through an inverted index: a query searches only the rows of the clusters near it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,14 +32,14 @@ class Neighbors(NamedTuple):
     indices: Array
 
 
-def neighbors(model: Any, X: Any) -> "NeighborIndex":
+def neighbors(model: Any, X: Any) -> "NeighborIndex | ItemIndex":
     """Index the rows of X by a fitted model's clusters, to find the nearest of them to any row.
 
     Parameters
     ----------
-    model : a fitted KMeans or MiniBatchKMeans, kentroid's or scikit-learn's
+    model : a fitted KMeans or MiniBatchKMeans (kentroid's or scikit-learn's), Segmenter, or text model
         It gives the centres, the metric and the threads. About sqrt(len(X)) clusters search fastest.
-    X : array, data frame or SciPy sparse matrix
+    X : array, data frame or SciPy sparse matrix; for a text model, texts
         The rows to search among, which need not be those that the model was fitted on. They are copied.
 
     Examples
@@ -48,6 +50,12 @@ def neighbors(model: Any, X: Any) -> "NeighborIndex":
     >>> indices.tolist(), distances.tolist()
     ([[2, 1]], [[1.0, 3.0]])
     """
+    if hasattr(model, "segments"):
+        return ItemIndex(model.segments.centers, X, model.segments.metric, partial(_segment_features, model))
+    if hasattr(texts := getattr(model, "model", model), "encoder"):
+        return ItemIndex(
+            texts.kmeans.cluster_centers_, X, texts.kmeans.metric, partial(_text_features, texts)
+        )
     if not hasattr(model, "cluster_centers_"):
         raise ValueError(f"This {type(model).__name__} has no cluster_centers_. Give a fitted k-means model.")
     names = getattr(model, "feature_names_in_", None)
@@ -175,3 +183,34 @@ class NeighborIndex:
         parts = unit.array, (norms == 0)[:, None].astype(np.float64)
         rows = sparse.hstack(parts, "csr") if matrix.is_sparse else np.hstack(parts)
         return Matrix(rows, matrix.team), np.flatnonzero(norms == 0)
+
+
+class ItemIndex:
+    """Customers or texts, indexed by the features that a model gives them. Those without any are never found."""
+
+    def __init__(
+        self, centers: Array, items: Any, metric: Any, features: Callable[[Any], tuple[Array, Array]]
+    ) -> None:
+        rows, usable = features(items)
+        if not usable.any():
+            raise ValueError("No item of X has anything that the model can use.")
+        self._features, self._items = features, np.flatnonzero(usable)
+        self._index = NeighborIndex(centers, rows, metric)
+
+    def query(self, rows: Any, n: int = 10, n_probe: int | None = None) -> Neighbors:
+        """As `NeighborIndex.query`, for items of the same kind as X's."""
+        features, usable = self._features(rows)
+        if not usable.all():
+            raise ValueError(f"Query {usable.argmin()} (counted from 0) has nothing that the model can use.")
+        distances, indices = self._index.query(features, n, n_probe)
+        return Neighbors(distances, self._items[indices])
+
+
+def _segment_features(model: Any, frame: Any) -> tuple[Array, Array]:
+    features = np.asarray(model.transform(frame))
+    usable = ~np.isnan(features[:, 0])
+    return features[usable], usable
+
+
+def _text_features(model: Any, texts: Any) -> tuple[Array, Array]:
+    return model.features([texts] if isinstance(texts, str) else texts)
