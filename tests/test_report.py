@@ -120,9 +120,9 @@ def test_names_say_what_sets_a_segment_apart_and_never_repeat():
         Column("region", "category", []),
     ]
     assert segment_names(segments, columns, "en") == [
-        "Very high total spend, early joined",
-        "Low total spend, late joined, mostly region EU",
-        "Low total spend, late joined, mostly region Asia",
+        "Very high total spend, joined earlier",
+        "Low total spend, joined later, mostly region EU",
+        "Low total spend, joined later, mostly region Asia",
         "Mostly region EU",
         "Close to average (4)",
         "Close to average (5)",
