@@ -43,6 +43,19 @@ def plusplus(X, k, rng, trials=1):
     return np.array(seeds)
 
 
+def lloyd(X, centers):
+    """Give each row to its nearest centre, move each centre to its rows' mean, and repeat."""
+    labels = None
+    while True:
+        squared = ((X[:, None] - centers) ** 2).sum(axis=2)
+        if np.array_equal(labels, squared.argmin(axis=1)):
+            return centers, labels
+        labels = squared.argmin(axis=1)
+        centers = centers.copy()
+        for j in np.unique(labels):
+            centers[j] = X[labels == j].mean(axis=0)
+
+
 def seeding_chances(X, weights, k, trials):
     """The chance of each sequence of k seeds, from every draw that k-means++ could make."""
     squared = squared_distances(X, X)

@@ -18,7 +18,7 @@ from kentroid.wording import Wording
 
 #: Clusters that share a colour differ in shape.
 MARKERS = "o^sDv"
-MOST_NUMBERED = 40
+MOST_NUMBERED = 20
 MOST_STEPS, STEPS_ACROSS = 6, 3
 CHANCES = LinearSegmentedColormap.from_list("chances", ["#dfe5ec", "#56b4e9", "#0072b2", "#1b1464"])
 
