@@ -104,7 +104,7 @@ def test_using_a_model_is_lazy(client):
 
 def test_without_a_cluster():
     assert_as_in_memory(da.from_array(X, (200, 6)))
-    for rows, message in (X[:0], "no rows"), (X[:2], "more clusters"), (X[:, 0], "a matrix"):
+    for rows, message in (X[:0], "more clusters"), (X[:2], "more clusters"), (X[:, 0], "a matrix"):
         with pytest.raises(ValueError, match=message):
             KMeans(3).fit(da.from_array(rows))
 

@@ -69,8 +69,8 @@ class _FetchedBlocks(DaskBlocks):
 
     def collect(self, value: PerBlock, dtype: Any) -> Any:
         out, first = self.file.new_array((self.count,), dtype), 0
-        for chunk in super().collect(value, dtype).persist().to_delayed():
-            values = chunk.compute()
+        for chunk in super().collect(value, dtype).persist().to_delayed(optimize_graph=False):
+            values = chunk.compute(optimize_graph=False)
             out[first : first + len(values)], first = values, first + len(values)
         return out
 

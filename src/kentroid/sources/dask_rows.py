@@ -1,15 +1,17 @@
 """Rows in a Dask array or data frame. Blocks stay on the workers, and each task takes one thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
 from typing import Any
+from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 import dask
 import dask.array as da
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
+from dask.core import flatten
+from dask.task_spec import DataNode, Task, TaskRef
 
 from kentroid.data.matrix import Matrix
 from kentroid.errors import InputError
@@ -25,16 +27,12 @@ from kentroid.sources.streaming import weights_array
 FAN_IN = 8
 
 
-def _has_client() -> bool:
+def _current_client() -> Any:
     with suppress(ImportError, ValueError):
         from distributed import get_client
 
-        return get_client() is not None
-    return False
-
-
-def _task(function: Callable[..., Any], *arguments: Any) -> Any:
-    return dask.delayed(function, pure=False, traverse=False)(*arguments)
+        return get_client()
+    return None
 
 
 def _fold(combine: Combine, *results: Result) -> Result:
@@ -69,68 +67,107 @@ def _as_array(X: Any) -> Any:
     return X.rechunk({1: -1}).map_blocks(passes.as_floats, dtype, meta=np.empty((0, 0), dtype))
 
 
+class _Graph:
+    """Tasks to run together. A plain graph is quicker to build than one from `dask.delayed`."""
+
+    def __init__(self, base: dict[Any, Any]) -> None:
+        self.tasks, self._token = dict(base), uuid4().hex
+
+    def _key(self, name: str) -> tuple[str, int]:
+        return f"{name}-{self._token}", len(self.tasks)
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
+        key = self._key(function.__name__)
+        self.tasks[key] = Task(key, function, *arguments)
+        return TaskRef(key)
+
+    def hold(self, value: Any) -> TaskRef:
+        key = self._key("array")
+        self.tasks[key] = DataNode(key, value)
+        return TaskRef(key)
+
+
 class DaskBlocks(Blocks):
+    """A block's value is a future on a cluster, and otherwise itself or a reference into `_base`."""
+
     def __init__(self, array: Any, watch: Callable[[str, float], None]) -> None:
-        self._watch, self._dtype = watch, array.dtype
-        # Without a cluster, persisting would load all rows into this process.
-        chunks = list((array.persist() if _has_client() else array).to_delayed().ravel())
-        self._sizes = array.chunks[0]
+        self._watch, self._client, self._base = watch, _current_client(), dict[Any, Any]()
+        chunks, self._sizes = self._chunks_of(array), array.chunks[0]
         if np.isnan(array.shape[0]):
-            self._sizes = dask.compute(*(_task(len, chunk) for chunk in chunks))
+            graph = _Graph(self._base)
+            self._sizes = self._fetch(self._start(graph, [graph.call(len, chunk) for chunk in chunks]))
         self.count, ends = sum(self._sizes), np.cumsum(self._sizes).tolist()
         self._spans = [slice(end - size, end) for size, end in zip(self._sizes, ends, strict=True) if size]
-        #: Each block's task or value, for the leaves and for what has been persisted.
         self._known = WeakKeyDictionary[PerBlock, list[Any]]({SPAN: self._spans})
         self.rows = self._leaf([chunk for chunk, size in zip(chunks, self._sizes, strict=True) if size])
+
+    def _chunks_of(self, array: Any) -> list[Any]:
+        if self._client is None:  # persisting would load all rows into this process
+            self._base |= dict(dask.optimize(array)[0].dask)
+            return [TaskRef(key) for key in flatten(array.__dask_keys__())]
+        from distributed import futures_of
+
+        array = self._client.persist(array)
+        futures = {future.key: future for future in futures_of(array)}
+        return [futures[key] for key in flatten(array.__dask_keys__())]
+
+    def _start(self, graph: _Graph, wanted: Sequence[TaskRef]) -> Sequence[Any]:
+        keys = [each.key for each in wanted]
+        if self._client is None:
+            return dask.base.get_scheduler(cls=da.Array)(graph.tasks, keys)
+        return self._client.get(graph.tasks, keys, sync=False)
+
+    def _fetch(self, started: Sequence[Any]) -> Sequence[Any]:
+        return started if self._client is None else self._client.gather(started)
 
     def _leaf(self, chunks: list[Any]) -> PerBlock:
         self._known[leaf := PerBlock(list)] = chunks
         return leaf
 
     def weights(self, given: Any) -> PerBlock:
-        if not dask.is_dask_collection(given):
-            given = weights_array(given, self.count)
-            chunks = [dask.delayed(given[span], traverse=False) for span in self._spans]
-        else:
+        if dask.is_dask_collection(given):
             given = given if isinstance(given, da.Array) else given.astype(np.float64).to_dask_array()
             given = given.copy().compute_chunk_sizes() if np.isnan(given.size) else given
             weights_array(np.broadcast_to(np.zeros((), given.dtype), given.shape), self.count)
-            chunks = given.rechunk((tuple(size for size in self._sizes if size),)).to_delayed()
-        return self._leaf(list(dask.persist(*(_task(passes.as_floats, each, np.float64) for each in chunks))))
+        else:
+            given = da.from_array(weights_array(given, self.count)[:], self._lengths, name=False)
+        given = given.rechunk(self._lengths).map_blocks(passes.as_floats, np.float64, meta=np.empty(0))
+        return self._leaf(self._chunks_of(given))
 
-    def _tasks(self, value: Any, made: dict[PerBlock, list[Any]]) -> list[Any]:
+    @property
+    def _lengths(self) -> tuple[tuple[int, ...]]:
+        return (tuple(size for size in self._sizes if size),)
+
+    def _describe(self, value: Any, graph: _Graph, made: dict[PerBlock, list[TaskRef]]) -> list[Any]:
+        """What stands for the value in each block's task."""
         if not isinstance(value, PerBlock):  # an array goes into the graph once, for all blocks
-            return [dask.delayed(value, traverse=False) if isinstance(value, np.ndarray) else value] * len(
-                self._spans
-            )
+            return [graph.hold(value) if isinstance(value, np.ndarray) else value] * len(self._spans)
         if value not in self._known and value not in made:
-            arguments = [self._tasks(each, made) for each in value.arguments]
-            made[value] = [_task(value.function, *each) for each in zip(*arguments, strict=True)]
+            arguments = [self._describe(each, graph, made) for each in value.arguments]
+            made[value] = [graph.call(value.function, *each) for each in zip(*arguments, strict=True)]
         return self._known.get(value) or made[value]
 
     def reduce(self, value: PerBlock, combine: Combine, title: str) -> Result:
         self._watch(title, 0)
-        results = self._tasks(value, made := dict[PerBlock, list[Any]]())
+        graph, made, count = _Graph(self._base), dict[PerBlock, list[TaskRef]](), len(self._spans)
+        results = self._describe(value, graph, made)
         while len(results) > 1:
-            results = [
-                _task(_fold, combine, *results[at : at + FAN_IN]) for at in range(0, len(results), FAN_IN)
-            ]
+            groups = (results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN))
+            results = [graph.call(_fold, combine, *group) for group in groups]
         kept = [each for each in made if each.kept is not None]
-        if kept:
-            *arrays, results = dask.persist(*(made[each] for each in kept), results, optimize_graph=False)
-            self._known.update(zip(kept, arrays, strict=True))
-        result = results[0].compute(optimize_graph=False)
+        *arrays, total = self._start(graph, [*(block for each in kept for block in made[each]), *results])
+        self._known.update({each: arrays[at * count :][:count] for at, each in enumerate(kept)})
+        (result,) = self._fetch([total])
         self._watch(title, 1)
         return result
 
     def collect(self, value: PerBlock, dtype: Any) -> Any:
         """With the same chunks as X, empty ones included."""
-        values, empty = iter(self._tasks(value, {})), np.empty(0, dtype)
-        chunks = [next(values) if size else dask.delayed(empty) for size in self._sizes]
-        name = f"labels-{dask.base.tokenize([chunk.key for chunk in chunks])}"
-        layer = {(name, number): chunk.key for number, chunk in enumerate(chunks)}
-        graph = HighLevelGraph.from_collections(name, layer, chunks)
-        return da.Array(graph, name, (tuple(self._sizes),), meta=empty)
+        graph, empty, name = _Graph(self._base), np.empty(0, dtype), f"labels-{uuid4().hex}"
+        values = iter(self._describe(value, graph, {}))
+        for number, size in enumerate(self._sizes):
+            graph.tasks[name, number] = Task((name, number), np.asarray, next(values) if size else empty)
+        return da.Array(graph.tasks, name, (tuple(self._sizes),), meta=empty)
 
     def take(self, rows: Array) -> Array:
         wanted, places = np.unique(rows, return_inverse=True)
