@@ -59,10 +59,14 @@ class _Decimals:
         if len(marks) == 1 and not (stored_point and marks == {","}):
             (column.decimal,) = marks
             return {"decimal": column.decimal}
-        for mark, (row, cell) in doubts.items():
+        if doubts:
+            mark, (row, cell) = next(iter(doubts.items()))
+            advice = "Name the decimal mark with --decimal '.' or --decimal ','."
+            if self._table.format == "frame":
+                advice = "Convert the column to numbers first."
             column.number_doubt = (
                 f"{self._table.place(row)}, column {column.name!r}: in {cell!r}, {mark!r} could be the "
-                "decimal mark or separate thousands. Name the decimal mark with --decimal '.' or --decimal ','."
+                f"decimal mark or separate thousands. {advice}"
             )
         return {}
 
@@ -117,9 +121,10 @@ def _settle_order(
         column.n_dates = evidence.valid.get(column.date_order, 0)
         return {"date_order": column.date_order}
     choices = " or ".join(f"--date-order {order} ({_ORDER_WORDS[order]})" for order in sorted(orders))
+    advice = "Convert the column to dates first." if table.format == "frame" else f"Say which with {choices}."
     column.date_doubt = (
         f"{table.place(evidence.example)}, column {column.name!r}: the date "
-        f"{column.cells([evidence.example])[0]!r} can be read in more than one way. Say which with {choices}."
+        f"{column.cells([evidence.example])[0]!r} can be read in more than one way. {advice}"
     )
     return {}
 

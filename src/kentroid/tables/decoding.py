@@ -44,15 +44,12 @@ def utf8_pieces(
             try:
                 text = decoder.decode(piece, final=not piece)
             except UnicodeDecodeError as error:
-                line += (
-                    error.object[: error.start]
-                    .decode(error.encoding.replace("charmap", "latin-1"), "replace")
-                    .count("\n")
-                )
+                line += error.object[: error.start].count(b"\n")
                 advice = "Name the encoding with --encoding." if piece else "The file seems to be cut short."
                 raise InputError(f"{source}, line {line}: this is not {encoding} text. {advice}") from error
             piece = (text.removeprefix("\ufeff") if first else text).encode(errors="replace")
-        line, first = line + np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")), False
+        line += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
+        first = False
         if piece:
             yield piece
 

@@ -75,7 +75,7 @@ _WORDINGS = {
     "assumed_decimal": _Wording(
         "--decimal",
         True,
-        "In {columns}, the point in {text!r} is taken for the decimal mark. It could also separate thousands.",
+        "In {columns}, the point in {text!r} is read as decimal. It could also separate thousands.",
         "在 {columns} 中，{text!r} 里的点按小数点读取，但它也可能是千位分隔符。",
     ),
     "date_order": _Wording(

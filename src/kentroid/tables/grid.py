@@ -1,7 +1,7 @@
 """A run of rows as text: one buffer of UTF-8, and where each cell begins in it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence, Sized
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ from kentroid.errors import InputError
 from kentroid.tables.store import Kept, Store
 
 Rows = slice | np.ndarray | Sequence[int]
+Lines = Sequence[int] | np.ndarray | None
 ALL = slice(None)
 MAX_COLUMNS = 50_000
 GRID_CELLS = 1 << 20
@@ -36,14 +37,17 @@ class Grid:
     """Which cells the file stored as numbers or dates, if its format has types."""
 
     @classmethod
-    def of(cls, cells: Sequence[str], width: int, lines: Sequence[int] | np.ndarray | None = None) -> "Grid":
+    def of(cls, cells: Sequence[str], width: int, lines: Lines = None) -> "Grid":
         joined = "".join(cells)
         pieces = cells if joined.isascii() else [cell.encode(errors="replace") for cell in cells]
+        return cls.cut_from(joined.encode(errors="replace"), pieces, width, lines)
+
+    @classmethod
+    def cut_from(cls, text: bytes, cells: Sequence[Sized], width: int, lines: Lines) -> "Grid":
         offsets = np.zeros(len(cells) + 1, np.uint32)
-        np.cumsum(np.fromiter(map(len, pieces), np.uint32, len(cells)), out=offsets[1:])
-        text = np.frombuffer(bytearray(joined.encode(errors="replace")), np.uint8)
+        np.cumsum(np.fromiter(map(len, cells), np.uint32, len(cells)), out=offsets[1:])
         numbers = np.arange(len(cells) // width) if lines is None else np.asarray(lines, np.int64)
-        return cls(text, offsets, width, numbers)
+        return cls(np.frombuffer(bytearray(text), np.uint8), offsets, width, numbers)
 
     @classmethod
     def joined(cls, grids: Sequence["Grid"]) -> "Grid":
@@ -85,10 +89,10 @@ class Grid:
         return Grid(self.text[:], np.append(np.uint32(0), ends), width, self.lines[:], native)
 
     def kept_in(self, store: Store) -> "Grid":
-        arrays = {name: getattr(self, name) for name in ("text", "offsets", "lines", "native")}
-        return replace(
-            self, **{name: store.keep(array) for name, array in arrays.items() if array is not None}
-        )  # type: ignore[arg-type]
+        text, offsets, lines = (store.keep(array[:]) for array in (self.text, self.offsets, self.lines))
+        return Grid(
+            text, offsets, self.width, lines, None if self.native is None else store.keep(self.native[:])
+        )
 
     def row(self, row: int) -> list[str]:
         return self.part(row, row + 1).strings(np.arange(self.width))

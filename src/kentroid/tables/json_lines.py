@@ -1,6 +1,7 @@
 """JSON Lines, with a column for each key. Nested objects give names such as address.city."""
 
 import json
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -17,12 +18,9 @@ from kentroid.tables.store import Store
 MAX_ARRAY_BYTES = 256 << 20
 
 
-class _Number(str):
-    """A number as it was typed."""
-
-
+# Numbers stay as they were typed, and are told from strings by being bytes.
 _decode = json.JSONDecoder(
-    parse_float=_Number, parse_int=_Number, parse_constant=_Number, strict=False
+    parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode, strict=False
 ).decode
 _CONSTANTS = {None: "", True: "true", False: "false"}
 
@@ -37,7 +35,7 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
             raise InputError(
                 f'{source}, {"item" if array else "line"} {line}: expected an object, like {{"age": 30}}.'
             )
-        if not {str, _Number}.issuperset(map(type, record.values())):
+        if not {str, bytes}.issuperset(map(type, record.values())):
             record = dict(_flattened(record))
         if not record.keys() <= names.keys():
             names |= dict.fromkeys(record)
@@ -84,14 +82,14 @@ def _parsed(text: str, line: int, source: str) -> Any:
         raise InputError(f"{source}, line {line}: the JSON is nested too deeply.") from error
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | bytes]]:
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         elif isinstance(value, list):
             yield prefix + key, _dumped(value)
         else:
-            yield prefix + key, value if isinstance(value, str) else _CONSTANTS[value]
+            yield prefix + key, value if isinstance(value, str | bytes) else _CONSTANTS[value]
 
 
 def _dumped(value: Any) -> str:
@@ -99,10 +97,11 @@ def _dumped(value: Any) -> str:
         return f"[{', '.join(map(_dumped, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_dumped(key)}: {_dumped(item)}" for key, item in value.items()) + "}"
-    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
+    return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
 
 
-def _grid(batch: list[tuple[int, dict[str, str]]], names: list[str]) -> Grid:
-    cells = [record.get(name, "") for _, record in batch for name in names]
-    grid = Grid.of(cells, len(names), [line for line, _ in batch])
-    return replace(grid, native=np.array([type(cell) is _Number for cell in cells], bool))
+def _grid(batch: list[tuple[int, dict[str, str | bytes]]], names: list[str]) -> Grid:
+    values = [record.get(name, "") for _, record in batch for name in names]
+    cells = [value.encode(errors="replace") if isinstance(value, str) else value for value in values]
+    grid = Grid.cut_from(b"".join(cells), cells, len(names), [line for line, _ in batch])
+    return replace(grid, native=np.fromiter(map(operator.is_, cells, values), bool, len(cells)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -19,13 +20,17 @@ from kentroid.tables.splitting import Splitter
 _NATIVE = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP(_.S)?"
 )
-_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+_OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "temp_directory": "",
+}
 
 
 @contextmanager
 def open_parquet(path: Path, progress: Progress | None) -> Iterator[Sheet]:
     files = _files(path)
-    with duckdb.connect(config=dict(_OFFLINE)) as database:
+    with duckdb.connect(config=_OFFLINE) as database:
         try:
             database.execute("SET enable_progress_bar = false")
             patterns = ", ".join(_quoted(glob.escape(str(file.absolute())), "'") for file in files)

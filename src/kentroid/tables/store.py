@@ -26,7 +26,7 @@ class Store:
         with self._lock:
             if array.nbytes <= self._room:
                 self._room -= array.nbytes
-                return array if array.base is None else array.copy()
+                return array.copy()  # It may be a view of something larger.
             try:
                 # The file has no name, so not even a killed process leaves it behind.
                 self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115

@@ -78,7 +78,9 @@ def _likely_sheet(book: calamine.CalamineWorkbook, facts: list[Fact]) -> calamin
 def _grids(sheet: calamine.CalamineSheet, skipped: int) -> Iterator[Grid]:
     if not sheet.height:
         return
-    numbered = islice(enumerate(sheet.iter_rows(preserve_errors=True), 1), skipped, None)
+    numbered: Iterator[tuple[int, Any]] = islice(
+        enumerate(sheet.iter_rows(preserve_errors=True), 1), skipped, None
+    )
     rows = ((line, row) for line, row in numbered if any(not isinstance(c, str) or c.strip() for c in row))
     while batch := list(islice(rows, rows_per_grid(sheet.width))):
         values = [value for _, row in batch for value in row]
