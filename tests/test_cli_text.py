@@ -71,6 +71,13 @@ def test_each_line_gets_its_label(encoding):
     assert "1 text is empty" in output
 
 
+def test_a_first_row_that_looks_like_a_text_is_pointed_out():
+    Path("data.csv").write_text("\n".join(TEXTS))
+    assert "If it is a text, use --no-header" in run("text data.csv -k 3 --out out").stderr
+    assert "Warning" not in run("text data.csv -k 3 --out out --no-header --force").stderr
+    assert agreement(TRUTH, read()["cluster"]) == 1
+
+
 def test_a_txt_file_that_has_the_column_is_a_table():
     tickets().to_csv("data.txt", sep="\t", index=False)
     run("text data.txt --column Body -k 3 --out out")
@@ -86,6 +93,17 @@ def test_a_folder_is_read_in_any_encoding_and_other_files_are_listed():
     labels = read()
     assert list(labels) == ["file", "cluster", "topic", "distance"] and labels["file"][1] == "sub/01.txt"
     assert agreement([*CHINESE_TRUTH, -1], labels["cluster"]) == 1
+
+
+@pytest.mark.parametrize("trained_on", ["data.csv", "data.txt", "data"])
+def test_predict_repeats_the_labels_from_any_kind_of_input(trained_on):
+    tickets().to_csv("data.csv", index=False)
+    Path("data.txt").write_text("\n".join([*TEXTS, "", ""]))
+    write_folder([*TEXTS, ""])
+    run(f"text {trained_on} -k 3 --out out")
+    for data in ("data.csv", "data.txt", "data"):
+        run(f"predict out/model.npz {data} --out new.csv --force")
+        assert read("new.csv")["cluster"].equals(read()["cluster"])
 
 
 def test_the_report_shows_texts_as_text_and_its_command_repeats_the_result():

@@ -1,4 +1,4 @@
-"""Sentence models. The real one comes from the Hugging Face hub; out of its reach, those tests are skipped."""
+"""Sentence models. The real one comes from the Hugging Face hub, if that can be reached."""
 
 import shutil
 import sys

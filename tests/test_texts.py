@@ -25,6 +25,7 @@ from kentroid.texts.terms import count_tokens, merge_columns, singular, tokens
         ("ＡＢＣ Cafe\u0301 c++", ["abc", "café", "c++"]),
         ("买iPhone手机，好", ["iphone", "买", "手", "机", "手机", "好"]),
         ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
+        ("see HTTPS://a.org/page?id=12，好", ["see", "好"]),
         ("❤️👍", ["❤", "👍"]),
         (" ...\n\ud800", []),
     ],

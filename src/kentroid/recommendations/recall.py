@@ -44,7 +44,7 @@ def run_trial(
     items, _ = Tastes.fit(known, k, rng, n_threads).best_items(users, top, [*PRIORS, np.inf])
     found = [np.isin(answers, (users[:, None] * liking.shape[1] + each)[each >= 0]) for each in items]
     hits, popular_hits = np.array(found[:-1]), found[-1]
-    # Each half of the users is judged under the prior that the other half chose, so the choice flatters nothing.
+    # Each half of the users is judged under the prior that the other half chose, lest the choice flatter.
     odd = np.searchsorted(users, owners[wanted]) % 2 == 1
     fair_hits = np.where(odd, hits[_best(hits[:, ~odd])], hits[_best(hits[:, odd])])
     return PRIORS[_best(hits)], Recall(float(fair_hits.mean()), float(popular_hits.mean()), len(answers))

@@ -68,7 +68,7 @@ def recommend(
 
     Examples
     --------
-    >>> events = {"user": ["ann", "ann", "bo", "cy", "cy", "di"], "item": ["tea", "pot", "tea", "ink", "pen", "ink"]}
+    >>> events = {"user": "ann ann bo cy cy di".split(), "item": "tea pot tea ink pen ink".split()}
     >>> [item for item, score in recommend(events, top=1).for_user("bo")]
     ['pot']
     """
@@ -90,7 +90,7 @@ def suggest(
         raise InputError(f"k is {k}, but there are only {users:,} user(s).")
     if users * min(top, items) > MOST_SUGGESTIONS:
         raise InputError(
-            f"{top:,} suggestions for each of {users:,} users exceed the limit of {MOST_SUGGESTIONS:,} in all."
+            f"{top:,} suggestions each for {users:,} users exceed the limit of {MOST_SUGGESTIONS:,} in all."
         )
     prior, recall = run_trial(histories.liking, top, k, rng, n_threads)
     tastes = Tastes.fit(histories.liking, k, rng, n_threads)

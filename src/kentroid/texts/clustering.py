@@ -89,7 +89,7 @@ def cluster_texts(
 
     Examples
     --------
-    >>> texts = ["late parcel", "parcel lost", "late, lost parcel", "", "card refused", "card payment refused"]
+    >>> texts = ["late parcel", "parcel lost", "late, lost parcel", "", "card refused", "refused card"]
     >>> topics = cluster_texts(texts, 2)
     >>> topics.labels.tolist(), topics.keywords[1]
     ([0, 0, 0, -1, 1, 1], ['card', 'refused'])

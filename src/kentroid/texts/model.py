@@ -28,7 +28,7 @@ class TextModel:
     columns: list[str] = field(default_factory=list)
 
     def features(self, texts: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
-        """A unit vector for each usable text, and which texts are usable: not empty, and with a known word."""
+        """A unit vector for each usable text, and which those are: not empty, and with a known word."""
         distinct, places = distinct_texts(texts)
         rows, usable = self.encoder.encode(distinct)
         return rows[places[usable[places]]], usable[places]

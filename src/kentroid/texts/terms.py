@@ -20,21 +20,22 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\p{{Variation_Selector}}]]"
 #: Two letters or more, or a name such as c++ or c#.
 WORD = rf"{_LETTER}{{2,}}|[a-z](?:\+\+|#)"
 
+_URL = re.compile(r"https?://[!-~]+")
 _ascii_words = re.compile(r"[a-z0-9]{2,}|[a-z](?:\+\+|#)").findall
 _words = regex.compile(rf"{WORD}|\p{{Extended_Pictographic}}", regex.V1).findall
 _unspaced_runs = regex.compile(rf"[{UNSPACED}]+").findall
 
 
 def folded(text: str) -> str:
-    """In lower case, with one spelling for each accented or full-width letter."""
-    return unicodedata.normalize("NFKC", text).lower()
+    """In lower case, with one spelling for each accented or full-width letter, and without web addresses."""
+    text = unicodedata.normalize("NFKC", text).lower()
+    return _URL.sub(" ", text) if "://" in text else text
 
 
 def tokens(text: str) -> list[str]:
     """Words and emoji; and in unspaced scripts each character and pair, which needs no dictionary."""
-    if text.isascii():
-        return _ascii_words(text.lower())
-    text = folded(text)
+    if (text := folded(text)).isascii():
+        return _ascii_words(text)
     found = _words(text)
     for run in _unspaced_runs(text):
         found += run

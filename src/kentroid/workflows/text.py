@@ -1,6 +1,7 @@
 """From a file or folder of texts to labels, keywords, a model and a report."""
 
 import shlex
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,9 @@ from kentroid.tables import Fact, ReadOptions, Table, check_fits_excel, write_la
 from kentroid.texts.clustering import TextClusters, cluster_texts
 from kentroid.workflows.output_folder import staged_results
 from kentroid.workflows.text_source import PLAIN_FORMATS, joined_texts, open_texts, text_columns
+
+#: In bytes, since a Chinese character says about as much as three letters.
+LONGEST_USUAL_NAME = 30
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,9 @@ def cluster_text_file(request: TextRequest) -> TextSummary:
                 "If it is a table, give --delimiter."
             )
         columns = text_columns(table, request.columns)
+        name_guessed = not request.columns and request.reading.header is None
+        if name_guessed and len(columns[0].name.encode()) > LONGEST_USUAL_NAME:
+            warnings.warn("The first row was read as a name. If it is a text, use --no-header.", stacklevel=2)
         # A folder's texts stay in their files.
         shown = (
             Table(table.source, table.format, table.columns[:1], []) if table.format == "folder" else table

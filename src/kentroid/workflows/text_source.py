@@ -25,7 +25,7 @@ NAMED_FILES = 5
 def open_texts(
     path: Path, names: Sequence[str], reading: ReadOptions, lines: bool = False
 ) -> Iterator[Table]:
-    """A .txt file has a text on each line, unless it has a delimiter or its first line holds these `names`."""
+    """A .txt file has a text on each line, unless a delimiter is given or its first line has `names`."""
     if path.is_dir():
         if any(path.rglob("*.txt")) or not any(path.rglob("*.parquet")):
             yield _read_folder(path, reading.encoding)

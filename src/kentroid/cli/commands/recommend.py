@@ -60,7 +60,8 @@ def recommend(as_json: bool, **options: Any) -> None:
 
 def _show(summary: "RecommendSummary", top: int) -> None:
     click.echo(
-        f"{summary.events:,} events, {summary.items:,} items, {summary.users:,} users in {summary.k:,} clusters."
+        f"{summary.events:,} events, {summary.items:,} items, "
+        f"{summary.users:,} users in {summary.k:,} clusters."
     )
     if summary.unplaced:
         click.echo(f"{summary.unplaced:,} user(s) share no item with another, and get the most popular ones.")
