@@ -68,8 +68,8 @@ def _pick(swept: _Sweep) -> _Pick:
         return _Pick(Verdict(last, last, merit=math.inf, found=last > 1), "distinct_rows", others)
     if last > ks[-1] > ks[0]:
         wider = judge(landscape, solutions, last)
-        if wider.found and wider.merit > best.merit and wider.groups > best.groups:
-            best = judge(landscape, solutions, ks[-1])._replace(merit=0, found=True)
+        if wider.found and wider.groups > best.groups and (wider.certain or wider.merit > best.merit):
+            best = judge(landscape, solutions, ks[-1])._replace(merit=0, found=True, certain=False)
     if best.found:
         return _Pick(best, "separated" if best.separated else "overlapping", others)
     bends = scoring.elbow(np.array([each.cost for each in solutions.values()]))

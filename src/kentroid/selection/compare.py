@@ -29,6 +29,17 @@ MEASURES = ("sse", "iterations", "silhouette", "seconds")
 SILHOUETTE_ROWS = 4000
 
 
+def _spelled(mean: float, spread: float, measure: str) -> str:
+    digits = {"iterations": 1, "silhouette": 3, "seconds": 4}.get(measure)
+    forms = (f".{digits}f",) * 2 if digits else (".5g", ".2g" if spread < 100 or mean >= 1e5 else ".0f")
+    if np.isnan(mean):
+        return "-"
+    # Equal sums that were added in different orders have no spread.
+    return f"{mean:{forms[0]}}" + (
+        "" if np.isnan(spread) else f" ± {spread * (spread > 1e-12 * mean):{forms[1]}}"
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class InitComparison:
     k: int
@@ -49,10 +60,14 @@ class InitComparison:
         return records
 
     def __str__(self) -> str:
-        lines = [f"{'':18}" + "".join(f"{measure:>24}" for measure in MEASURES)]
+        cells = [["", "SSE", "iterations", "silhouette", "seconds"]]
         for record in self.table:
-            cells = (f"{record[measure]:.5g} ± {record[f'{measure}_std']:.2g}" for measure in MEASURES)
-            lines.append(f"{record['init']:18}" + "".join(f"{cell:>24}" for cell in cells))
+            cells.append(
+                [record["init"], *(_spelled(record[name], record[f"{name}_std"], name) for name in MEASURES)]
+            )
+        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+        lines = ["  ".join([name.ljust(first), *map(str.rjust, line, widths)]) for name, *line in cells]
+        lines.append(f"Means ± standard deviations over the runs, for k = {self.k}.")
         if self.silhouette_rows < self.rows:
             lines.append(
                 f"Silhouettes are estimated from {self.silhouette_rows:,} of the {self.rows:,} rows."

@@ -15,13 +15,14 @@ from kentroid.validation import Seed, require_count
 
 #: Rows in a resample: at least the first, and the second for each cluster.
 FEWEST_ROWS, ROWS_PER_CLUSTER = 10_000, 200
+MOST_CLUSTERS = 5000
 
 
 @dataclass(frozen=True, eq=False)
 class Stability:
     """Jaccard agreements, from 0 to 1. From 0.75 a cluster is stable; under 0.5 it dissolves."""
 
-    #: The distinct labels in order, and each one's mean agreement.
+    #: The distinct labels in order, and each one's mean agreement; NaN if it has no weight.
     clusters: Array
     by_cluster: Array
     #: The mean over the clusters.
@@ -65,19 +66,22 @@ def stability(
             state = solve(problem, int(labels), rng)
             labels = np.argsort(np.argsort(-state.tally.weights, kind="stable"))[state.partition.labels]
         names, numbers = numbered(labels, matrix.count)
-        k, live = len(names), np.flatnonzero(weights)
-        rows, stands_for = stratified(numbers[live], max(FEWEST_ROWS, ROWS_PER_CLUSTER * k), 50, rng)
+        live = np.flatnonzero(weights)
+        present, numbers = numbered(numbers[live], len(live))
+        if (k := len(present)) > MOST_CLUSTERS:
+            raise ValueError(f"labels has {k:,} clusters; the limit is {MOST_CLUSTERS:,}.")
+        rows, stands_for = stratified(numbers, max(FEWEST_ROWS, ROWS_PER_CLUSTER * k), 50, rng)
         sample, numbers, weights = (
             matrix.subset(live[rows]),
-            numbers[live[rows]],
+            numbers[rows],
             weights[live[rows]] * stands_for,
         )
-        jaccards = np.empty((runs, k))
+        jaccards = np.full((runs, len(names)), np.nan)
         for run in range(runs):
             # A row that is not drawn weighs nothing, but still gets a label.
             draws = np.bincount(rng.integers(len(rows), size=len(rows)), minlength=len(rows))
-            partition = solve(problem.on(sample, weights * draws, k), min(k, len(rows)), rng).partition
-            jaccards[run] = best_jaccards(
+            partition = solve(problem.on(sample, weights * draws, k), k, rng).partition
+            jaccards[run, present] = best_jaccards(
                 numbers, partition.data.in_given_order(partition.labels), weights, k
             )
-    return Stability(names, jaccards.mean(axis=0), float(jaccards.mean()), jaccards)
+    return Stability(names, jaccards.mean(axis=0), float(np.nanmean(jaccards)), jaccards)

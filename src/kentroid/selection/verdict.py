@@ -13,6 +13,8 @@ from kentroid.selection.valleys import Landscape
 
 #: In standard errors: a clear valley; how far past that of noise a valley starts to count; the most it adds.
 CLEAR, MARGIN, MOST_ADDED = 2.3, 1.0, 2.5
+#: Noise never gives a valley this deep.
+CERTAIN = 5
 #: What a bend is worth for each factor of e past ORDINARY, up to SHARPEST.
 BEND_WORTH, ORDINARY, SHARPEST = 3.5, 1.5, 18
 #: The merit that structure needs to be found, and to be beyond doubt.
@@ -32,6 +34,8 @@ class Verdict(NamedTuple):
     found: bool = False
     #: Whether it does better than is usual for noise, even if not by enough.
     likely: bool = False
+    #: Whether every valley is CERTAIN.
+    certain: bool = False
 
     @property
     def separated(self) -> bool:
@@ -39,7 +43,9 @@ class Verdict(NamedTuple):
 
     @property
     def evidence(self) -> str:
-        return "none" if not self.found else "strong" if self.separated and self.merit >= STRONG else "weak"
+        if not self.found:
+            return "none"
+        return "strong" if self.certain or self.separated and self.merit >= STRONG else "weak"
 
 
 def bend(solutions: dict[int, Solution], k: int) -> float:
@@ -59,9 +65,10 @@ def judge(landscape: Landscape, solutions: dict[int, Solution], k: int) -> Verdi
     excess = depths - 2 / (1 + landscape.rows / k / 100)
     merit = np.minimum(excess - MARGIN, MOST_ADDED).sum() + BEND_WORTH * math.log(sharpness / ORDINARY)
     dips = excess.sum() > math.sqrt(len(excess))
-    found = dips and (merit > FOUND or sharpness > SHARP and len(depths) >= 4)
+    certain = len(depths) > 0 and depths.min() > CERTAIN
+    found = certain or dips and (merit > FOUND or sharpness > SHARP and len(depths) >= 4)
     groups, strays = 1 + int((depths > CLEAR).sum()), k - 1 - len(depths)
-    return Verdict(k, groups, strays, float(merit), bool(found), bool(dips and merit > 0))
+    return Verdict(k, groups, strays, float(merit), bool(found), bool(dips and merit > 0), bool(certain))
 
 
 def verdicts(landscape: Landscape, solutions: dict[int, Solution], ks: range) -> list[Verdict]:
@@ -73,6 +80,15 @@ def verdicts(landscape: Landscape, solutions: dict[int, Solution], ks: range) ->
     if not judged or not judged[0].found:
         return judged
     best = max((each for each in judged if each.found), key=lambda each: each.merit)
+    # A small cluster hardly bends the cost, so clusters that are certainly apart count whatever their merit.
+    finer = [each for each in judged if each.certain and each.groups > best.groups]
+    best = max(finer, key=lambda each: (each.groups, -each.k), default=best)
+    while (
+        best.k + 1 in ks
+        and (more := judge(landscape, solutions, best.k + 1)).certain
+        and more.groups > best.groups
+    ):
+        best = more
     # Outliers get centres of their own only if the real clusters cannot be told apart otherwise.
     for k in range(max(best.k - best.strays, ks[0]), best.k):
         if (fewer := judge(landscape, solutions, k)).groups >= best.groups > 1:

@@ -1,0 +1,40 @@
+"""`kentroid choose-k`."""
+
+from typing import Any
+
+import click
+
+from kentroid.cli.selection_options import estimator_flags, selection_options
+from kentroid.wording import LANGUAGES
+
+METHODS = ("auto", "elbow", "seeding", "silhouette", "calinski-harabasz", "davies-bouldin", "bic", "gap")
+COUNT = click.IntRange(1, 1000)
+
+
+@click.command("choose-k", params=estimator_flags("metric", "trim", "n_threads", "random_state"))
+@click.option("--k-min", type=COUNT, default=1, metavar="K", help="Fewest clusters to try.  [default: 1]")
+@click.option(
+    "--k-max", type=COUNT, metavar="K", help="Most clusters to try.  [default: 20, or more while more show]"
+)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="auto",
+    metavar="NAME",
+    help=f"What decides: {', '.join(METHODS)}.",
+)
+@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The answer's language.")
+@selection_options
+def choose_k(request: Any, as_json: bool, lang: str, method: str, **options: Any) -> None:
+    """Find how many clusters a table or an array has, and say why.
+
+    DATA is read and prepared as by `kentroid fit`. The answer is 1 if it has no cluster structure.
+    """
+    if options.get("k_max", options["k_min"]) < options["k_min"]:
+        raise ValueError(f"--k-max {options['k_max']} is less than --k-min {options['k_min']}.")
+    from kentroid.cli.selection_display import show_choice
+    from kentroid.workflows.selection import choose_k_of_file
+
+    show_choice(
+        *choose_k_of_file(request, method=method.replace("-", "_"), **options), request.plot, as_json, lang
+    )
