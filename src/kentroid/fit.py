@@ -8,6 +8,7 @@ import numpy as np
 
 from kentroid.data.ledger import Tally
 from kentroid.data.matrix import Matrix
+from kentroid.data.moments import Moments
 from kentroid.data.units import Units
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -122,7 +123,7 @@ def _search(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Gener
     return best
 
 
-def mean_costs(tally: Tally, metric: Geometry, units: Units) -> Array:
+def mean_costs(tally: Tally | Moments, metric: Geometry, units: Units) -> Array:
     """Each cluster's weighted mean cost in the user's units."""
     means = tally.costs / np.where(tally.weights > 0, tally.weights, np.inf)
     return Units(metric.cost_exponent(units.values)).outward(means)

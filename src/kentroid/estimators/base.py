@@ -23,6 +23,9 @@ from kentroid.source import Source
 from kentroid.stored_estimator import restore_estimator, store_estimator
 from kentroid.validation import on_host, require, require_amount, require_count
 
+#: Of rows that are not in memory, a callable `init` and the choice of k see a sample of this size.
+SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 20_000, 16
+
 
 def _float_type(values: Any) -> type:
     return np.float32 if getattr(values, "dtype", None) == np.float32 else np.float64
@@ -33,7 +36,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     _kind: ClassVar[str]
     #: Restarts under n_init="auto" when a start is little more than a guess.
     _guessed_starts: ClassVar[int]
+    #: For an estimator that lacks these parameters.
     device: Any = None
+    trim: float = 0
 
     @classmethod
     def from_centers(cls, centers: Any, **params: Any) -> Self:
@@ -89,6 +94,15 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 "The feature names should match those that were passed during fit. "
                 f"X has {source.names}, but the model has {list(fitted)}."
             )
+
+    def _held(self, X: Any, weights: Any, k: int, team: Team) -> tuple[Any, Array | None]:
+        """The rows and their weights if they are in memory, and otherwise a sample that stands for them."""
+        if not isinstance(X, Source):
+            return X, weights
+        problem, units = X.pose(weights, k, geometry_of(self.metric), self.trim, 0, team)
+        size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
+        rows, weights = problem.draw(size, np.random.default_rng(0))
+        return units.outward(problem.take(rows)), weights
 
     def _seed(self, X: Any) -> Any:
         return X.default_seed() if self.random_state is None and isinstance(X, Source) else self.random_state

@@ -11,15 +11,12 @@ from kentroid import validation
 from kentroid.data.matrix import Matrix
 from kentroid.estimators.base import CenterEstimator
 from kentroid.fit import Plan, fit, solve
-from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
 from kentroid.result import Progress
 from kentroid.source import Source
 from kentroid.validation import Seed, require, require_count
 
-#: Of rows that are not in memory, a callable `init` and the choice of k see a sample of this size.
-SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 20_000, 16
 #: With fewer steps than this the user wants a quick fit, which refine="auto" respects.
 FEWEST_STEPS_TO_REFINE = 20
 
@@ -173,15 +170,6 @@ class KMeans(CenterEstimator):
         return float(
             default_start and self.max_iter >= FEWEST_STEPS_TO_REFINE and isinstance(self.metric, str)
         )
-
-    def _held(self, X: Any, weights: Any, k: int, team: Team) -> tuple[Any, Array | None]:
-        """The rows and their weights if they are in memory, and otherwise a sample that stands for them."""
-        if not isinstance(X, Source):
-            return X, weights
-        problem, units = X.pose(weights, k, geometry_of(self.metric), float(self.trim), 0, team)
-        size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
-        rows, weights = problem.draw(size, np.random.default_rng(0))
-        return units.outward(problem.take(rows)), weights
 
     def _choose_k(self, X: Any, weights: Any, team: Team) -> int:
         vars(self).pop("k_choice_", None)
