@@ -12,7 +12,7 @@ from kentroid.preparation.notes import Note, note
 from kentroid.tables import Column
 
 #: Beyond the commonest, categories share one feature.
-MOST_LEVELS, MOST_LEVELS_IF_ASKED = 20, 200
+MOST_LEVELS, MOST_LEVELS_IF_ASKED = 24, 200
 MISSING, UNSEEN = -1, -2
 #: Noise of this size, in units of a category's feature, closes the gap between two categories.
 BLUR = 0.7

@@ -12,18 +12,19 @@ from kentroid.data.matrix import Matrix
 from kentroid.fit import Plan, fit
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
+from kentroid.result import Clustering
 
 MOST_PROTOTYPES, ROWS_PER_PROTOTYPE, MOST_ROWS = 48, 10, 5000
 ROUNDS = 4
 
 
-def rough_groups(rows: np.ndarray, most: int) -> np.ndarray:
-    """Labels of small groups of similar rows. Missing values count as their column's mean."""
+def rough_clustering(rows: np.ndarray, most: int, effort: float = 0) -> Clustering:
+    """Small groups of similar rows. Missing values count as their column's mean."""
     filled = np.ascontiguousarray(np.where(np.isnan(rows), _column_means(rows), rows))
     count = max(min(most, len(rows) // ROWS_PER_PROTOTYPE), min(4, (len(rows) + 1) // 2))
-    plan = Plan(count, ["k-means++"], 10, 1e-3, geometry_of("euclidean"))
+    plan = Plan(count, ["k-means++"], 10, 1e-3, geometry_of("euclidean"), effort=effort)
     with Team(1) as team:
-        return fit(Matrix(filled, team), None, plan, np.random.default_rng(0)).labels
+        return fit(Matrix(filled, team), None, plan, np.random.default_rng(0))
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Prototypes:
     def learn(cls, rows: np.ndarray) -> Self:
         """From encoded rows with NaN for what is missing."""
         rows = spaced(rows, MOST_ROWS)
-        prototypes = cls._of_groups(rows, rough_groups(rows, MOST_PROTOTYPES))
+        prototypes = cls._of_groups(rows, rough_clustering(rows, MOST_PROTOTYPES).labels)
         # The first groups were drawn together by the stand-in means. These rounds use known values alone.
         for _ in range(ROUNDS if np.isnan(rows).any() else 0):
             prototypes = cls._of_groups(rows, prototypes._nearest(rows))

@@ -26,11 +26,13 @@ from kentroid.segments.norms import Norms
 from kentroid.segments.outliers import find_outliers
 from kentroid.segments.sample import MOST_ROUNDS, Sample, draw_sample, has_distinct_rows, without_outliers
 from kentroid.selection.choice import KChoice
-from kentroid.selection.choose import choose_k
+from kentroid.segments.counting import count_segments
 from kentroid.sources.scale import Scale
 from kentroid.tables import Table
 
 SAMPLE_ROWS_PER_SEGMENT = 20
+#: A sample is small enough to afford more than one start.
+STARTS = 3
 #: The options of `KMeans` that also bear on choosing k and on judging the result.
 JUDGING_OPTIONS = ("metric", "trim", "random_state", "n_threads")
 
@@ -90,7 +92,7 @@ def fit_segments(
     with Team(options.get("n_threads")) as team:
         sample, choice = without_outliers(whole, k or 1, team), None
         if not k:
-            choice = choose_k(sample.blurred(recipe), sample_weight=sample.weights, **wishes.judging)
+            choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
             k = (
                 choice.k
                 if has_distinct_rows(sample.features, choice.k)
@@ -125,6 +127,7 @@ def _fit_sample(
     sample: Sample, k: int, options: dict[str, Any], team: Team
 ) -> tuple["kentroid.KMeans", Sample]:
     """Fit again for as long as outliers capture a centre."""
+    options = options if "init" in options else {"n_init": STARTS} | options
     for rounds_left in reversed(range(MOST_ROUNDS)):
         model = kentroid.KMeans(k, **options).fit(sample.features, sample_weight=sample.weights)
         outliers = find_outliers(sample.features, model.labels_, sample.weights, team)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.errors import InputError
 from kentroid.kernels.team import Team
-from kentroid.preparation.prototypes import rough_groups
+from kentroid.preparation.prototypes import rough_clustering
 from kentroid.preparation.recipe import Recipe
 from kentroid.segments.outliers import find_outliers
 from kentroid.tables import Table
@@ -48,7 +48,7 @@ def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:
 
 def without_outliers(sample: Sample, k: int, team: Team) -> Sample:
     for _ in range(MOST_ROUNDS):
-        labels = rough_groups(sample.features, max(k, SCREENING_CLUSTERS))
+        labels = rough_clustering(sample.features, max(k, SCREENING_CLUSTERS)).labels
         outliers = find_outliers(sample.features, labels, sample.weights, team)
         if not outliers.any() or not has_distinct_rows(sample.features[~outliers], max(k, 2)):
             break

@@ -1,0 +1,55 @@
+"""How many segments to offer.
+
+`choose_k` counts the clusters that have gaps between them. Most real tables have none, and yet are far from
+noise: their owners still want them divided, and the report says that the structure is weak.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from kentroid.preparation.prototypes import rough_clustering, spaced
+from kentroid.selection.choice import KChoice
+from kentroid.selection.choose import choose_k
+
+#: Unless the evidence is strong, no more segments are offered than people can tell apart and act on.
+MOST_DOUBTFUL = 8
+#: The rows are compared with this many imitations, by how tightly each falls into this many groups.
+IMITATIONS, GROUPS, MOST_ROWS = 8, 8, 2000
+#: Rows are tighter than their imitations if they cost this share less, and this many standard deviations.
+LEAST_SAVING, LEAST_DEVIATIONS = 0.03, 3.5
+
+
+def count_segments(blurred: np.ndarray, weights: np.ndarray | None, options: dict[str, Any]) -> KChoice:
+    choice = choose_k(blurred, sample_weight=weights, **options)
+    is_too_many = choice.k > MOST_DOUBTFUL and choice.weak
+    if is_too_many or choice.k == 1 and choice.runners_up and _has_pattern(spaced(blurred, MOST_ROWS)):
+        most = min(MOST_DOUBTFUL, int(choice.ks[-1]))
+        return replace(choose_k(blurred, 2, most, sample_weight=weights, **options), at_edge=is_too_many)
+    return choice
+
+
+def _has_pattern(rows: np.ndarray) -> bool:
+    """Whether the rows group better than noise with the same values in each column and the same correlations."""
+    if rows.shape[1] < 2 or len(rows) < 20:
+        return False
+    rng, ordered = np.random.default_rng(0), np.sort(rows, axis=0)
+    normal = ndtri((_ranks(rows) + 0.5) / len(rows))
+    _, sizes, axes = np.linalg.svd(normal, full_matrices=False)
+    costs = []
+    for _ in range(IMITATIONS):
+        # Orthonormal, so that chance adds no correlation of its own.
+        noise = np.linalg.qr(rng.normal(size=(len(rows), len(sizes))))[0] * sizes @ axes
+        costs.append(_cost(np.take_along_axis(ordered, _ranks(noise), axis=0)))
+    usual = np.mean(costs)
+    return bool(usual - _cost(rows) > max(LEAST_SAVING * usual, LEAST_DEVIATIONS * np.std(costs)))
+
+
+def _ranks(rows: np.ndarray) -> np.ndarray:
+    return rows.argsort(axis=0).argsort(axis=0)
+
+
+def _cost(rows: np.ndarray) -> float:
+    return rough_clustering(rows, GROUPS, effort=1).sse
