@@ -26,7 +26,14 @@ def choice_of(k, **changes):
         "sse": 100 / np.minimum(ks, k) ** 2 - ks / 100,
         "silhouette": np.r_[np.nan, 0.7 - abs(ks[1:] - k) / 30],
     }
-    fields = {"k": k, "ks": ks, "scores": scores, "runners_up": (k + 1, k + 2), "method": "auto", "groups": k}
+    fields = {
+        "k": k,
+        "ks": ks,
+        "scores": scores,
+        "runners_up": (k + 1, k + 2),
+        "method": "auto",
+        "hint": None,
+    }
     return SimpleNamespace(
         **fields | {"evidence": "strong", "basis": "separated", "at_edge": False} | changes
     )
@@ -88,9 +95,9 @@ def test_every_message_is_in_both_languages_with_the_same_values(path):
     ("facts", "verdict"),
     [
         (facts_of(), "fall into 3 clear segments"),
-        (facts_of(stability=0.7), "not all of them distinct"),
-        (facts_of(choice=choice_of(3, basis="overlapping")), "not all of them distinct"),
-        (facts_of(choice=choice_of(3, evidence="weak")), "not all of them distinct"),
+        (facts_of(stability=0.7), "blurred borders"),
+        (facts_of(choice=choice_of(3, basis="overlapping")), "blurred borders"),
+        (facts_of(choice=choice_of(3, evidence="weak")), "blurred borders"),
         (facts_of(choice=choice_of(3, evidence="none", basis="no_structure")), "structure is weak"),
         (facts_of(stability=0.4), "structure is weak"),
         (facts_of(choice=None, silhouette=0.4), "structure is weak"),
@@ -121,9 +128,9 @@ def test_names_say_what_sets_a_segment_apart_and_never_repeat():
     ]
     assert segment_names(segments, columns, "en") == [
         "Very high total spend, joined earlier",
-        "Low total spend, joined later, mostly region EU",
-        "Low total spend, joined later, mostly region Asia",
-        "Mostly region EU",
+        "Low total spend, joined later, mostly region = EU",
+        "Low total spend, joined later, mostly region = Asia",
+        "Mostly region = EU",
         "Close to average (4)",
         "Close to average (5)",
     ]
@@ -132,8 +139,29 @@ def test_names_say_what_sets_a_segment_apart_and_never_repeat():
 
 def test_numbers_are_short_but_not_misleading():
     values = [0, -0.0, 0.01234, 99.96, -1234.5, 1987, 1234567.8, 3e20, np.nan]
-    assert " ".join(map(formats.number, values)) == "0 0 0.0123 100 −1234 1987 1,234,568 3e+20 –"
+    assert " ".join(map(formats.number, values)) == "0 0 0.0123 100 −1,234 1,987 1,234,568 3e+20 –"
     assert " ".join(map(formats.percent, [0, 1e-5, 0.032, 0.5, 0.9999, 1])) == "0% <0.1% 3.2% 50% >99% 100%"
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "beside", "text"),
+    [
+        (0.31, "%", 0.1, "31%"),
+        (-89.9, "$", 330, "−$89.90"),
+        (4322.4, "元", 330, "4,322\N{NO-BREAK SPACE}元"),
+        (1967, "", 1970, "1967"),
+        (1967, "", 330, "1,967"),
+        (0.99782, "", 0.99675, "0.99782"),
+        (121.4737, "", 121.4712, "121.4737"),
+    ],
+)
+def test_amounts_keep_their_sign_and_their_difference(value, unit, beside, text):
+    assert formats.amount(value, unit, beside) == text
+
+
+def test_a_name_never_contradicts_the_medians_shown():
+    traits = [Trait("spend", 9, 5, 1), Trait("orders", 4, 5, 0.9), Trait("visits", 7, 2, 0.8)]
+    assert segment_names([Segment(0, 9, traits, [])], [], "en") == ["High spend and visits"]
 
 
 @pytest.mark.parametrize("features", [np.zeros((300, 2)), np.arange(300.0)[:, None], np.eye(300) * 1e9])

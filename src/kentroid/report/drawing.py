@@ -60,7 +60,7 @@ def draw_map(sample: Sample) -> Map:
     )
 
 
-def draw_curve(ks: np.ndarray, scores: np.ndarray) -> Curve | None:
+def draw_curve(ks: np.ndarray, scores: np.ndarray, chosen: int) -> Curve | None:
     known = np.isfinite(scores)
     ks, scores = ks[known], scores[known]
     if len(ks) < 2:
@@ -72,7 +72,7 @@ def draw_curve(ks: np.ndarray, scores: np.ndarray) -> Curve | None:
     )
     return Curve(
         points={int(k): (x, y) for k, x, y in zip(ks, xs, ys, strict=True)},
-        k_ticks=ks[:: -(-len(ks) // MOST_TICKS)].tolist(),
+        k_ticks=ks[(ks - chosen) % -(-len(ks) // MOST_TICKS) == 0].tolist(),
         levels=list(zip(levels, heights, strict=True)),
     )
 

@@ -16,6 +16,8 @@ class Column:
     #: What was done and why, as sentences in the report's language.
     notes: Sequence[str]
     missing: int = 0
+    #: The sign that its numbers carry, such as $ or %. The value of 12% is 0.12.
+    unit: str = ""
 
 
 @dataclass(frozen=True)

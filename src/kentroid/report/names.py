@@ -1,8 +1,10 @@
 """Name each segment after what sets it apart."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from kentroid.report.facts import Column, Segment, Trait
 from kentroid.report.formats import shorten
@@ -14,9 +16,21 @@ NOTABLE, EXTREME = 0.35, 1.5
 USUAL_PARTS, MOST_PARTS = 2, 4
 
 
+class Phrase(NamedTuple):
+    key: str
+    column: str
+    category: str = ""
+
+
+def shown_effect(trait: Trait) -> float:
+    """Effects compare means, and readers see medians. Where those two disagree, neither is stressed."""
+    agreement = (trait.value - trait.usual) * trait.effect
+    return trait.effect if agreement > 0 or agreement == 0 and abs(trait.effect) >= NOTABLE else 0.0
+
+
 def leading(traits: Sequence[Trait]) -> list[Trait]:
     """One trait for each column, strongest first."""
-    known = [trait for trait in traits if math.isfinite(trait.effect)]
+    known = [replace(trait, effect=shown_effect(trait)) for trait in traits if not math.isnan(trait.value)]
     chosen: dict[str, Trait] = {}
     for trait in sorted(known, key=lambda trait: (not _is_main_category(trait), -abs(trait.effect))):
         chosen.setdefault(trait.column, trait)
@@ -32,20 +46,16 @@ def segment_names(segments: Sequence[Segment], columns: Sequence[Column], lang: 
     """Names that differ from each other, in as few words as that takes."""
     t = wording_of("table", lang)
     dates = {column.name for column in columns if column.kind == "date"}
-    phrases = [
-        [
-            _phrase(trait, trait.column in dates, t)
-            for trait in leading(s.traits)
-            if abs(trait.effect) >= NOTABLE
-        ]
-        for s in segments
-    ]
+    notable = [[trait for trait in leading(s.traits) if abs(trait.effect) >= NOTABLE] for s in segments]
+    phrases = [[_phrase(trait, trait.column in dates) for trait in own] for own in notable]
     parts = [own[:USUAL_PARTS] for own in phrases]
     for length in range(USUAL_PARTS + 1, MOST_PARTS + 1):
         uses = Counter(map(frozenset, parts))
         parts = [own[:length] if uses[frozenset(p)] > 1 else p for p, own in zip(parts, phrases, strict=True)]
     plain = t("average" if len(segments) > 1 else "everything")
-    names = [_capital(t("comma").join(own) or plain, lang) for own in parts]
+    names = [_worded(own, t) or plain for own in parts]
+    if lang == "en":
+        names = [name[0].upper() + name[1:] for name in names]
     repeats = Counter(names)
     return [
         f"{name} ({segment.cluster})" if repeats[name] > 1 else name
@@ -53,29 +63,22 @@ def segment_names(segments: Sequence[Segment], columns: Sequence[Column], lang: 
     ]
 
 
-def _phrase(trait: Trait, is_date: bool, t: Wording) -> str:
-    above = trait.effect > 0
+def _phrase(trait: Trait, is_date: bool) -> Phrase:
+    column, above = shorten(trait.column.replace("_", " ").strip()), trait.effect > 0
     if trait.category is not None:
-        key = (
-            "rarely"
-            if not above
-            else "only"
-            if trait.value >= 0.95
-            else "mostly"
-            if trait.value > 0.5
-            else "often"
-        )
-    elif is_date:
-        key = "late" if above else "early"
-    else:
-        key = ("very_" if abs(trait.effect) >= EXTREME else "") + ("high" if above else "low")
-    return t(
-        key,
-        column=shorten(trait.column.replace("_", " ").strip(), 30),
-        category=shorten(trait.category or "", 24),
+        key = "only" if trait.value >= 0.95 else "mostly" if trait.value > 0.5 else "often"
+        return Phrase(key if above else "rarely", column, shorten(trait.category, 24))
+    if is_date:
+        return Phrase("late" if above else "early", column)
+    return Phrase(("very_" if abs(trait.effect) >= EXTREME else "") + ("high" if above else "low"), column)
+
+
+def _worded(phrases: Sequence[Phrase], t: Wording) -> str:
+    """Columns that go the same way share their adjective: "high spend and orders"."""
+    alike = defaultdict(list)
+    for key, column, category in phrases:
+        alike[key, category].append(column)
+    return t("comma").join(
+        t(key, column=t("and_column").join(columns), category=category)
+        for (key, category), columns in alike.items()
     )
-
-
-def _capital(name: str, lang: str) -> str:
-    # A Chinese name starts with a column's own name, which must stay as typed.
-    return name[:1].upper() + name[1:] if lang == "en" else name

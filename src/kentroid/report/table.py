@@ -8,11 +8,14 @@ import numpy as np
 
 from kentroid.report import drawing, formats, verdict
 from kentroid.report.facts import Row, Segment, TableFacts, Trait
-from kentroid.report.names import NOTABLE, leading, segment_names
+from kentroid.report.names import NOTABLE, leading, segment_names, shown_effect
 from kentroid.report.page import wording_of, write_page
 
 #: What one page can usefully show. The result files hold the rest.
-MOST_SEGMENTS, MOST_HEATMAP_ROWS, HEATMAP_WIDTH = 60, 40, 8
+MOST_SEGMENTS = 60
+FEWEST_HEATMAP_ROWS, MOST_HEATMAP_ROWS, HEATMAP_WIDTH = 12, 40, 7
+#: Rows that are not flagged only fill the list of unusual ones up to this length.
+FEWEST_UNUSUAL = 5
 PROFILE_LENGTH, TYPICAL_COLUMNS, MAIN_COLUMNS = 6, 3, 3
 #: A column's name that ends so is likely to tell a reader which row is meant.
 LABEL_NAME = re.compile(r"(\b|_)(id|no|key|name|email)$|(?-i:[a-z]I[Dd]$)|[号名称]$|^id", re.IGNORECASE)
@@ -23,12 +26,13 @@ def write_report(path: Path, facts: TableFacts, lang: str = "en") -> None:
         path,
         "table",
         lang=lang,
-        source=facts.source,
+        source=Path(facts.source).name,
         command=facts.command,
         facts=facts,
         view=TableView(facts, lang),
         drawing=drawing,
         steadiness=verdict.steadiness,
+        shown_effect=shown_effect,
     )
 
 
@@ -37,7 +41,7 @@ class TableView:
 
     def __init__(self, facts: TableFacts, lang: str) -> None:
         self._facts, self._t = facts, wording_of("table", lang)
-        self._kinds = {column.name: column.kind for column in facts.columns}
+        self._columns = {column.name: column for column in facts.columns}
         self._places = {column.name: place for place, column in enumerate(facts.columns)}
         names = segment_names(facts.segments, facts.columns, lang)
         self.names = {segment.cluster: name for segment, name in zip(facts.segments, names, strict=True)}
@@ -45,17 +49,20 @@ class TableView:
         self.segments = sorted(self.by_size[:MOST_SEGMENTS], key=lambda segment: segment.cluster)
         self.strength = verdict.strength(facts)
         self.map = drawing.draw_map(facts.sample)
+        self.unusual = [row for at, row in enumerate(facts.unusual) if row.is_anomaly or at < FEWEST_UNUSUAL]
         ignored = [column.name for column in facts.columns if column.kind == "ignored"]
         first = [name for name in ignored if self._places[name] == 0]
         self.label_column = next(iter([name for name in ignored if LABEL_NAME.search(name)] + first), None)
 
-        effects = np.nan_to_num([[trait.effect for trait in segment.traits] for segment in self.segments])
+        effects = np.array([[shown_effect(trait) for trait in segment.traits] for segment in self.segments])
         # A column matters if it sets many rows apart; the heatmap also keeps what marks one small segment.
         spread = np.average(effects**2, axis=0, weights=[max(s.size, 1) for s in self.segments])
         traits = self.segments[0].traits
         telling = [traits[i].column for i in np.argsort(-spread, kind="stable") if spread[i] >= NOTABLE**2]
         self.main_columns = list(dict.fromkeys(telling))[:MAIN_COLUMNS]
-        self.heatmap_rows = np.sort(np.argsort(-abs(effects).max(axis=0), kind="stable")[:MOST_HEATMAP_ROWS])
+        peaks = abs(effects).max(axis=0)
+        count = np.clip((peaks >= NOTABLE / 2).sum(), FEWEST_HEATMAP_ROWS, MOST_HEATMAP_ROWS)
+        self.heatmap_rows = np.sort(np.argsort(-peaks, kind="stable")[:count])
         # Few enough segments at a time to fit on paper.
         self.heatmap_blocks = np.array_split(np.array(self.segments), -(-len(self.segments) // HEATMAP_WIDTH))
 
@@ -81,9 +88,10 @@ class TableView:
     def amount(self, trait: Trait, value: float) -> str:
         if trait.category is not None:
             return formats.percent(value)
-        if self._kinds[trait.column] == "date" and math.isfinite(value):
+        column = self._columns[trait.column]
+        if column.kind == "date" and math.isfinite(value):
             return str(np.datetime64(math.floor(value), "D"))
-        return formats.number(value)
+        return formats.amount(value, column.unit, trait.usual if value == trait.value else trait.value)
 
     def contrast(self, trait: Trait) -> str:
         """What an unusual row's value is set against."""
@@ -95,21 +103,29 @@ class TableView:
             return {}
         ks, costs = np.asarray(choice.ks), np.asarray(choice.scores["sse"], float)
         scores = {
-            "cost": 100 * costs / (costs[0] or 1),
+            "cost": 100 * (costs / (costs[0] or 1)),
             "silhouette": np.asarray(choice.scores["silhouette"]),
         }
-        return {name: curve for name, values in scores.items() if (curve := drawing.draw_curve(ks, values))}
+        return {
+            name: curve
+            for name, values in scores.items()
+            if (curve := drawing.draw_curve(ks, values, choice.k))
+        }
 
     def why(self) -> str:
         facts, choice, t = self._facts, self._facts.choice, self._t
         k = len(facts.segments)
         if facts.k_given or choice is None:
             return t("k_given")
-        basis = "one_cloud" if choice.basis == "no_structure" and k == 1 else choice.basis
+        basis = "one_cloud" if choice.basis == "no_structure" and choice.k == 1 else choice.basis
         parts = [
             t("k_tried", first=choice.ks[0], last=choice.ks[-1]),
-            t(f"k_{basis}", k=choice.k, groups=choice.groups, method=choice.method),
+            t(f"k_{basis}", k=choice.k, method=choice.method),
         ]
+        if choice.evidence == "weak":
+            parts.append(t("k_weak"))
+        if choice.hint:
+            parts.append(t("k_hint", k=choice.hint))
         others = choice.runners_up[:2]
         if choice.k > k:
             parts.append(t("k_strays", count=choice.k - k, k=k))
