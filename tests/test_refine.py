@@ -171,3 +171,12 @@ def test_problems_with_nothing_to_refine(layout, values, k):
 def test_bad_efforts_are_refused(refine):
     with pytest.raises(ValueError, match="refine"):
         KMeans(2, refine=refine).fit(np.eye(3))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_few_clusters_of_which_one_starts_with_two_centres_and_two_share_one(seed):
+    rng = np.random.default_rng(seed)
+    middles = np.array([[0, 0, 0, 0], [20, 0, 0, 0], [0, 30, 0, 0], [0, 30, 8, 0]], float)
+    X = np.repeat(middles, 2000, axis=0) + rng.standard_normal((8000, 4))
+    start = np.array([[-1, 0, 0, 0], [1, 0, 0, 0], [20, 0, 0, 0], [0, 30, 4, 0]], float)
+    assert KMeans(4, init=start, refine=True, random_state=seed).fit(X).cluster_sizes_.min() > 1990

@@ -15,6 +15,8 @@ from kentroid.problem import BaseProblem
 DEPTH, SHALLOWEST = 8, 4
 #: A breath that saves this share of the cost has found a missed cluster, and is not charged for.
 WINDFALL = 0.02
+#: A merge this many times as costly as those it stands in for waits: the next round may offer a cheaper one.
+DEAR = 2
 #: The halves of a split start this share of the way towards and away from one of the cluster's far rows.
 SPREAD = 0.4
 INHALE_STEPS, INHALE_TOL, EXHALE_STEPS, EXHALE_TOL = 8, 1e-3, 50, 1e-4
@@ -36,31 +38,42 @@ def split(problem: BaseProblem, state: State, depth: int, rng: np.random.Generat
     return np.vstack([centers, *added]).astype(centers.dtype)
 
 
-def merge(problem: BaseProblem, state: State, k: int) -> Array:
-    """k centres: the cheapest pairs by Ward's rule are merged, and no cluster takes part twice."""
-    centers, weights = state.tally.means.copy(), state.tally.weights
+def _merge_pairs(problem: BaseProblem, state: State, centers: Array, weights: Array, most: int) -> list[int]:
+    """Merge up to `most` cheap pairs in place, no cluster twice. Returns the clusters dropped."""
     partners, losses = problem.cheapest_merges(centers, weights)
     # Under trimming, a small cluster's rows can be disregarded instead.
     alone = np.zeros(len(centers), bool)
     if problem.trim:
         alone = weights * state.partition.ceiling < losses
         losses[alone] = weights[alone] * state.partition.ceiling
-    used = np.zeros(len(centers), bool)
+    used, order = np.zeros(len(centers), bool), np.argsort(losses)
     dropped: list[int] = []
-    for j in np.argsort(losses):
+    for j in order:
         other = partners[j]
-        if len(dropped) < len(centers) - k and not used[j] and not used[other]:
+        if len(dropped) == most or losses[j] > DEAR * losses[order[most - 1]]:
+            break
+        if not used[j] and not used[other]:
             used[j] = used[other] = True
             if weights[j] > 0 and not alone[j]:
-                share = weights[j] / (weights[j] + weights[other])
+                weights[other] += weights[j]
+                share = weights[j] / weights[other]
                 centers[other] = centers[other] * (1 - share) + centers[j] * share
             dropped.append(j)
-    spare = [j for j in np.argsort(losses) if j not in dropped]
-    dropped += spare[: len(centers) - k - len(dropped)]
-    # The new centres take the places of those dropped, so that the others keep their numbers.
-    places = [j for j in dropped if j < k]
-    centers[places] = centers[[j for j in range(k, len(centers)) if j not in dropped]]
-    return centers[:k]
+    return dropped
+
+
+def merge(problem: BaseProblem, state: State, k: int) -> Array:
+    """k centres, by rounds of the merges that are cheapest by Ward's rule."""
+    centers, weights = state.tally.means.copy(), state.tally.weights.copy()
+    while len(centers) > k:
+        dropped = _merge_pairs(problem, state, centers, weights, len(centers) - k)
+        # The last centres take the places of those dropped, so that the others keep their numbers.
+        kept = np.arange(len(centers) - len(dropped))
+        kept[[j for j in dropped if j < len(kept)]] = np.setdiff1d(
+            np.arange(len(kept), len(centers)), dropped
+        )
+        centers, weights = centers[kept], weights[kept]
+    return centers
 
 
 def breathe(problem: BaseProblem, state: State, steps: float, rng: np.random.Generator) -> Iterator[State]:
