@@ -20,6 +20,7 @@ from kentroid.tables.splitting import Split, Splitter
 
 # In order of trust: commas are also in numbers and prose.
 _DELIMITERS = "\t;|,"
+_WIDE_COMMA = "，".encode()
 _LINE_BREAK = re.compile(rb"\r\n?|\n")
 _DECLARATION = re.compile(rb'"?sep=([^\r\n\x80-\xff])"?[,;]*[\r\n]', re.IGNORECASE)
 
@@ -37,12 +38,17 @@ def read_delimited(pieces: Iterator[bytes], source: str, options: ReadOptions, f
     delimiter = options.delimiter
     if delimiter is None:
         delimiter = declared[1].decode() if declared else _guess_delimiter(start, source)
+        if not delimiter and _has_wide_commas(start):
+            start, delimiter = start.replace(_WIDE_COMMA, b","), ","
+            pieces = (piece.replace(_WIDE_COMMA, b",") for piece in pieces)
         facts.append(Fact("delimiter", {"delimiter": delimiter}) if delimiter else Fact("one_column"))
     splitter = Splitter(source, delimiter)
     counted = _head(splitter, start, 1, skipped + 1)
     check_width(int(counted.counts.max()), source)
     head = _head(splitter, start, int(counted.counts.max()), skipped + 1)
-    head = _name_row_labels(head)
+    # With commas and no quotes, one cell too many in every row is more likely a decimal comma.
+    if delimiter != "," or start.startswith(b'"'):
+        head = _name_row_labels(head)
     layout = find_layout(head.grid, options, source, facts)
     width = int(head.counts[layout.top]) if layout.header else _commonest(head.counts[layout.top :])
     layout = replace(layout, header=layout.header and layout.header[:width])
@@ -92,6 +98,14 @@ def _guess_delimiter(start: bytes, source: str) -> str:
     return (
         "" if "," not in first and all(shape_of(line).number or "," not in line for line in others) else ","
     )
+
+
+def _has_wide_commas(start: bytes) -> bool:
+    """Whether the cells were typed with a Chinese keyboard's commas between them."""
+    counts = [
+        line.count(_WIDE_COMMA) for line in _LINE_BREAK.split(start, HEAD_ROWS)[:HEAD_ROWS] if line.strip()
+    ]
+    return len(counts) > 1 and min(counts) == max(counts) > 0
 
 
 def _name_row_labels(head: Split) -> Split:

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.kernels.jit import Array, inline, kernel
 from kentroid.kernels.vector import bits, load, lowest_bit, store
 
-TAB, LF, CR, SPACE, QUOTE, COMMA, ZERO, NINE, SEMICOLON = b'\t\n\r ",09;'
+TAB, LF, CR, SPACE, QUOTE, COMMA, ZERO, NINE, SEMICOLON, BACKSLASH = b'\t\n\r ",09;\\'
 NO_BYTE = 0xFF
 """It is never part of UTF-8."""
 LANES = 32
@@ -53,16 +53,16 @@ def _copy_bare(data: Array, at: int, delimiter: int, text: Array, end: int) -> t
 
 
 @inline
-def _copy_quoted(data: Array, at: int, text: Array, end: int) -> tuple[int, int, int]:
+def _copy_quoted(data: Array, at: int, escape: int, text: Array, end: int) -> tuple[int, int, int]:
     """Returns the place of the closing quote, the end of the copy, and the number of line breaks."""
     breaks = 0
     while at < len(data):
         byte = data[at]
-        following = data[at + 1] if at + 1 < len(data) else 0
-        if byte == QUOTE:
-            if following != QUOTE:
-                break
-            at += 1
+        following = data[at + 1] if at + 1 < len(data) else np.uint8(0)
+        if byte == escape and following in (QUOTE, escape):
+            byte, at = following, at + 1
+        elif byte == QUOTE:
+            break
         breaks += byte == LF or (byte == CR and following != LF)
         text[end] = byte
         end += 1
@@ -107,15 +107,21 @@ def split_rows(
             if delimiter == SPACE:
                 at = opening
             if opening < size and data[opening] == quote:
-                closing, end, inner = _copy_quoted(data, opening + 1, text, begin)
-                after = closing + 1 if delimiter == SPACE else _past_spaces(data, closing + 1)
-                if after >= size and not final:
-                    return rows, start, line, False
-                quoted = closing < size and (after >= size or _ends_cell(data[after], delimiter))
+                # Failing the standard, a quote within quotes may follow a backslash, as databases write it.
+                runs_on = False
+                for escape in (QUOTE, BACKSLASH):
+                    closing, end, inner = _copy_quoted(data, opening + 1, escape, text, begin)
+                    after = closing + 1 if delimiter == SPACE else _past_spaces(data, closing + 1)
+                    if after >= size and not final:
+                        return rows, start, line, False
+                    quoted = closing < size and (after >= size or _ends_cell(data[after], delimiter))
+                    if quoted:
+                        break
+                    runs_on |= inner > 0 or closing >= size
                 if quoted:
                     at, breaks = after, breaks + inner
                 # Tab-separated files are often written without quoting, so there a quote may be just text.
-                elif delimiter != TAB and (inner > 0 or closing >= size):
+                elif runs_on and delimiter != TAB:
                     return rows, start, line + breaks, True
             if not quoted:
                 at, end = _copy_bare(data, at, delimiter, text, begin)
