@@ -186,7 +186,7 @@ class NeighborIndex:
 
 
 class ItemIndex:
-    """Customers or texts, indexed by the features that a model gives them. Those without any are never found."""
+    """Customers or texts, indexed by the features that a model gives them, if it gives any."""
 
     def __init__(
         self, centers: Array, items: Any, metric: Any, features: Callable[[Any], tuple[Array, Array]]

@@ -42,11 +42,12 @@ def nearest_entries(pixels: Array, colors: Array, palette: Array, space: Space, 
 def dithered_entries(pixels: Array, palette: Array, space: Space, team: Team) -> Array:
     """The palette is sorted, so by alpha first."""
     points, size = points_of(palette, space, team), STRIP * pieces(len(palette), STRIP)
-    choices = Choices(aligned((2, 5, size), np.float32), *np.empty((2, 2, 4), np.float32), clear=0)
+    lows, highs = np.empty((2, 2, 4), np.float32)
+    choices = Choices(aligned((2, 5, size), np.float32), lows, highs, clear=0)
     choices.points[:, :4], choices.points[:, 4] = np.inf, np.arange(size)
     for opaque, first in enumerate((0, _first_opaque(palette))):
         choices.points[opaque, :4, first : len(palette)] = points[first:].T
-        choices.lows[opaque], choices.highs[opaque] = points[first:].min(axis=0), points[first:].max(axis=0)
+        lows[opaque], highs[opaque] = points[first:].min(axis=0), points[first:].max(axis=0)
     out, scratch = (
         np.empty(pixels.shape, np.uint8),
         np.empty((team.size, 2, pixels.shape[1] + 3, 4), np.float32),

@@ -178,7 +178,7 @@ def _palette_image(entries: Array, palette: Array, info: dict[str, Any]) -> Imag
         channels(palette[order[: np.count_nonzero(counts)]]),
     )
     image.putpalette(rgba[:, :3].tobytes())
-    image.info = dict(info)
+    image.info.update(info.items())
     if len(translucent := np.flatnonzero(rgba[:, 3] < 255)):
         # Pillow writes a GIF's transparency only from a single number.
         only_clear = len(translucent) == 1 and rgba[translucent[0], 3] == 0

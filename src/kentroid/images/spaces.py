@@ -46,7 +46,7 @@ def points_of(colors: Array, space: Space, team: Team) -> Array:
 def colors_of(points: Array, space: Space) -> Array:
     """The 8-bit colours nearest to some visible points."""
     alphas = np.minimum(points[:, 3:].astype(np.float64) / space.half_range, 1)
-    values = points[:, :3] / alphas + space.grey
+    values: Array = points[:, :3] / alphas + space.grey
     if space.is_oklab:
         values = np.linalg.solve(space.to_cones, np.linalg.solve(space.to_point, values.T) ** 3).T
     rgba = np.hstack([np.interp(values, space.levels, np.arange(256)), 255 * alphas])

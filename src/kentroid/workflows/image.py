@@ -86,7 +86,7 @@ def _fit_gif(picture: Picture) -> None:
     for rows in bands(picture.pixels.shape):
         alphas = channels(picture.pixels[rows])[..., 3]
         whole = (alphas >> 7) * 255
-        rounded += np.count_nonzero(alphas != whole)
+        rounded += int(np.count_nonzero(alphas != whole))
         alphas[:] = whole
         picture.pixels[rows][whole == 0] = 0
     if rounded:
