@@ -10,7 +10,7 @@ from kentroid import KMeans
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 #: For each phase, the rows, columns and clusters of a problem that reaches it.
-SHAPES = {"swap": (400, 3, 12), "breathe": (6000, 3, 12), "hartigan": (1400, 400, 12)}
+SHAPES = {"swap": (400, 3, 12), "breathe": (6000, 3, 20), "hartigan": (1400, 400, 12)}
 
 
 def phases(model):
