@@ -1,6 +1,6 @@
 """Compile recorded launches for a GPU that is not here, and print what each kernel needs as JSON lines.
 
-Usage: python compile_gpu.py LAUNCHES.json CAPABILITY SHARED_BYTES
+Usage: python compile_gpu.py LAUNCHES.json CAPABILITY
 """
 
 import json
@@ -36,7 +36,7 @@ def describe(kernel):
     }
 
 
-def main(path, capability, shared_bytes):
+def main(path, capability):
     target = GPUTarget("cuda", int(capability), 32)
     triton.runtime.driver.set_active(
         SimpleNamespace(
@@ -46,7 +46,7 @@ def main(path, capability, shared_bytes):
     for module, name, arguments, options in json.loads(Path(path).read_text()):
         arguments = [torch.empty(1, dtype=getattr(torch, a)) if isinstance(a, str) else a for a in arguments]
         if "COLUMNS" in options:  # it was recorded on another card
-            options |= tiling_for(options["DEPTH"], int(shared_bytes)) | (
+            options |= tiling_for(options["DEPTH"], target.arch // 10) | (
                 {"ROWS": MARK_ROWS} if name == "_mark" else {}
             )
         kernel = getattr(import_module(module), name).warmup(*arguments, grid=(1,), **options, **OPTIONS)

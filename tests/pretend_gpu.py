@@ -38,7 +38,7 @@ class PretendGpu(torch.overrides.TorchFunctionMode):
         #: The names of PyTorch's functions that ran on a GPU, and "wait", "bytes up" and "bytes down".
         self.calls = Counter()
         self.current, self._extents = 0, []
-        card = SimpleNamespace(name="pretend GPU", major=9, minor=0, shared_memory_per_block_optin=232448)
+        card = SimpleNamespace(name="pretend GPU", major=9, minor=0)
         answers = {
             "is_available": True,
             "device_count": 2,
@@ -166,9 +166,12 @@ def truncating_dot(a, b, sums, *_):
         last_bit = np.ldexp(1.0, np.frexp(largest)[1] - 24)
         return np.trunc(values / last_bit) * last_bit
 
-    left, right, total = (each.data.astype(np.float64) for each in (a, b, sums))
+    rows, columns, result = a.data.any(axis=1), b.data.any(axis=0), sums.data.copy()
+    left, right = a.data[rows].astype(np.float64), b.data[:, columns].astype(np.float64)
+    total = result[np.ix_(rows, columns)].astype(np.float64)
     for first in range(0, len(right), 4):
         terms = np.stack([total, *(np.outer(left[:, at], right[at]) for at in range(first, first + 4))])
         total = cut(terms, np.abs(terms).max(axis=0)).sum(axis=0)
         total = cut(total, total)
-    return TensorHandle(total.astype(np.float32), sums.dtype.scalar)
+    result[np.ix_(rows, columns)] = total
+    return TensorHandle(result, sums.dtype.scalar)

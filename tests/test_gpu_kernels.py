@@ -76,10 +76,10 @@ def test_truncated_sums_are_allowed_for(monkeypatch):
         monkeypatch.setattr("triton.runtime.interpreter.interpreter_builder.create_dot", truncating_dot)
     # float16 holds these exactly, and each product of the small columns loses nearly a last bit.
     rng = np.random.default_rng(0)
-    X, centers = np.ones((16, 128)), np.zeros((2, 128))
+    X, centers = np.ones((8, 768)), np.zeros((2, 768))
     X[:, 0], centers[:, 0], centers[0, 1:] = 4096, 4096, 1.75
-    X[:, 1:] += rng.integers(0, 8, (16, 127)) / 64
-    assert (check_search(X, centers, as_given(128)) == 0).all()
+    X[:, 1:] += rng.integers(0, 8, (8, 767)) / 64
+    assert (check_search(X, centers, as_given(768)) == 0).all()
 
 
 @pytest.mark.parametrize(("width", "k"), [(3, 600), (130, 3), (300, 260)])
@@ -154,7 +154,7 @@ def test_every_kernel_compiles_for_ampere_and_hopper(monkeypatch, tmp_path, star
 
     def record(kernel, grid, *arguments, **options):
         types = [str(a.dtype).removeprefix("torch.") if isinstance(a, torch.Tensor) else a for a in arguments]
-        name, deep = kernel.fn.__name__, options.get("DEPTH") if "COLUMNS" in options else None
+        name, deep = kernel.fn.__name__, kernel is search._screen and options["DEPTH"]
         launches.setdefault((name, deep), (kernel.fn.__module__, name, types, options))
         launch(kernel, grid, *arguments, **options)
 
@@ -173,7 +173,7 @@ def test_every_kernel_compiles_for_ampere_and_hopper(monkeypatch, tmp_path, star
     script = str(Path(__file__).with_name("compile_gpu.py"))
     # The least shared memory of any card that runs each one's code.
     cards = ("80", 99 << 10, "mma.sync"), ("90", 227 << 10, "wgmma.mma_async")
-    runs = [start_python(script, path, card, str(shared), TRITON_INTERPRET="0") for card, shared, _ in cards]
+    runs = [start_python(script, path, card, TRITON_INTERPRET="0") for card, _, _ in cards]
     for (card, shared, product), run in zip(cards, runs, strict=True):
         compiled = [json.loads(line) for line in output_of(run).splitlines()]
         assert len(compiled) == len(launches)

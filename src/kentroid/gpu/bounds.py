@@ -38,35 +38,44 @@ def blur_of(centers: Codes) -> Tensor:
 
 
 @triton.jit
-def _score_error(length, longest, DEPTH: tl.constexpr):
+def _score_error(length: tl.tensor, longest: tl.tensor, DEPTH: tl.constexpr) -> tl.tensor:
     """A score's arithmetic errs by at most this times m, for any m up to `longest`."""
     return 2 * TRUNCATION * DEPTH * length + ROUNDING * (3 * length + longest)
 
 
 @triton.jit
-def handicap_of(length, radius, DEPTH: tl.constexpr):
+def handicap_of(length: tl.tensor, radius: tl.tensor, DEPTH: tl.constexpr) -> tl.tensor:
     return 2 * radius + 3 * USUAL_BLUR * length + _score_error(length, 3 * length, DEPTH)
 
 
 @triton.jit
-def scores_of(products, handicaps, lengths):
+def scores_of(products: tl.tensor, handicaps: tl.tensor, lengths: tl.tensor) -> tl.tensor:
     return lengths[None, :] * (lengths[None, :] - handicaps[:, None]) - 2 * products
 
 
 @triton.jit
-def _span(distance, length, radius, blur, floor):
+def _span(
+    distance: tl.tensor, length: tl.tensor, radius: tl.tensor, blur: tl.tensor, floor: tl.tensor
+) -> tl.tensor:
     """If a centre is within `distance` of a row, their copies are within this of each other."""
     return (distance + radius + floor + blur * length) * 1.001 / (1 - tl.minimum(blur, 0.5))
 
 
 @triton.jit
-def _unless_blurred(limit, blur):
+def _unless_blurred(limit: tl.tensor, blur: tl.tensor) -> tl.tensor:
     """Centres too far out for float16 have copies that say nothing."""
     return tl.where(blur < 0.5, tl.minimum(limit, NO_LIMIT), NO_LIMIT)
 
 
 @triton.jit
-def limit_within(distance, length, radius, blur, floor, DEPTH: tl.constexpr):
+def limit_within(
+    distance: tl.tensor,
+    length: tl.tensor,
+    radius: tl.tensor,
+    blur: tl.tensor,
+    floor: tl.tensor,
+    DEPTH: tl.constexpr,
+) -> tl.tensor:
     """The highest score of a centre within this distance of the row."""
     span = _span(distance, length, radius, blur, floor)
     error = _score_error(length, length + span, DEPTH) * (length + span)
@@ -74,7 +83,15 @@ def limit_within(distance, length, radius, blur, floor, DEPTH: tl.constexpr):
 
 
 @triton.jit
-def limit_of_rivals(score, own, length, radius, blur, floor, DEPTH: tl.constexpr):
+def limit_of_rivals(
+    score: tl.tensor,
+    own: tl.tensor,
+    length: tl.tensor,
+    radius: tl.tensor,
+    blur: tl.tensor,
+    floor: tl.tensor,
+    DEPTH: tl.constexpr,
+) -> tl.tensor:
     """The highest score of a centre that is as near the row as one with this score and the length `own`."""
     handicap = handicap_of(length, radius, DEPTH)
     squared = length * length * (1 + 2 * ROUNDING) + score

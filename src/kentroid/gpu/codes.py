@@ -44,19 +44,19 @@ def depth_of(width: int) -> int:
 
 @triton.jit(do_not_specialize=["count"])
 def _encode(
-    values,
-    stretches,
-    origin,
-    scale,
-    codes,
-    lengths,
-    radii,
-    count,
+    values: tl.tensor,
+    stretches: tl.tensor,
+    origin: tl.tensor,
+    scale: tl.tensor,
+    codes: tl.tensor,
+    lengths: tl.tensor,
+    radii: tl.tensor,
+    count: tl.tensor,
     DEPTH: tl.constexpr,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     rows = (tl.program_id(0) * ROWS + tl.arange(0, ROWS)).to(tl.int64)
     live = rows < count
     squares = tl.zeros((ROWS, STEP), tl.float64)

@@ -29,7 +29,14 @@ def row_tile(width: int) -> dict[str, int]:
 
 
 @triton.jit
-def read(values, stretches, rows, live, columns, WIDTH: tl.constexpr):
+def read(
+    values: tl.tensor,
+    stretches: tl.tensor,
+    rows: tl.tensor,
+    live: tl.tensor,
+    columns: tl.tensor,
+    WIDTH: tl.constexpr,
+) -> tl.tensor:
     """A tile of points, with zeros for rows that are not live and columns past the end."""
     inside = live[:, None] & (columns < WIDTH)[None, :]
     tile = tl.load(values + rows.to(tl.int64)[:, None] * WIDTH + columns[None, :], inside, 0.0)
@@ -41,7 +48,16 @@ def read(values, stretches, rows, live, columns, WIDTH: tl.constexpr):
 
 
 @triton.jit
-def distances(values, stretches, rows, live, centers, labels, WIDTH: tl.constexpr, STEP: tl.constexpr):
+def distances(
+    values: tl.tensor,
+    stretches: tl.tensor,
+    rows: tl.tensor,
+    live: tl.tensor,
+    centers: tl.tensor,
+    labels: tl.tensor,
+    WIDTH: tl.constexpr,
+    STEP: tl.constexpr,
+) -> tl.tensor:
     """From each of some rows to the centre that its label names."""
     squares = tl.zeros((rows.shape[0], STEP), tl.float64)
     for first in range(0, WIDTH, STEP):
@@ -54,16 +70,16 @@ def distances(values, stretches, rows, live, centers, labels, WIDTH: tl.constexp
 
 @triton.jit(do_not_specialize=["count"])
 def _own_distances(
-    values,
-    stretches,
-    centers,
-    labels,
-    out,
-    count,
+    values: tl.tensor,
+    stretches: tl.tensor,
+    centers: tl.tensor,
+    labels: tl.tensor,
+    out: tl.tensor,
+    count: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     live = rows < count
     own = tl.load(labels + rows, live, 0)
@@ -79,16 +95,16 @@ def own_distances(points: Points, centers: Tensor, labels: Tensor) -> Tensor:
 
 @triton.jit(do_not_specialize=["count", "k"])
 def _all_distances(
-    values,
-    stretches,
-    by_column,
-    out,
-    count,
-    k,
+    values: tl.tensor,
+    stretches: tl.tensor,
+    by_column: tl.tensor,
+    out: tl.tensor,
+    count: tl.tensor,
+    k: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     CENTERS: tl.constexpr,
-):
+) -> None:
     down = tl.cdiv(count, ROWS)
     rows = (tl.program_id(0) % down * ROWS + tl.arange(0, ROWS)).to(tl.int64)
     centers = tl.program_id(0) // down * CENTERS + tl.arange(0, CENTERS)

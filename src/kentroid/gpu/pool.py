@@ -17,19 +17,19 @@ SEED, HELD = 1, 2
 
 @triton.jit(do_not_specialize=["tiles", "size"])
 def _savings(
-    pool_codes,
-    pool_lengths,
-    codes,
-    headroom,
-    weights,
-    out,
-    tiles,
-    size,
+    pool_codes: tl.tensor,
+    pool_lengths: tl.tensor,
+    codes: tl.tensor,
+    headroom: tl.tensor,
+    weights: tl.tensor,
+    out: tl.tensor,
+    tiles: tl.tensor,
+    size: tl.tensor,
     DEPTH: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     candidates, part = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.program_id(1)
     left = pointers(pool_codes, candidates, DEPTH, STEP)
     held, lengths = tl.load(left), tl.load(pool_lengths + candidates)
@@ -58,18 +58,18 @@ def savings(pool: Codes, size: int, rows: Codes, nearest: Tensor, weights: Tenso
 
 @triton.jit(do_not_specialize=["size", "trials", "wanted"])
 def _choose(
-    costs,
-    thresholds,
-    gains,
-    between,
-    verdicts,
-    size,
-    trials,
-    wanted,
+    costs: tl.tensor,
+    thresholds: tl.tensor,
+    gains: tl.tensor,
+    between: tl.tensor,
+    verdicts: tl.tensor,
+    size: tl.tensor,
+    trials: tl.tensor,
+    wanted: tl.tensor,
     SEED: tl.constexpr,
     HELD: tl.constexpr,
     POOL: tl.constexpr,
-):
+) -> None:
     at = tl.arange(0, POOL)
     live = at < size
     now, threshold = tl.load(costs + at, live, 1.0), tl.load(thresholds + at, live, 2.0)

@@ -29,7 +29,7 @@ class DeviceRows:
     """Checks the rows, and never changes them. With `unit`, they are read at unit length."""
 
     def __init__(self, X: Tensor | Array, device: torch.device, unit: bool, k: int) -> None:
-        self._X, self.device, self.unit, (self.count, self.width) = X, device, unit, X.shape
+        self._X, self.device, self.unit, self.count, self.width = X, device, unit, len(X), int(X.shape[1])
         size = PADDING * max(1, BLOCK_VALUES // (depth_of(self.width) * PADDING))
         self._spans = [slice(first, min(first + size, self.count)) for first in range(0, self.count, size)]
         self._room = free_bytes(device) - STATE_BYTES * self.count

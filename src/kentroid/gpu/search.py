@@ -35,21 +35,21 @@ INFINITY = tl.constexpr(float("inf"))
 
 @triton.jit(do_not_specialize=["k", "splits"])
 def _screen(
-    row_codes,
-    row_lengths,
-    row_radii,
-    codes,
-    lengths,
-    firsts,
-    seconds,
-    picks,
-    k,
-    splits,
+    row_codes: tl.tensor,
+    row_lengths: tl.tensor,
+    row_radii: tl.tensor,
+    codes: tl.tensor,
+    lengths: tl.tensor,
+    firsts: tl.tensor,
+    seconds: tl.tensor,
+    picks: tl.tensor,
+    k: tl.tensor,
+    splits: tl.tensor,
     DEPTH: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     split, rows = tl.program_id(0) % splits, tl.program_id(0) // splits * ROWS + tl.arange(0, ROWS)
     left = pointers(row_codes, rows, DEPTH, STEP)
     held, handicaps = (
@@ -78,23 +78,23 @@ def _screen(
 
 @triton.jit(do_not_specialize=["count", "splits"])
 def _judge(
-    firsts,
-    seconds,
-    picks,
-    row_lengths,
-    row_radii,
-    lengths,
-    blur,
-    floor,
-    labels,
-    listed,
-    limits,
-    total,
-    count,
-    splits,
+    firsts: tl.tensor,
+    seconds: tl.tensor,
+    picks: tl.tensor,
+    row_lengths: tl.tensor,
+    row_radii: tl.tensor,
+    lengths: tl.tensor,
+    blur: tl.tensor,
+    floor: tl.tensor,
+    labels: tl.tensor,
+    listed: tl.tensor,
+    limits: tl.tensor,
+    total: tl.tensor,
+    count: tl.tensor,
+    splits: tl.tensor,
     DEPTH: tl.constexpr,
     ROWS: tl.constexpr,
-):
+) -> None:
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     live = rows < count
     first, second = tl.full((ROWS,), INFINITY, tl.float32), tl.full((ROWS,), INFINITY, tl.float32)
@@ -119,19 +119,19 @@ def _judge(
 
 @triton.jit(do_not_specialize=["count"])
 def _list_all(
-    nearest,
-    scale,
-    row_lengths,
-    row_radii,
-    blur,
-    floor,
-    listed,
-    limits,
-    total,
-    count,
+    nearest: tl.tensor,
+    scale: tl.tensor,
+    row_lengths: tl.tensor,
+    row_radii: tl.tensor,
+    blur: tl.tensor,
+    floor: tl.tensor,
+    listed: tl.tensor,
+    limits: tl.tensor,
+    total: tl.tensor,
+    count: tl.tensor,
     DEPTH: tl.constexpr,
     ROWS: tl.constexpr,
-):
+) -> None:
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     live = rows < count
     distance = tl.minimum(tl.sqrt(tl.load(nearest + rows, live, 0.0)) * tl.load(scale), 1e15).to(tl.float32)
@@ -143,22 +143,22 @@ def _list_all(
 
 @triton.jit(do_not_specialize=["words", "splits"])
 def _mark(
-    row_codes,
-    row_lengths,
-    row_radii,
-    codes,
-    lengths,
-    listed,
-    limits,
-    total,
-    marks,
-    words,
-    splits,
+    row_codes: tl.tensor,
+    row_lengths: tl.tensor,
+    row_radii: tl.tensor,
+    codes: tl.tensor,
+    lengths: tl.tensor,
+    listed: tl.tensor,
+    limits: tl.tensor,
+    total: tl.tensor,
+    marks: tl.tensor,
+    words: tl.tensor,
+    splits: tl.tensor,
     DEPTH: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     WORDS: tl.constexpr = COLUMNS // 32
     count, lanes = tl.load(total), tl.arange(0, COLUMNS)
     for start in range(tl.program_id(0) // splits * ROWS, count, tl.num_programs(0) // splits * ROWS):
@@ -179,19 +179,19 @@ def _mark(
 
 @triton.jit(do_not_specialize=["words"])
 def _settle(
-    values,
-    stretches,
-    centers,
-    listed,
-    total,
-    marks,
-    words,
-    labels,
-    nearest,
+    values: tl.tensor,
+    stretches: tl.tensor,
+    centers: tl.tensor,
+    listed: tl.tensor,
+    total: tl.tensor,
+    marks: tl.tensor,
+    words: tl.tensor,
+    labels: tl.tensor,
+    nearest: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     """Given `labels`, store the first of the nearest marked centres. Given `nearest`, lower it."""
     count, lanes = tl.load(total), tl.arange(0, 16)[None, :]
     for start in range(tl.program_id(0) * ROWS, count, tl.num_programs(0) * ROWS):

@@ -17,22 +17,22 @@ PIECE = 512
 
 @triton.jit(do_not_specialize=["count"])
 def _sum_pieces(
-    values,
-    stretches,
-    weights,
-    labels,
-    order,
-    ends,
-    centers,
-    anchors,
-    slots,
-    count,
+    values: tl.tensor,
+    stretches: tl.tensor,
+    weights: tl.tensor,
+    labels: tl.tensor,
+    order: tl.tensor,
+    ends: tl.tensor,
+    centers: tl.tensor,
+    anchors: tl.tensor,
+    slots: tl.tensor,
+    count: tl.tensor,
     LINE: tl.constexpr,
     PIECE: tl.constexpr,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     STEP: tl.constexpr,
-):
+) -> None:
     piece, band = tl.program_id(0), tl.program_id(1)
     columns = band * STEP + tl.arange(0, STEP)
     first, last = piece * PIECE, tl.minimum(piece * PIECE + PIECE, count)
@@ -61,8 +61,14 @@ def _sum_pieces(
 
 @triton.jit
 def _add_slots(
-    slots, ends, totals, PIECE: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr, STEP: tl.constexpr
-):
+    slots: tl.tensor,
+    ends: tl.tensor,
+    totals: tl.tensor,
+    PIECE: tl.constexpr,
+    WIDTH: tl.constexpr,
+    ROWS: tl.constexpr,
+    STEP: tl.constexpr,
+) -> None:
     j, columns = tl.program_id(0), tl.program_id(1) * STEP + tl.arange(0, STEP)
     first, end = tl.load(ends + j - 1, j > 0, 0), tl.load(ends + j)
     if first < end:

@@ -6,31 +6,33 @@ import torch
 import triton
 import triton.language as tl
 
-#: Hopper has this much shared memory, and products that leave registers for a tile twice as tall.
-ROOMY_BYTES = 200_000
+#: This generation has the shared memory and the free registers for a tile twice as tall.
+HOPPER = 9
 
 
-def tiling_for(depth: int, shared_bytes: int) -> dict[str, int]:
+def tiling_for(depth: int, generation: int) -> dict[str, int]:
     """A program multiplies ROWS copies by COLUMNS others, STEP of their DEPTH values at a time."""
     if depth <= 128:  # two programs fit a core, so that one's ending overlaps the other's products
         rows, step, stages = 128, depth, 2
     else:
-        rows, step, stages = 256 if shared_bytes > ROOMY_BYTES else 128, 64, 3
+        rows, step, stages = 256 if generation == HOPPER else 128, 64, 3
     return {"DEPTH": depth, "ROWS": rows, "COLUMNS": 128, "STEP": step, "num_warps": 8, "num_stages": stages}
 
 
 @cache
 def tiling(depth: int, device: torch.device) -> dict[str, int]:
-    return tiling_for(depth, torch.cuda.get_device_properties(device).shared_memory_per_block_optin)
+    return tiling_for(depth, torch.cuda.get_device_properties(device).major)
 
 
 @triton.jit
-def pointers(codes, rows, DEPTH: tl.constexpr, STEP: tl.constexpr):
+def pointers(codes: tl.tensor, rows: tl.tensor, DEPTH: tl.constexpr, STEP: tl.constexpr) -> tl.tensor:
     return codes + rows.to(tl.int64)[:, None] * DEPTH + tl.arange(0, STEP)[None, :]
 
 
 @triton.jit
-def products(held, left, right, DEPTH: tl.constexpr, STEP: tl.constexpr):
+def products(
+    held: tl.tensor, left: tl.tensor, right: tl.tensor, DEPTH: tl.constexpr, STEP: tl.constexpr
+) -> tl.tensor:
     """Between the copies at two tiles of `pointers`. `held` is `left` loaded, which serves short copies."""
     if DEPTH == STEP:
         sums = tl.dot(held, tl.trans(tl.load(right)))
