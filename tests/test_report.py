@@ -164,6 +164,11 @@ def test_a_name_never_contradicts_the_medians_shown():
     assert segment_names([Segment(0, 9, traits, [])], [], "en") == ["High spend and visits"]
 
 
+def test_a_name_does_not_say_one_thing_twice():
+    traits = [Trait("order_count", 9, 5, 1), Trait("order_rate", 9, 5, 0.9), Trait("age", 1, 2, -0.5)]
+    assert segment_names([Segment(0, 9, traits, [])], [], "en") == ["High order count, low age"]
+
+
 @pytest.mark.parametrize("features", [np.zeros((300, 2)), np.arange(300.0)[:, None], np.eye(300) * 1e9])
 def test_flat_and_wide_rows_have_a_map(write, features):
     sample = Sample(features, np.arange(300) % 3, np.zeros(300, bool))
@@ -180,7 +185,7 @@ def test_the_page_is_bounded_however_many_segments_there_are(write):
 
 @pytest.mark.parametrize("width", [PHONE, DESKTOP])
 def test_users_text_stays_text_and_long_names_fit(browser, write, width):
-    facts = facts_of(11, (ATTACK, "W" * 200, "很长的列名" * 30, "<b>r</b>"), ATTACK)
+    facts = facts_of(11, (ATTACK, "W" * 200, "很长的列名" * 30, "<img>_<img>"), ATTACK)
     with open_page(browser, write(facts), width) as page:
         assert page.locator("img, script").count() == 0
         assert page.locator("pre").inner_text() == f"kentroid fit {ATTACK}"

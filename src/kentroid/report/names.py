@@ -47,7 +47,7 @@ def segment_names(segments: Sequence[Segment], columns: Sequence[Column], lang: 
     t = wording_of("table", lang)
     dates = {column.name for column in columns if column.kind == "date"}
     notable = [[trait for trait in leading(s.traits) if abs(trait.effect) >= NOTABLE] for s in segments]
-    phrases = [[_phrase(trait, trait.column in dates) for trait in own] for own in notable]
+    phrases = [_varied([_phrase(trait, trait.column in dates) for trait in own]) for own in notable]
     parts = [own[:USUAL_PARTS] for own in phrases]
     for length in range(USUAL_PARTS + 1, MOST_PARTS + 1):
         uses = Counter(map(frozenset, parts))
@@ -71,6 +71,12 @@ def _phrase(trait: Trait, is_date: bool) -> Phrase:
     if is_date:
         return Phrase("late" if above else "early", column)
     return Phrase(("very_" if abs(trait.effect) >= EXTREME else "") + ("high" if above else "low"), column)
+
+
+def _varied(phrases: list[Phrase]) -> list[Phrase]:
+    """After "purchase count", "cash advance" says more than "purchase frequency"."""
+    first = set(phrases[0].column.lower().split()) if phrases else set()
+    return phrases[:1] + sorted(phrases[1:], key=lambda p: not first.isdisjoint(p.column.lower().split()))
 
 
 def _worded(phrases: Sequence[Phrase], t: Wording) -> str:

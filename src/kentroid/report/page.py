@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from kentroid import __version__
 from kentroid.plot.colors import color
@@ -23,6 +24,8 @@ _environment.filters |= {
     "percent": formats.percent,
     "shorten": formats.shorten,
     "color": color,
+    # Escaped, and free to wrap after each underscore.
+    "breakable": lambda text: Markup("_<wbr>").join(text.split("_")),
 }
 
 
