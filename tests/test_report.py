@@ -177,6 +177,11 @@ def test_flat_and_wide_rows_have_a_map(write, features):
     assert len(dots) == 300 and (dots >= 0).all() and (dots <= [720, 460]).all()
 
 
+def test_long_fractions_are_rounded_in_number_columns_only(write):
+    html = write(facts_of(cell="-0.9083487005220875")).read_text("utf-8")
+    assert "spend <b>-0.908349</b>" in html and "region <b>-0.9083487005220875</b>" in html
+
+
 def test_the_page_is_bounded_however_many_segments_there_are(write):
     facts = facts_of(300)
     html = write(replace(facts, sample=facts_of().sample)).read_text("utf-8")

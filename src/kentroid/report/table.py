@@ -19,6 +19,8 @@ FEWEST_UNUSUAL = 5
 PROFILE_LENGTH, TYPICAL_COLUMNS, MAIN_COLUMNS = 6, 3, 3
 #: A column's name that ends so is likely to tell a reader which row is meant.
 LABEL_NAME = re.compile(r"(\b|_)(id|no|key|name|email)$|(?-i:[a-z]I[Dd]$)|[号名称]$|^id", re.IGNORECASE)
+#: A number that a program wrote out in full.
+LONG_FRACTION = re.compile(r"-?\d{1,6}\.\d{6,}([eE][-+]?\d+)?")
 
 
 def write_report(path: Path, facts: TableFacts, lang: str = "en") -> None:
@@ -70,14 +72,18 @@ class TableView:
         return segment.size / self._facts.rows
 
     def profile(self, segment: Segment) -> list[Trait]:
-        return leading(segment.traits)[:PROFILE_LENGTH]
+        # A median that equals the overall one shows the reader nothing.
+        return sorted(leading(segment.traits), key=lambda trait: trait.value == trait.usual)[:PROFILE_LENGTH]
 
     def typical_columns(self, segment: Segment) -> list[str]:
-        shown = {trait.column for trait in leading(segment.traits)[:TYPICAL_COLUMNS]}
+        shown = {trait.column for trait in self.profile(segment)[:TYPICAL_COLUMNS]}
         return sorted(shown, key=self._places.__getitem__)
 
     def cell(self, row: Row, column: str) -> str:
-        return row.cells[self._places[column]].strip() or "–"
+        text = row.cells[self._places[column]].strip()
+        if self._columns[column].kind == "number" and LONG_FRACTION.fullmatch(text):
+            return f"{float(text):.6g}"
+        return text or "–"
 
     def label(self, trait: Trait) -> str:
         column = formats.shorten(trait.column)
