@@ -169,7 +169,7 @@ def test_a_name_does_not_say_one_thing_twice():
     assert segment_names([Segment(0, 9, traits, [])], [], "en") == ["High order count, low age"]
 
 
-@pytest.mark.parametrize("features", [np.zeros((300, 2)), np.arange(300.0)[:, None], np.eye(300) * 1e9])
+@pytest.mark.parametrize("features", [np.zeros((300, 2)), np.arange(300.0)[:, None], np.eye(300) * 1e200])
 def test_flat_and_wide_rows_have_a_map(write, features):
     sample = Sample(features, np.arange(300) % 3, np.zeros(300, bool))
     html = write(facts_of(sample=sample)).read_text("utf-8")
@@ -180,6 +180,11 @@ def test_flat_and_wide_rows_have_a_map(write, features):
 def test_long_fractions_are_rounded_in_number_columns_only(write):
     html = write(facts_of(cell="-0.9083487005220875")).read_text("utf-8")
     assert "spend <b>-0.908349</b>" in html and "region <b>-0.9083487005220875</b>" in html
+
+
+def test_times_are_shown_where_days_would_look_alike(write):
+    segments = [Segment(c, 150, [Trait("joined", 1 + (c + 1) / 24, 1.0625, c - 0.5)], []) for c in (0, 1)]
+    assert "<b>1970-01-02 02:00</b>" in write(facts_of(2, segments=segments, unusual=[])).read_text("utf-8")
 
 
 def test_the_page_is_bounded_however_many_segments_there_are(write):

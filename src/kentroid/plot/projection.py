@@ -24,7 +24,9 @@ class Plane:
 def principal_plane(rows: Any) -> Plane:
     """By subspace iteration, which takes sparse rows and any number of columns."""
     count, width = rows.shape
-    rows = rows.astype(np.float64)
+    # Squares of the rows as given might overflow or vanish.
+    unit = float(abs(rows).max()) or 1.0
+    rows = rows.astype(np.float64) / unit
     origin = np.asarray(rows.mean(axis=0)).ravel()
     if isinstance(rows, np.ndarray):
         rows, offset = rows - origin, np.zeros(width)
@@ -42,4 +44,5 @@ def principal_plane(rows: Any) -> Plane:
     directions[:, :found] = (basis @ turns)[:, ::-1][:, :found]
     shares[:found] = variances[::-1][:found].clip(0) / total if total > 0 else 0
     # A direction's sign is arbitrary; this makes it rise with its main column.
-    return Plane(origin, directions * np.sign(directions[abs(directions).argmax(axis=0), [0, 1]]), shares)
+    directions *= np.sign(directions[abs(directions).argmax(axis=0), [0, 1]])
+    return Plane(origin * unit, directions, shares)

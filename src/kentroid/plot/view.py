@@ -41,7 +41,7 @@ class View:
         self.points = self.place(self.X[self.rows])
         if self.width == 1:
             self.points[:, 1] = rng.uniform(-1, 1, len(self.rows))
-        self.dot_size = float(np.clip(9000 / len(self.rows), 3, 22))
+        self.dot_size = float(np.clip(20_000 / len(self.rows), 3, 22))
 
     def checked(self, centers: Any, name: str) -> np.ndarray:
         centers = validation.as_centers(centers, name, np.float64)

@@ -19,6 +19,7 @@ FEWEST_UNUSUAL = 5
 PROFILE_LENGTH, TYPICAL_COLUMNS, MAIN_COLUMNS = 6, 3, 3
 #: A column's name that ends so is likely to tell a reader which row is meant.
 LABEL_NAME = re.compile(r"(\b|_)(id|no|key|name|email)$|(?-i:[a-z]I[Dd]$)|[号名称]$|^id", re.IGNORECASE)
+MINUTES_A_DAY = 24 * 60
 #: A number that a program wrote out in full.
 LONG_FRACTION = re.compile(r"-?\d{1,6}\.\d{6,}([eE][-+]?\d+)?")
 
@@ -51,6 +52,9 @@ class TableView:
         self.segments = sorted(self.by_size[:MOST_SEGMENTS], key=lambda segment: segment.cluster)
         self.strength = verdict.strength(facts)
         self.map = drawing.draw_map(facts.sample)
+        # Where the segments lie within days of each other, the time of day tells them apart.
+        apart = {t.column for s in facts.segments for t in s.traits if abs(t.value - t.usual) > 2}
+        self._timed = {t.column for s in facts.segments for t in s.traits if t.value % 0.5 > 0} - apart
         self.unusual = [row for at, row in enumerate(facts.unusual) if row.is_anomaly or at < FEWEST_UNUSUAL]
         ignored = [column.name for column in facts.columns if column.kind == "ignored"]
         first = [name for name in ignored if self._places[name] == 0]
@@ -96,7 +100,8 @@ class TableView:
             return formats.percent(value)
         column = self._columns[trait.column]
         if column.kind == "date" and math.isfinite(value):
-            return str(np.datetime64(math.floor(value), "D"))
+            moment = str(np.datetime64(round(value * MINUTES_A_DAY), "m"))
+            return moment.replace("T", " ") if trait.column in self._timed else moment.partition("T")[0]
         return formats.amount(value, column.unit, trait.usual if value == trait.value else trait.value)
 
     def contrast(self, trait: Trait) -> str:
