@@ -60,7 +60,7 @@ def clusters(
     draw_members(ax, view, shown)
     if starts is not None:
         size = _center_size(len(starts)) / 4
-        ax.scatter(*starts.T, size, "white", edgecolors=INK, marker="s", zorder=3, label=t("start"))
+        _scatter(ax, starts, s=size, c="white", edgecolors=INK, marker="s", zorder=3, label=t("start"))
         if ends is not None:
             gaps = np.full_like(ends, np.nan)
             ax.plot(*np.stack([starts, ends, gaps], axis=1).reshape(-1, 2).T, color=INK, linewidth=0.8)
@@ -124,7 +124,7 @@ def draw_chances(ax: Axes, view: View, odds: np.ndarray) -> Any:
     # The likeliest rows go on top. Equal chances get a middling shade.
     order, top = np.argsort(odds), max(odds.max(), 4 / view.count)
     shading = {"cmap": CHANCES, "norm": PowerNorm(0.7, 0, top)}
-    return ax.scatter(*view.points[order].T, view.dot_size, odds[order], **shading, lw=0, rasterized=True)
+    return _scatter(ax, view.points[order], s=view.dot_size, c=odds[order], **shading, lw=0, rasterized=True)
 
 
 def draw_members(ax: Axes, view: View, labels: np.ndarray) -> None:
@@ -133,19 +133,19 @@ def draw_members(ax: Axes, view: View, labels: np.ndarray) -> None:
         own = shapes == shape
         colors = [color(label) for label in labels[own].tolist()]
         style = {"marker": MARKERS[shape], "alpha": 0.7, "linewidths": 0, "rasterized": True}
-        ax.scatter(*view.points[own].T, view.dot_size, colors, **style)
+        _scatter(ax, view.points[own], s=view.dot_size, c=colors, **style)
 
 
 def draw_centers(
     ax: Axes, places: np.ndarray, numbers: Sequence[int], label: str = "", fill: str = INK
 ) -> None:
-    ax.scatter(*places.T, _center_size(len(places)), fill, edgecolors="white", zorder=4, label=label)
+    _scatter(ax, places, s=_center_size(len(places)), c=fill, edgecolors="white", zorder=4, label=label)
     if len(places) <= MOST_NUMBERED:
-        font = {"color": "white", "size": 8, "weight": "bold", "ha": "center", "va": "center_baseline"}
+        font: dict[str, Any] = {"c": "white", "size": 8, "weight": "bold", "va": "center_baseline"}
         # Each number hides any that lies under it.
         backing = {"boxstyle": "circle,pad=0.1", "facecolor": fill, "linewidth": 0}
         for number, place in zip(numbers, places, strict=True):
-            ax.annotate(str(number), place, bbox=backing, zorder=5, **font)
+            ax.annotate(str(number), place, ha="center", bbox=backing, zorder=5, **font)
 
 
 def draw_seeds(ax: Axes, view: View, seeds: np.ndarray) -> None:
@@ -153,6 +153,10 @@ def draw_seeds(ax: Axes, view: View, seeds: np.ndarray) -> None:
     places = view.place(seeds)
     draw_centers(ax, places[:-1], range(1, len(seeds)))
     draw_centers(ax, places[-1:], [len(seeds)], fill="#d55e00")
+
+
+def _scatter(ax: Axes, points: np.ndarray, **style: Any) -> Any:
+    return ax.scatter(points[:, 0], points[:, 1], **style)
 
 
 def _center_size(count: int) -> float:
