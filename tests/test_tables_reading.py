@@ -130,6 +130,8 @@ def test_any_cells_come_back_as_the_csv_module_wrote_them(read, small_pieces, se
         ('text\n""\n"a, b"\nc, d\ne\n', ["text"], [""]),
         ('a,b\n"x \\"y\\", z",1\nq,2\n', ["a", "b"], ['x "y", z', "1"]),
         ('a,b\n"C:\\",1\n"q",2\n', ["a", "b"], ["C:\\", "1"]),
+        (",x\n0,pending\n1,5\n2,7\n3,4\n", ["column_1", "x"], ["0", "pending"]),
+        ("# by shop, by day\nx,y\n1,5\n2,7\n", ["x", "y"], ["1", "5"]),
         ("x  y\n 1  2.5\n10  3.5\n", ["x", "y"], ["1", "2.5"]),
         ("user,item\nann,tea\nbob,tea\n", ["user", "item"], ["ann", "tea"]),
         ("Report,Sales\nMade,2024-01-31\n\nshop,sum\nA,1\nB,2\nC,4\nD,3\n", ["shop", "sum"], ["A", "1"]),

@@ -104,7 +104,7 @@ class _Head:
             ):
                 return row
         names = [row for row in names if not data or row < data[0]]
-        return max(names, key=lambda row: len(set(self.filled[row])), default=wide[0])
+        return max(names, key=self._promise, default=wide[0])
 
     def is_header(self, row: int) -> bool | None:
         """None if it could be either."""
@@ -131,6 +131,10 @@ class _Head:
             return False
         bracketed = all(cell[0] in "([（" for cell in self.filled[row] if _kind(cell))
         return bracketed or (odd == len(words) and len(self.rows[row]) > 1)
+
+    def _promise(self, row: int) -> tuple[bool, bool, int]:
+        """Which of several rows of words is the header: not data, not a comment, and with the most names."""
+        return self._fit(row)[0] == 0, not self.rows[row][0].startswith("# "), len(set(self.filled[row]))
 
     def _is_wide(self, row: int) -> bool:
         # The first column, if it labels the rows, often has no name.
@@ -234,20 +238,16 @@ def _rows_equal_to(grid: Grid, header: list[str]) -> list[int]:
 
 
 def _footer_start(grid: Grid, layout: Layout) -> int:
-    start = len(grid)
+    start, kinds = len(grid), dict(enumerate(layout.kinds))
+    typed = "number" in layout.kinds or "date" in layout.kinds
     for row in range(len(grid) - 1, max(0, len(grid) - _FOOTER_ROWS), -1):
         cells = {column: cell.strip() for column, cell in enumerate(grid.row(row)) if cell.strip(" ,;")}
         if not cells:
             break
         (column, first), *others = cells.items()
-        kinds = dict(enumerate(layout.kinds))
         if _TOTAL.fullmatch(first) and others and all(_kind(cell) != "text" for _, cell in others):
             start = row
-        elif (
-            _kind(first) == "text"
-            and len(cells) <= grid.width // 2
-            and any(k in layout.kinds for k in ("number", "date"))
-        ):
+        elif typed and _kind(first) == "text" and len(cells) <= grid.width // 2:
             after_gap = grid.lines[:][row] - grid.lines[:][row - 1] > 1
             prose = not others and (" " in first or not first.isascii())
             if _NOTE.match(first) or (prose and (after_gap or kinds.get(column) != "text")):
