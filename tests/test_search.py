@@ -33,7 +33,7 @@ SHAPES = {
     "ordered32": Shape(2500, 4, 21, np.float32, ("LeafSearch",)),
     "strips32": Shape(1301, 21, 13, np.float32, ("StripSearch",)),
     "strips64": Shape(1301, 35, 30, np.float64, ("StripSearch",)),
-    "floats32": Shape(901, 21, 70, np.float32, ("floats in place",)),
+    "floats32": Shape(901, 45, 70, np.float32, ("floats in place",)),
     "floats64": Shape(901, 43, 53, np.float64, ("floats copied",)),
     "bytes32": Shape(777, 131, 67, np.float32, ("bytes",)),
     "bytes64": Shape(600, 70, 35, np.float64, ("bytes",)),
@@ -164,7 +164,7 @@ def test_bytes_on_noisy_rows_whose_means_lie_near_the_origin(engine, k, dtype):
 
 
 def test_gaps_between_centres(engine):
-    X = blobs(25000, 9, 50, spread=0.4, dtype=np.float32)
+    X = blobs(25000, 17, 50, spread=0.4, dtype=np.float32)
     fit_checking_each_step(engine, X, X[::7][:100], steps=25)
     assert engine.took("centre gaps")
 

@@ -21,7 +21,7 @@ def test_boxes_rule_out_most_centres(engine):
     assert 0 < sum(engine.work) < 0.1 * plain
 
 
-@pytest.mark.parametrize(("d", "layout"), [(16, np.asarray), (96, np.asarray), (40, sparse.csr_array)])
+@pytest.mark.parametrize(("d", "layout"), [(32, np.asarray), (96, np.asarray), (40, sparse.csr_array)])
 def test_bounds_skip_most_scores_and_screens_most_exact_distances(engine, d, layout):
     X = np.random.default_rng(0).permutation(blobs(8000, d, 64, spread=0.2, dtype=np.float32))
     plain = brute_force_work(layout(X), 64)

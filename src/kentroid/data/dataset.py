@@ -106,11 +106,7 @@ class Dataset:
         if leaves.is_narrow(self.matrix):
             return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
         scores = max(len(centers), 16) * passes
-        if (
-            strips.is_short(self.matrix)
-            and len(centers) <= strips.MOST_CENTERS
-            and not self._in_bytes(scores)
-        ):
+        if strips.suits_steps(self.matrix, len(centers)) and not self._in_bytes(scores):
             return strips.StripSearch(self.matrix, labels, centers, True, self.counters)
         rows = self.screened(scores)
         return BoundedSearch(rows, self.give_up_bytes, labels, centers, passes > 3, self.counters)

@@ -9,12 +9,17 @@ from kentroid.kernels.strips import STRIP, TASK, TOGETHER, Scratch, Targets
 
 #: A strip of rows this wide stays in a core's first-level cache.
 MOST_COLUMNS = 128
-#: With more centres, a search that is repeated does better with a bound for each group of them.
-MOST_CENTERS = 32
+#: Searched again and again, more centres than FEW do better with a bound for each group of them,
+#: unless they have at most FEW_VALUES in all and are no more than MANY.
+FEW, FEW_VALUES, MANY = 32, 1536, 128
 
 
 def is_short(matrix: Matrix) -> bool:
     return not matrix.is_sparse and matrix.width <= MOST_COLUMNS
+
+
+def suits_steps(matrix: Matrix, k: int) -> bool:
+    return is_short(matrix) and k <= max(FEW, min(FEW_VALUES // matrix.width, MANY))
 
 
 class StripSearch:
