@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 #: More rows than this hardly move the leading singular vectors.
 MOST_ROWS = 100_000
 USUAL_AXES = 64
+POWER_STEPS = 6
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -39,13 +39,35 @@ def spectral_axes(rows: sparse.csr_array, rng: np.random.Generator, at_least: in
     count = max(at_least, min(max(rows.shape[0] // 4, 8), USUAL_AXES))
     if rows.shape[0] > MOST_ROWS:
         rows = rows[np.sort(rng.choice(rows.shape[0], MOST_ROWS, replace=False))]
-    # Half of the usual power: the full one hides a topic that a single frequent word defines.
-    damping = column_degrees(rows) ** -0.25
+    # At the usual power of -0.5 a topic that one frequent word defines is lost; near 0, such words are all.
+    damping = column_degrees(rows) ** -0.375
     graph = scale_columns(rows, damping)
     degrees = graph @ graph.sum(axis=0)
     graph.data /= np.repeat(np.sqrt(degrees + 0.1 * degrees.mean()), np.diff(graph.indptr))
-    _, values, vectors = randomized_svd(graph, count, n_iter=5, random_state=int(rng.integers(2**32)))
+    squares, vectors = leading_singular_vectors(graph, count, rng)
     # A little under the last value, so that something is left where all of them tie.
-    floor = 0.98 * values[-1] ** 2
-    weights = np.sqrt(values**2 - floor) / np.maximum(values, 1e-3 * values[0])
-    return np.ascontiguousarray(vectors.T * weights * damping[:, None], np.float32)
+    floor = 0.98 * squares[-1] if len(squares) == count else 0
+    vectors *= np.sqrt(1 - floor / squares)
+    vectors *= damping[:, None]
+    return vectors
+
+
+def leading_singular_vectors(
+    matrix: sparse.csr_array, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Squared singular values and right vectors, by subspace iteration. Negligible ones are left out."""
+    # scikit-learn's randomized_svd spends most of its time factorising tall matrices; this only multiplies.
+    basis = rng.standard_normal((matrix.shape[1], count + 10), np.float32)
+    for _ in range(POWER_STEPS):
+        basis = matrix.T @ (matrix @ basis)
+        squares, rotation = _principal(basis)
+        basis = basis @ (rotation / np.sqrt(squares))
+    squares, rotation = _principal(matrix @ basis)
+    return squares[:count], basis @ rotation[:, :count]
+
+
+def _principal(tall: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    squares, rotation = np.linalg.eigh(tall.T @ tall)
+    # Below this, float32 leaves only rounding.
+    kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
+    return squares[kept], rotation[:, kept]

@@ -16,6 +16,8 @@ from kentroid.estimators import KMeans
 MOST_CLUSTERS = 1024
 #: More users can show more tastes, each of which needs about an axis.
 MOST_AXES = 128
+#: Blending hides what a better k-means would gain.
+KMEANS_STEPS = 10
 BLENDED_CLUSTERS = 20
 #: A cluster's weight is its cosine with the user to this power, times the root of its size.
 SHARPNESS = 3
@@ -54,9 +56,13 @@ class Tastes:
         # Many small clusters, because blending them does better than a few large ones.
         k = k or max(min(4 * isqrt(len(placed)), len(placed) // 4, MOST_CLUSTERS), 2)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            kmeans = KMeans(min(k, len(sample)), refine=False, random_state=rng, n_threads=n_threads).fit(
-                sample
-            )
+            kmeans = KMeans(
+                min(k, len(sample)),
+                max_iter=KMEANS_STEPS,
+                refine=False,
+                random_state=rng,
+                n_threads=n_threads,
+            ).fit(sample)
         live, labels[placed] = np.unique(kmeans.predict(places)[placed], return_inverse=True)
         return cls(liking, popularity, places, labels, unit_rows(kmeans.cluster_centers_[live]))
 

@@ -78,11 +78,14 @@ def learn_word_vectors(
     rarity = (1 + np.log((1 + counts.shape[0]) / (1 + spread[kept]))).astype(np.float32)
     rows = scale_columns(frequencies[:, kept], rarity)
     rows = rows[np.diff(rows.indptr) > 0]
-    places = unit_rows(rows @ spectral_axes(rows, rng, at_least=min(3 * (k or 0), MOST_AXES)))
-    places -= places.mean(axis=0, dtype=np.float64)
+    vectors = spectral_axes(rows, rng, at_least=min(3 * (k or 0), MOST_AXES))
+    damping = column_degrees(rows)[:, None] ** -0.75
     # A term points to where its texts lie. One that is used everywhere, in any language, cancels out.
-    vectors = (rows.T @ places) * (rarity * column_degrees(rows) ** -0.75)[:, None]
-    return WordVectors([terms[column] for column in kept], np.ascontiguousarray(vectors), stop_words)
+    for _ in range(2):
+        places = unit_rows(rows @ vectors)
+        places -= places.mean(axis=0, dtype=np.float64)
+        vectors = (rows.T @ places) * damping
+    return WordVectors([terms[column] for column in kept], vectors * rarity[:, None], stop_words)
 
 
 def _term_frequencies(
