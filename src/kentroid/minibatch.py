@@ -1,7 +1,7 @@
 """Mini-batch k-means (Sculley, 2010): each centre is the running mean of the rows that it has drawn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,19 +11,24 @@ from kentroid.data.moments import Moments, as_tally, combine, measure
 from kentroid.data.partition import refills
 from kentroid.data.units import Units
 from kentroid.fit import Plan, mean_costs, solve
-from kentroid.kernels.jit import Array
+from kentroid.kernels.jit import Array, pieces
 from kentroid.lloyd import State, lloyd_steps, start_from
 from kentroid.problem import BaseProblem, Outcome, Problem
+from kentroid.refine import swaps
 from kentroid.result import Progress
 
 #: Late batches hardly move the centres, so this share of those so far is labelled at once, up to this size.
 GROWTH, MOST_VALUES_AT_ONCE = 0.5, 1 << 22
+#: Once a round would hold this share of the rows, a step on all of them, with its bounds, costs no more.
+LLOYD_SHARE = 0.15
 #: The share of the counts that outlasts a round: old rows were labelled by worse centres.
 KEPT = 0.5
 #: A round is an improvement if its mean cost is lower than the last one's by this share.
-IMPROVEMENT = 1e-3
-#: A fit does not stop for lack of improvement before it has drawn this many rows for each centre.
-FEWEST_ROWS_PER_CENTER = 256
+IMPROVEMENT = 2e-3
+#: A lack of improvement is taken for noise until this share of the rows is drawn, within these a centre.
+FEWEST_SHARE, FEWEST_ROWS_PER_CENTER = 0.1, (256, 2048)
+#: The fit on the first sample is refined if that is quick, and the sample is this small a share.
+REFINED_SHARE = 0.05
 
 
 class Learned(NamedTuple):
@@ -140,59 +145,91 @@ def first_centers(
     return _start(_Sampler(problem, rng).draw(init_size), units, plan, rng)[0]
 
 
-def _with_all_clusters(problem: BaseProblem, centers: Array) -> State:
-    """The state at the centres, after as many Lloyd steps as give every cluster a row, if any can."""
-    state = start_from(problem, centers, 0)
-    steps = lloyd_steps(problem, state, 0)
+@dataclass
+class _Course:
+    """Counts the batches, and says when to stop."""
+
+    schedule: Schedule
+    #: The batches before which a lack of improvement is taken for noise.
+    fewest: int
+    sample: Problem
+    #: Turns a mean cost into the user's total.
+    total: Callable[[float], float]
+    steps: int = 0
+    stale: int = 0
+    cost: float = np.inf
+    over: bool = False
+
+    def note(self, batches: int, cost: float, shifts: Array, centers: Array, noisy: bool) -> None:
+        """`cost` is the mean over these batches."""
+        schedule, self.steps = self.schedule, min(self.steps + batches, self.schedule.steps)
+        self.stale, self.cost = 0 if cost < self.cost * (1 - IMPROVEMENT) else self.stale + batches, cost
+        if schedule.callback:
+            schedule.callback(Progress(0, "batch", self.steps, self.total(cost), 0, centers))
+        tired = schedule.patience is not None and self.stale >= max(1, schedule.patience)
+        still = schedule.tol > 0 and shifts.sum() <= schedule.tol * self.sample.variance
+        self.over = (
+            self.steps == schedule.steps or still or tired and (self.steps >= self.fewest or not noisy)
+        )
+
+
+def _on_all_rows(problem: BaseProblem, centers: Array, course: _Course) -> State:
+    """Lloyd's steps, while the course lasts and then until every cluster has a row, if any can."""
+    state, batches = (
+        start_from(problem, centers, 0 if course.over else 8),
+        problem.count // course.schedule.batch_size,
+    )
+    steps, course.cost = lloyd_steps(problem, state, 0), state.tally.sse / state.tally.weights.sum()
+    while not course.over:
+        shifts, state = state.tally.shifts, next(steps, state)
+        course.note(batches, state.tally.sse / state.tally.weights.sum(), shifts, state.centers, noisy=False)
     while not state.tally.weights.all() and (following := next(steps, None)):
         state = following
     return state
+
+
+def _glance(
+    problem: BaseProblem, sampler: _Sampler, centers: Array, labelled: bool
+) -> tuple[Moments, Outcome] | None:
+    """The moments and the outcome in prepared units, where they can be had for less than a partition costs."""
+    if labelled and (problem.metric.unit or not isinstance(problem, Problem)):
+        return None
+    held = problem if labelled else sampler.draw(max(4096, 16 * len(centers)))
+    assert isinstance(held, Problem)
+    labels = held.metric.inner.labels(held.data.given, centers)
+    means, weights, costs = measure(held.data.given, held.data.given_weights, labels, centers)
+    scale = 1 if labelled else sampler.total / held.count
+    sizes = np.bincount(labels, minlength=len(centers)) * problem.count // held.count
+    outcome = Outcome(labels, sizes, len(centers), scale * float(costs.sum()))
+    return (Moments(means, scale * weights, scale * costs), outcome) if weights.all() else None
 
 
 def fit_in_batches(
     problem: BaseProblem, units: Units, plan: Plan, schedule: Schedule, rng: np.random.Generator
 ) -> Fitted:
     """`plan` is for the fit on a sample that gives the first centres."""
-    sampler, k, count = _Sampler(problem, rng), plan.k, problem.count
+    sampler, size = _Sampler(problem, rng), schedule.batch_size
     sample = sampler.draw(schedule.init_size)
+    if swaps.suits(sample.count, sample.width, plan.k) and sample.count < REFINED_SHARE * problem.count:
+        plan = replace(plan, effort=1)
     centers, counts = _start(sample, units, plan, rng)
-    # A sample that misses a given centre does not show it to be useless.
-    counts, size = np.maximum(counts, 1), schedule.batch_size
+    counts = np.maximum(counts, 1)  # a sample that misses a given centre does not show it to be useless
     stored = len(sample.data.given.values) / sample.count + 1
-    most = max(1, int(min(count, max(MOST_VALUES_AT_ONCE, 4 * centers.size) / stored)) // size)
-    steps, stale, cost = 0, 0, np.inf
-    while steps < schedule.steps:
-        batches = min(max(1, int(GROWTH * (steps + sample.count / size))), most, schedule.steps - steps)
-        batch = sampler.draw(count if (batches + 1) * size > count else batches * size)
-        learned = learn(batch, centers, counts * KEPT * (1 - batch.count / count), schedule.ratio)
-        centers, counts, steps = learned.centers, learned.counts, steps + batches
-        before, cost = cost, float(learned.moments.costs.sum()) / batch.count
-        stale = 0 if cost < before * (1 - IMPROVEMENT) else stale + batches
-        if schedule.callback:
-            schedule.callback(
-                Progress(0, "batch", steps, units.cost(cost * sampler.total), batch.count, centers)
-            )
-        enough = steps * size >= min(FEWEST_ROWS_PER_CENTER * k, 3 * count)
-        if schedule.patience is not None and stale >= max(1, schedule.patience) and enough:
+    most = max(1, int(max(MOST_VALUES_AT_ONCE, 4 * centers.size) / stored) // size)
+    fewest = int(np.clip(FEWEST_SHARE * problem.count / plan.k, *FEWEST_ROWS_PER_CENTER)) * plan.k // size
+    course = _Course(schedule, fewest, sample, lambda cost: units.cost(cost * sampler.total))
+    while not course.over:
+        batches = max(1, int(GROWTH * (course.steps + sample.count / size)))
+        if batches * size > LLOYD_SHARE * problem.count:
             break
-        if schedule.tol and learned.shifts.sum() <= schedule.tol * sample.variance:
-            break
-    return _conclude(problem, units, centers, steps, None if schedule.labelled else sampler)
-
-
-def _conclude(
-    problem: BaseProblem, units: Units, centers: Array, steps: int, sampler: _Sampler | None
-) -> Fitted:
-    """With a sampler, no pass is made if a sample shows that every cluster has rows."""
-    k, tally = len(centers), None
-    if sampler:
-        sample = sampler.draw(max(4096, 16 * k))
-        tally, scale = start_from(sample, centers, 0).tally, sampler.total / sample.count
-        sizes = np.ceil(tally.weights * problem.count / sample.count).astype(np.int64)
-        outcome = Outcome(None, sizes, k, units.cost(tally.sse * scale))
-    if tally is None or not tally.weights.all():
-        state = _with_all_clusters(problem, centers)
-        centers, tally, scale = state.centers, state.tally, 1
-        outcome = problem.outcome(state, np.arange(k), units.outward(centers), units)
-    counts = np.ldexp(tally.weights * scale, -weight_exponent(problem, units))
-    return Fitted(units.outward(centers), counts, mean_costs(tally, problem.metric, units), steps, outcome)
+        batch = sampler.draw(size * min(batches, most, schedule.steps - course.steps))
+        centers, counts, _, found, shifts = learn(batch, centers, KEPT * counts, schedule.ratio)
+        course.note(pieces(batch.count, size), found.costs.sum() / batch.count, shifts, centers, noisy=True)
+    if course.over and not units.values and (seen := _glance(problem, sampler, centers, schedule.labelled)):
+        found, outcome = seen[0], seen[1]._replace(sse=units.cost(seen[1].sse))
+    else:
+        state = _on_all_rows(problem, centers, course)
+        centers, found = units.outward(state.centers), Moments(*state.tally[:3])
+        outcome = problem.outcome(state, np.arange(plan.k), centers, units)
+    counts = np.ldexp(found.weights, -weight_exponent(problem, units))
+    return Fitted(centers, counts, mean_costs(found, problem.metric, units), course.steps, outcome)

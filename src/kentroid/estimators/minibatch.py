@@ -20,8 +20,8 @@ from kentroid.problem import pose
 from kentroid.source import Source
 from kentroid.validation import Seed, require, require_amount, require_count
 
-#: The fit on the first sample: its rows for each cluster, its most steps, its `tol` and its refinement.
-INIT_ROWS_PER_CLUSTER, INIT_STEPS, INIT_TOL, INIT_EFFORT = 10, 5, 1e-3, 0.0
+#: The fit on the first sample: its rows for each cluster, its most steps and its `tol`.
+INIT_ROWS_PER_CLUSTER, INIT_STEPS, INIT_TOL = 10, 4, 1e-3
 
 
 class MiniBatchKMeans(CenterEstimator):
@@ -38,7 +38,8 @@ class MiniBatchKMeans(CenterEstimator):
     max_iter : int, default=100
         The most rows that `fit` draws, as a multiple of all rows.
     batch_size : int, default=1024
-        Rows in a batch. As the centres settle, `fit` labels several batches at once.
+        Rows in a batch. As the centres settle, `fit` labels several batches at once, and where those
+        would be a large share of X, it steps on all rows.
     verbose : int, default=0
         Show a progress bar on stderr.
     compute_labels : bool, default=True
@@ -140,7 +141,7 @@ class MiniBatchKMeans(CenterEstimator):
 
     def _plan(self, starts: list[Any]) -> Plan:
         steps, metric = min(INIT_STEPS, int(self.max_iter)), geometry_of(self.metric)
-        return Plan(int(self.n_clusters), starts, steps, INIT_TOL, metric, effort=INIT_EFFORT)
+        return Plan(int(self.n_clusters), starts, steps, INIT_TOL, metric)
 
     def _forget_rows(self) -> None:
         for name in ("labels_", "members_", "inertia_"):

@@ -1,0 +1,138 @@
+"""Measure mini-batch, streamed and Dask fits, and print the figures of docs/large-data.md. Use an idle machine."""
+
+import argparse
+import os
+import resource
+import time
+from itertools import pairwise
+from pathlib import Path
+from statistics import geometric_mean, mean, median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.timing import isolated, sse
+from benchmarks.workloads import WORKLOADS, blobs
+
+FILE_COLUMNS, FILE_CLUSTERS, PASSES = 128, 100, 6
+
+
+def timed(function, *arguments):
+    began = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - began, result
+
+
+def _mini_batch(ours, X, k):
+    if ours:
+        from kentroid import MiniBatchKMeans
+    else:
+        from sklearn.cluster import MiniBatchKMeans
+    MiniBatchKMeans(k, random_state=0).fit(X if ours else X[: 4 * k])
+    runs = [timed(MiniBatchKMeans(k, random_state=seed).fit, X) for seed in range(3)]
+    return median(seconds for seconds, _ in runs), mean(sse(X, model.cluster_centers_) for _, model in runs)
+
+
+def mini_batch(options):
+    print("| Workload | kentroid, ms | scikit-learn, ms | Speed-up | SSE, ours over theirs |")
+    speed_ups = []
+    for name in options.workloads:
+        X, k = WORKLOADS[name][0](), WORKLOADS[name][1]
+        (seconds, cost), (their_seconds, their_cost) = (isolated(_mini_batch, ours, X, k) for ours in (1, 0))
+        speed_ups.append(their_seconds / seconds)
+        times = f"{seconds * 1e3:,.0f} | {their_seconds * 1e3:,.0f}"
+        print(f"| {name} | {times} | {speed_ups[-1]:.1f}x | {cost / their_cost:.3f} |", flush=True)
+    print(f"| geometric mean | | | {geometric_mean(speed_ups):.1f}x | |")
+
+
+def write_rows(path, gigabytes):
+    """Overlapping blobs of uneven sizes, more of them than there will be centres."""
+    from kentroid.sources.npy import NpyWriter
+
+    rng, batch = np.random.default_rng(0), 1 << 15
+    centers = rng.standard_normal((3 * FILE_CLUSTERS, FILE_COLUMNS), np.float32)
+    with NpyWriter(path, FILE_COLUMNS, np.float32) as writer:
+        while writer.count * FILE_COLUMNS * 4 < gigabytes * 1e9:
+            noise = rng.standard_normal((batch, FILE_COLUMNS), np.float32)
+            writer.append(centers[(len(centers) * rng.random(batch) ** 2).astype(int)] + noise)
+
+
+def _read_all(path, cold):
+    with open(path, "rb", buffering=0) as file:
+        if cold:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        buffer, began = bytearray(1 << 23), time.perf_counter()
+        while file.readinto(buffer):
+            pass
+    return time.perf_counter() - began
+
+
+def _fit_file(path, memory):
+    """A whole fit's seconds, SSE and peak bytes, and the mean seconds of the first passes from one start."""
+    import kentroid
+
+    first = np.array(np.load(path, "r")[:100_000])
+    kentroid.KMeans(FILE_CLUSTERS).fit(first)
+    start, times = first[:FILE_CLUSTERS].copy(), []
+    rows = kentroid.open(path, memory=memory) if memory else np.load(path)
+    steps = {"max_iter": PASSES, "tol": 0, "callback": lambda _: times.append(time.perf_counter())}
+    kentroid.KMeans(FILE_CLUSTERS, init=start, **steps).fit(rows)
+    seconds, model = timed(kentroid.KMeans(FILE_CLUSTERS, random_state=0).fit, rows)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return seconds, model.inertia_, peak, mean(end - began for began, end in pairwise(times))
+
+
+def streaming(options):
+    with TemporaryDirectory() as folder:
+        path = options.file or Path(folder, "rows.npy")
+        if not path.exists():
+            write_rows(path, options.gigabytes)
+        cold, cached = _read_all(path, cold=True), _read_all(path, cold=False)
+        print(f"Reading {path.stat().st_size / 1e9:.1f} GB: {cold:.2f} s from disk, {cached:.2f} s cached")
+        for name, memory in ("streamed", options.memory), ("in memory", None):
+            seconds, cost, peak, one_pass = isolated(_fit_file, path, memory)
+            print(
+                f"{name}: fit {seconds:.1f} s, SSE {cost:.6e}, peak {peak / 1e6:,.0f} MB, pass {one_pass:.2f} s",
+                flush=True,
+            )
+
+
+def on_dask(options):
+    import dask.array as da
+    from dask_ml.cluster import KMeans as TheirKMeans
+    from distributed import Client, LocalCluster, wait
+
+    from kentroid import KMeans
+
+    X, k, loopback = blobs(1_000_000, 32, 50, 1.0), 50, {"dashboard_address": "127.0.0.1:0"}
+    shape = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(scheduler_kwargs=loopback, **shape) as cluster, Client(cluster) as client:
+        chunks = client.scatter(np.split(X, 8))
+        rows = da.concatenate(
+            [da.from_delayed(chunk, (len(X) // 8, 32), X.dtype) for chunk in chunks]
+        ).persist()
+        wait(rows)
+        runs = [("kentroid, first fit", KMeans), ("kentroid", KMeans), ("dask-ml", TheirKMeans)]
+        for name, kind in runs[: 2 if options.alone else 3]:
+            seconds, model = timed(kind(k, random_state=0).fit, rows)
+            print(f"{name}: {seconds:.2f} s, SSE {sse(X, model.cluster_centers_):.6e}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    tasks = {"mini-batch": mini_batch, "streaming": streaming, "dask": on_dask}
+    parser.add_argument("task", choices=tasks)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument(
+        "--file", type=Path, help="the file to stream, which is made if missing and then kept"
+    )
+    parser.add_argument("--gigabytes", type=float, default=4)
+    parser.add_argument("--memory", default="1GB")
+    parser.add_argument("--alone", action="store_true", help="leave dask-ml out")
+    options = parser.parse_args()
+    tasks[options.task](options)
+
+
+if __name__ == "__main__":
+    main()
