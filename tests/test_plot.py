@@ -80,6 +80,15 @@ def test_any_rows_can_be_drawn(ax, rows):
     assert np.isfinite(points).all() and len(points) == 300
 
 
+def test_a_segmenter_is_drawn_on_its_prepared_features(ax):
+    frame = pd.DataFrame({"id": [f"c{i}" for i in range(300)], "a": X[:, 0], "b": 1000 * X[:, 1]})
+    frame.loc[0, ["a", "b"]] = np.nan
+    segmenter = kentroid.Segmenter(3).fit(frame)
+    points = plot.clusters(frame, segmenter, ax=ax).collections[0].get_offsets()
+    assert sorted(points.tolist()) == sorted(segmenter.transform(frame)[1:].tolist())
+    assert ax.get_xlabel() == "a"
+
+
 def test_many_rows_are_sampled_and_no_cluster_is_lost(ax):
     rows, labels = np.random.default_rng(0).random((300_000, 2)), np.zeros(300_000, int)
     rows[77], labels[77] = 50, 1

@@ -40,6 +40,10 @@ def clusters(
     of the columns, by default a data frame's own.
     """
     t = words(lang)
+    if hasattr(model, "kmeans_"):
+        # A Segmenter's centres lie among its prepared features, which a row with no usable value lacks.
+        X, names, model = model.transform(X), model.get_feature_names_out(), model.kmeans_
+        X = X[~np.isnan(X).any(axis=1)]
     if hasattr(model, "predict"):
         labels = model.predict(X) if labels is None else labels
         centers = model.cluster_centers_ if centers is None else centers
