@@ -79,7 +79,7 @@ def test_nothing_is_unpickled():
 
     np.save("data.npy", np.array([[LeavesATrace()]]))
     np.savez("data.npz", X=np.array([[LeavesATrace()]]))
-    assert_refused(fit("data.npy"), "Python objects")
+    assert_refused(fit("data.npy"), "not hold rows of numbers")
     assert_refused(fit("data.npz"), "Python objects")
     assert not Path("trace").exists()
 

@@ -14,17 +14,21 @@ import pytest
 from click.testing import CliRunner
 from commands import BODY, LABELS, POINTS, assert_refused, fit, fit_text, output
 from customers import customers
-from python_calamine import CalamineWorkbook
 from sklearn.metrics import adjusted_rand_score
 
 from kentroid import load
 from kentroid.cli import command
-from kentroid.tables import write_table
+from kentroid.tables import open_table, write_table
 
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def workbook_rows(path):
+    with open_table(Path(path)) as table:
+        return [table.names, *table.cells()]
 
 
 def test_table_gives_labels_clusters_and_summary():
@@ -106,9 +110,9 @@ def test_a_row_with_no_usable_value_stays_without_a_cluster():
 def test_a_workbook_gives_a_workbook():
     write_table(Path("data.xlsx"), {"名称": ["=1+1", *"bcde"], "x": [p[0] for p in POINTS]})
     fit("data.xlsx")
-    sheet = CalamineWorkbook.from_path("out/labels.xlsx").get_sheet_by_index(0).to_python()
+    sheet = workbook_rows("out/labels.xlsx")
     assert [row[0] for row in sheet[:2]] == ["名称", "=1+1"]
-    assert [row[2] for row in sheet[1:]] == LABELS
+    assert [int(row[2]) for row in sheet[1:]] == LABELS
     assert Path("out/labels.csv").read_bytes().startswith(b"\xef\xbb\xbf")
 
 
@@ -116,8 +120,8 @@ def test_stale_results_do_not_outlive_a_forced_run():
     fit_text("x,y\n" + BODY, "--xlsx")
     assert "labels.xlsx" in os.listdir("out")
     fit("data.csv", "--force", k=1)
-    sheet = CalamineWorkbook.from_path("out/labels.xlsx").get_sheet_by_index(0).to_python()
-    assert [row[2] for row in sheet[1:]] == [0] * 5
+    sheet = workbook_rows("out/labels.xlsx")
+    assert [int(row[2]) for row in sheet[1:]] == [0] * 5
 
 
 @pytest.mark.parametrize("memory", ["8GB", "1MB"])

@@ -42,6 +42,7 @@ def centers():
             (["--init", name], {"init": name})
             for name in ("k-means||", "density", "subsample", "hierarchical")
         ),
+        ([], {}),
         (["--refine", "off"], {"refine": False}),
         (["--refine", "auto"], {}),
         (["--refine", "0.01"], {"refine": 0.01}),
@@ -49,7 +50,8 @@ def centers():
     ],
 )
 def test_flags_give_what_the_estimator_does(flags, options):
-    result, model = fit(X, 12, *flags), KMeans(12, random_state=0, **options).fit(X)
+    starts = {} if "init" in options else {"n_init": 3}
+    result, model = fit(X, 12, *flags), KMeans(12, random_state=0, **starts, **options).fit(X)
     assert json.loads(result.stdout)["sse"] == model.inertia_
     np.testing.assert_array_equal(written()[:, 3], model.labels_)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.model_file import Stored
+from kentroid.result import Clustering
 
 #: Fitted attributes that are kept where the estimator has them. Arrays have an entry for each cluster.
 ARRAYS = {"cluster_sizes_": "sizes", "cluster_costs_": "mean_costs"}
@@ -18,12 +19,27 @@ def store_estimator(model: Any, kind: str) -> Stored:
     """The parameters and what predicting needs, but nothing about single rows, such as `labels_`."""
     if not isinstance(getattr(model, "metric", ""), str):
         raise ValueError("A model with a custom metric cannot be saved, because a model file holds no code.")
-    fitted, parameters = vars(model), {}
-    arrays = {"centers": np.asarray(model.cluster_centers_)}
+    return _store(kind, model.get_params(), vars(model))
+
+
+def store_clustering(result: Clustering, parameters: dict[str, Any]) -> Stored:
+    """As the `KMeans` with these parameters that had found this result would be stored."""
+    fitted = {
+        "cluster_centers_": result.centers,
+        "cluster_sizes_": result.sizes,
+        "cluster_costs_": result.mean_costs,
+        "inertia_": result.sse,
+        "n_iter_": sum(step.phase == "lloyd" for step in result.history),
+    }
+    return _store("kmeans", parameters, fitted)
+
+
+def _store(kind: str, given_parameters: dict[str, Any], fitted: dict[str, Any]) -> Stored:
+    arrays, parameters = {"centers": np.asarray(fitted["cluster_centers_"])}, {}
     arrays |= {
         name: np.asarray(fitted[attribute]) for attribute, name in ARRAYS.items() if attribute in fitted
     }
-    for name, given in model.get_params().items():
+    for name, given in given_parameters.items():
         value = given.item() if isinstance(given, np.generic) else given
         if isinstance(value, str | int | float | None):
             if name not in LOCAL_PARAMETERS:
@@ -35,7 +51,7 @@ def store_estimator(model: Any, kind: str) -> Stored:
         if math.isfinite(fitted.get(attribute, math.nan)):
             fields[name] = np.asarray(fitted[attribute]).item()
     if "feature_names_in_" in fitted:
-        fields["feature_names"] = list(model.feature_names_in_)
+        fields["feature_names"] = list(fitted["feature_names_in_"])
     return Stored(kind, fields, arrays)
 
 

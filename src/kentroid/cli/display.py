@@ -1,6 +1,7 @@
 """Print the results of fit, predict and anomalies on stdout, for people or as JSON."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,11 +25,17 @@ if TYPE_CHECKING:
     from kentroid.workflows.predict import PredictSummary
 
 MOST_SEGMENTS, MOST_COLUMNS, MOST_ANOMALIES = 20, 20, 20
+LONG_WAIT_BYTES = 200_000_000
 KINDS = ("ignored", "number", "date", "category")
 
 
 def _words(lang: str = "en") -> Wording:
     return Wording(lang, Path(__file__).with_suffix(".toml"))
+
+
+def is_worth_a_bar(data: Path) -> bool:
+    """Whether someone is watching, and will have to wait."""
+    return sys.stderr.isatty() and (data.is_dir() or data.stat().st_size > LONG_WAIT_BYTES)
 
 
 def show_fit_json(summary: "FitSummary") -> None:

@@ -23,7 +23,11 @@ def category_weights(categories: Sequence[np.ndarray], numbers: np.ndarray) -> l
     `categories` hold a level for each row, negative where it is missing, and `numbers` are the encoded rest.
     """
     levels = [spaced(category, MOST_ROWS) for category in categories]
-    groups = rough_clustering(spaced(numbers, MOST_ROWS), NUMBER_GROUPS).labels if numbers.shape[1] and levels else None
+    groups = (
+        rough_clustering(spaced(numbers, MOST_ROWS), NUMBER_GROUPS).labels
+        if numbers.shape[1] and levels
+        else None
+    )
     weights = []
     for at, own in enumerate(levels):
         strength = 0.0 if groups is None else _explained(own, groups)

@@ -1,6 +1,7 @@
 """A column of categories as one feature for each."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +22,7 @@ OTHER = "(other)"
 
 def level_key(label: str) -> str:
     """The same for the spellings that one category takes on its way through spreadsheets."""
-    key = " ".join(label.split()).casefold()
+    key = " ".join(unicodedata.normalize("NFKC", label).split()).casefold().rstrip(".。") or label
     if whole := re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", key):
         return whole[1] + whole[2]
     return {"true": "1", "false": "0"}.get(key, key)

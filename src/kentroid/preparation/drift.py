@@ -26,7 +26,7 @@ def find_drift(recipe: Recipe, table: Table, rows: np.ndarray) -> list[Note]:
             notes += [_new_levels(feature, column, rows), _shifted_levels(feature, known)]
             missing = 1 - (len(known) + (values == UNSEEN).sum()) / len(rows)
         else:
-            notes += [_unreadable(feature, column), _shifted_numbers(feature, known)]
+            notes += [_unreadable(feature, column, rows), _shifted_numbers(feature, known)]
             missing = 1 - len(known) / len(rows)
         if missing - feature.missing > _tolerance(len(rows)):
             notes.append(note("more_missing", column=feature.name, share=missing, usual=feature.missing))
@@ -52,13 +52,9 @@ def _shifted_levels(feature: CategoryFeature, known: np.ndarray) -> Note | None:
     return note("level_drift", column=feature.name, label=label, share=float(shares[at]), usual=usual)
 
 
-def _unreadable(feature: NumberFeature, column: Column) -> Note | None:
-    if column.kind not in (feature.kind, "empty"):
-        return note(f"not_{feature.kind}", column=feature.name)
-    examples = [repr(cell[:20]) for _, cell in column.strays()]
-    return (
-        note("unreadable", column=feature.name, count=column.n_stray, examples=examples) if examples else None
-    )
+def _unreadable(feature: NumberFeature, column: Column, rows: np.ndarray) -> Note | None:
+    count, examples = feature.unreadable(column, rows)
+    return note("unreadable", column=feature.name, count=count, examples=examples) if count else None
 
 
 def _shifted_numbers(feature: NumberFeature, known: np.ndarray) -> Note | None:

@@ -14,7 +14,7 @@ from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.projection import Projection
 from kentroid.preparation.prototypes import Prototypes
 from kentroid.preparation.recipe import Decision, Feature, Recipe, encode
-from kentroid.preparation.roles import Verdict, role_of_numbers, role_of_text
+from kentroid.preparation.roles import Verdict, kind_of, role_of_numbers, role_of_text
 from kentroid.preparation.scales import without_gross_outliers
 from kentroid.tables import Column, Table
 
@@ -27,6 +27,7 @@ RESULT_COLUMNS = ("cluster", "distance", "anomaly_score", "is_anomaly")
 class _Numbers:
     """A column's sample, with NaN for blanks and codes."""
 
+    kind: str
     values: np.ndarray
     codes: list[float] = field(default_factory=list)
     #: The codes that the sample has.
@@ -93,9 +94,13 @@ def _set_aside(table: Table, options: PrepareOptions) -> dict[str, Note]:
 
 
 def _read_numbers(columns: list[Column], rows: np.ndarray, options: PrepareOptions) -> dict[str, _Numbers]:
-    wanted = [column for column in columns if column.name not in options.categorical]
-    numbers = {c.name: _Numbers(without_codes(c.numbers(rows), [])) for c in wanted if c.kind == "number"}
-    dates = {c.name: _Numbers(c.dates(rows)) for c in wanted if c.kind == "date"}
+    kinds = {c: kind_of(c, rows) for c in columns if c.name not in options.categorical}
+    numbers = {
+        c.name: _Numbers(kind, without_codes(c.numbers(rows), []))
+        for c, kind in kinds.items()
+        if kind == "number"
+    }
+    dates = {c.name: _Numbers(kind, c.dates(rows)) for c, kind in kinds.items() if kind == "date"}
     if not options.keep_codes:
         for sample in dates.values():
             sample.drop(missing_codes.find_date_codes(sample.known))
@@ -129,10 +134,9 @@ def _learn_column(
         scale, weight = options.column_scales.get(name, options.scale), options.column_weights.get(name, 1.0)
         if role == "date" and scale == "log":
             scale = "standard"
-        feature, more = NumberFeature.learn(column, numbers.values, numbers.codes, scale, weight)
-        if column.n_stray:
-            examples = [repr(cell[:20]) for _, cell in column.strays()]
-            more.append(note(f"stray_{role}", count=column.n_stray, examples=examples))
+        feature, more = NumberFeature.learn(name, role, numbers.values, numbers.codes, scale, weight)
+        count, examples = feature.unreadable(column, rows)
+        more += [note(f"stray_{role}", count=count, examples=examples)] * bool(count)
     if numbers and numbers.found:
         shown = [str(np.datetime64(int(c), "D")) if role == "date" else f"{c:.15g}" for c in numbers.found]
         more.append(note("codes", codes=shown))
@@ -144,7 +148,7 @@ def _role(column: Column, rows: np.ndarray, numbers: _Numbers | None, options: P
     asked = name in options.columns or name in options.described
     if numbers is None:
         return role_of_text(column, rows, asked)
-    role, reason = role_of_numbers(column, rows, numbers.known, asked)
+    role, reason = role_of_numbers(column, numbers.kind, rows, numbers.known, asked)
     # Whoever scales a column, or turns scaling off, means its values as numbers.
     is_flag = reason is not None and reason.key == "flag"
     if role == "category" and (name in options.column_scales or is_flag and options.scale == "none"):

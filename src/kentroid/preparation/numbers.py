@@ -34,10 +34,9 @@ class NumberFeature:
 
     @classmethod
     def learn(
-        cls, column: Column, values: np.ndarray, codes: list[float], scale: str, weight: float
+        cls, name: str, kind: Any, values: np.ndarray, codes: list[float], scale: str, weight: float
     ) -> tuple[Self, list[Note]]:
         """`values` are a sample, with NaN for blanks and codes."""
-        kind: Any = column.kind
         ordered = np.sort(values[~np.isnan(values)])
         offset = scales.least_offset(ordered) if scale == "log" else None
         if scale == "auto" and kind == "number":
@@ -48,9 +47,7 @@ class NumberFeature:
         marks = np.unique(np.quantile(ordered, np.arange(1, 20) / 20, method="lower"))
         shares = np.searchsorted(ordered, marks, "right") / len(ordered)
         usual = marks.tolist(), shares.tolist(), 1 - len(ordered) / len(values)
-        feature = cls(
-            column.name, kind, codes, offset, center, spread, weight, scales.typical_step(ordered), *usual
-        )
+        feature = cls(name, kind, codes, offset, center, spread, weight, scales.typical_step(ordered), *usual)
         notes = [note("date")] * (kind == "date") + [note("skewed" if offset and scale == "auto" else scale)]
         return feature, notes + [note("weight_given", weight=weight)] * (weight != 1)
 
@@ -66,6 +63,19 @@ class NumberFeature:
     def read(self, column: Column, rows: slice | np.ndarray) -> np.ndarray:
         """In the column's own units, with NaN for what is missing."""
         return without_codes(column.dates(rows) if self.kind == "date" else column.numbers(rows), self.codes)
+
+    def unreadable(self, column: Column, rows: np.ndarray) -> tuple[int, list[str]]:
+        """How many of the column's cells are filled with something else, and some of those."""
+        if column.kind == self.kind:
+            count, cells = column.n_stray, [cell for _, cell in column.strays()]
+        else:
+            is_date, (indices, labels) = self.kind == "date", column.categories(rows)
+            others = indices[
+                np.isnan(column.dates(rows) if is_date else column.numbers(rows)) & (indices >= 0)
+            ]
+            count = column.n_rows - column.n_missing - (column.n_dates if is_date else column.n_numbers)
+            count, cells = count if len(others) else 0, [labels[at] for at in np.unique(others)[:3]]
+        return count, [repr(cell[:20]) for cell in dict.fromkeys(cells)]
 
     def known(self, values: np.ndarray) -> np.ndarray:
         return ~np.isnan(values)

@@ -16,6 +16,7 @@ Verdict = tuple[Role, Note | None]
 LEAST_FILLED = 0.15
 #: The commonest categories must cover this share of the rows.
 LEAST_COVERED = 0.3
+MOST_WORDS = 3
 THINGS = (
     "customer|cust|client|user|account|acct|member|order|invoice|product|item|store|shop|employee|emp|patient"
 )
@@ -33,14 +34,26 @@ SERIAL_NAME = re.compile(
 MEASURE_NAME = re.compile(r"rank|排名|名次|time|date|epoch|\b(ts|at)$|时间|日期")
 
 
-def role_of_numbers(column: Column, rows: np.ndarray, known: np.ndarray, asked: bool) -> Verdict:
+def kind_of(column: Column, rows: np.ndarray) -> str:
+    """Like `column.kind`, but a few words such as "never" do not make numbers or dates text."""
+    kind, read = max(("number", column.n_numbers), ("date", column.n_dates), key=lambda pair: pair[1])
+    if column.kind != "text" or read < LEAST_FILLED * column.n_rows:
+        return column.kind
+    indices, labels = column.categories(rows)
+    if len(labels) <= MOST_LEVELS:
+        return "text"
+    values = column.numbers(rows) if kind == "number" else column.dates(rows)
+    return kind if len(np.unique(indices[np.isnan(values) & (indices >= 0)])) <= MOST_WORDS else "text"
+
+
+def role_of_numbers(column: Column, kind: str, rows: np.ndarray, known: np.ndarray, asked: bool) -> Verdict:
     """`known` are the sample's values without blanks and codes. A column that was `asked` for is kept."""
     distinct, counts = np.unique(known, return_counts=True)
     if len(distinct) < 2:
         return "ignored", note("constant" if len(distinct) else "empty")
     if not asked and len(known) < LEAST_FILLED * len(rows):
         return "ignored", note("mostly_missing", share=1 - len(known) / len(rows))
-    if column.kind == "date":
+    if kind == "date":
         return "date", None
     if distinct.tolist() in ([0, 1], [1, 2], [-1, 1]):
         return "category", note("flag")

@@ -1,14 +1,15 @@
-"""Finish a fit on all of a table's rows: in memory if their features fit there, and from a file if not."""
+"""The features of all of a table's rows: in memory if they fit there, and in a file if not."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-import kentroid
 from kentroid.kernels.team import Team
+from kentroid.pass_progress import pass_progress
 from kentroid.preparation.recipe import Recipe
 from kentroid.segments.outliers import Fence
 from kentroid.segments.sample import Sample
@@ -20,41 +21,47 @@ from kentroid.tables import Table
 class AllRows:
     """A table's features, but for rows farther out than any that the sample's fit kept."""
 
-    def __init__(self, table: Table, recipe: Recipe, sample: Sample, labels: np.ndarray, team: Team) -> None:
-        self._table, self._recipe, self._team = table, recipe, team
+    def __init__(
+        self, table: Table, recipe: Recipe, sample: Sample, labels: np.ndarray, team: Team, verbose: object
+    ) -> None:
+        self._table, self._recipe, self._team, self._verbose = table, recipe, team, verbose
         self._is_weighted = recipe.options.row_weight is not None
         fence = Fence.around(sample.features, labels, np.bincount(labels) > 0, team)
         self._fence = replace(fence, limit=max(fence.limit, fence.scores(sample.features, team).max()))
         #: The indices of the rows left out, batch by batch.
         self.outliers = [np.empty(0, np.int64)]
 
-    def fit(self, model: "kentroid.KMeans", scale: Scale | None, work: Path | None) -> "kentroid.KMeans":
+    @contextmanager
+    def features(self, scale: Scale | None, work: Path | None) -> Iterator[tuple[Any, Any]]:
+        """The rows and their weights, as `KMeans.fit` takes them."""
         shape = len(self._table), len(self._recipe.names)
-        if scale and work and not scale.fits(*shape, 8):
-            return self._fit_from_file(model, scale, work)
-        features, weights, count = np.empty(shape), [], 0
+        if not (scale and work) or scale.fits(*shape, 8):
+            yield self._gather(np.empty(shape))
+            return
+        paths = work / "features.npy", work / "weights.npy"
+        with NpyWriter(paths[0], shape[1], float) as features, NpyWriter(paths[1], None, float) as weights:
+            for batch, batch_weights in self._batches():
+                features.append(batch)
+                weights.append(batch_weights)
+        with scale.open(paths[0], work, self._table.source) as rows:
+            yield rows, paths[1] if self._is_weighted else None
+
+    def _gather(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        weights, count = [], 0
         for batch, batch_weights in self._batches():
             features[count : count + len(batch)] = batch
             weights.append(batch_weights)
             count += len(batch)
-        return model.fit(features[:count], sample_weight=np.hstack(weights) if self._is_weighted else None)
-
-    def _fit_from_file(self, model: "kentroid.KMeans", scale: Scale, work: Path) -> "kentroid.KMeans":
-        features_path, weights_path = work / "features.npy", work / "weights.npy"
-        with ExitStack() as files:
-            features = files.enter_context(NpyWriter(features_path, len(self._recipe.names), np.float64))
-            weights = files.enter_context(NpyWriter(weights_path, None, np.float64))
-            for batch, batch_weights in self._batches():
-                features.append(batch)
-                weights.append(batch_weights)
-        with scale.open(features_path, work, self._table.source) as rows:
-            return model.fit(rows, sample_weight=weights_path if self._is_weighted else None)
+        return features[:count], np.hstack(weights) if self._is_weighted else None
 
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Features, and their weights or an empty array."""
-        for rows in self._recipe.batches(self._table):
-            usable, _, features = self._recipe.apply(self._table, rows)
-            if len(features):
+        with pass_progress("preparing", self._verbose) as advance:
+            for rows in self._recipe.batches(self._table):
+                advance(rows.start, len(self._table))
+                usable, _, features = self._recipe.apply(self._table, rows)
+                if not len(features):
+                    continue
                 indices = rows.start + np.flatnonzero(usable)
                 far = self._fence.scores(features, self._team) > self._fence.limit
                 self.outliers.append(indices[far])

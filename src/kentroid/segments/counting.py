@@ -5,10 +5,10 @@ noise: their owners still want them divided, and the report says that the struct
 """
 
 from dataclasses import replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from kentroid.preparation.prototypes import rough_clustering, spaced
 from kentroid.selection.choice import KChoice
@@ -18,6 +18,8 @@ from kentroid.selection.choose import choose_k
 MOST_DOUBTFUL = 8
 #: The rows are compared with this many imitations, by how tightly each falls into this many groups.
 IMITATIONS, GROUPS, MOST_ROWS = 8, 8, 2000
+#: Fewer rows than this can show no subtler pattern than a correlation.
+FEWEST_ROWS = 100
 #: Rows are tighter than their imitations if they cost this share less, and this many standard deviations.
 LEAST_SAVING, LEAST_DEVIATIONS = 0.03, 3.5
 
@@ -32,11 +34,13 @@ def count_segments(blurred: np.ndarray, weights: np.ndarray | None, options: dic
 
 
 def _has_pattern(rows: np.ndarray) -> bool:
-    """Whether the rows group better than noise with the same values in each column and the same correlations."""
-    if rows.shape[1] < 2 or len(rows) < 20:
+    """Whether the rows group better than noise with the same columns and correlations."""
+    if rows.shape[1] < 2:
         return False
+    if len(rows) < FEWEST_ROWS:
+        return _is_correlated(rows)
     rng, ordered = np.random.default_rng(0), np.sort(rows, axis=0)
-    normal = ndtri((_ranks(rows) + 0.5) / len(rows))
+    normal = np.array([NormalDist().inv_cdf((at + 0.5) / len(rows)) for at in range(len(rows))])[_ranks(rows)]
     _, sizes, axes = np.linalg.svd(normal, full_matrices=False)
     costs = []
     for _ in range(IMITATIONS):
@@ -45,6 +49,12 @@ def _has_pattern(rows: np.ndarray) -> bool:
         costs.append(_cost(np.take_along_axis(ordered, _ranks(noise), axis=0)))
     usual = np.mean(costs)
     return bool(usual - _cost(rows) > max(LEAST_SAVING * usual, LEAST_DEVIATIONS * np.std(costs)))
+
+
+def _is_correlated(rows: np.ndarray) -> bool:
+    """Whether some two columns go together more than the closest of so many pairs would by chance."""
+    pairs = np.corrcoef(_ranks(rows).T)[np.triu_indices(rows.shape[1], 1)]
+    return bool(np.abs(pairs).max() * np.sqrt(len(rows) - 1) > 1.5 + np.sqrt(2 * np.log(len(pairs) + 1)))
 
 
 def _ranks(rows: np.ndarray) -> np.ndarray:

@@ -35,7 +35,13 @@ def columns_of(table: Table, segments: Segments, census: Census, lang: str) -> l
         table[c.name].name: int(count) for c, count in zip(segments.recipe.used, census.missing, strict=True)
     }
     return [
-        facts.Column(name, role, [each.say(lang) for each in notes], missing.get(name, table[name].n_missing))
+        facts.Column(
+            name,
+            role,
+            [each.say(lang) for each in notes],
+            missing.get(name, table[name].n_missing),
+            table[name].unit,
+        )
         for name, (role, notes) in decisions_for(table, segments).items()
     ]
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import kentroid
 from kentroid.errors import InputError
 from kentroid.kernels.team import Team
 from kentroid.model_file import Stored
@@ -21,18 +20,17 @@ from kentroid.preparation.notes import Note, note
 from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.recipe import Recipe
 from kentroid.segments.all_rows import AllRows
+from kentroid.segments.counting import count_segments
+from kentroid.segments.engine import Clusters, run_kmeans
 from kentroid.segments.model import Segments, nearest
 from kentroid.segments.norms import Norms
 from kentroid.segments.outliers import find_outliers
-from kentroid.segments.sample import MOST_ROUNDS, Sample, draw_sample, has_distinct_rows, without_outliers
+from kentroid.segments.sample import MOST_ROUNDS, Sample, count_distinct, draw_sample, without_outliers
 from kentroid.selection.choice import KChoice
-from kentroid.segments.counting import count_segments
 from kentroid.sources.scale import Scale
 from kentroid.tables import Table
 
 SAMPLE_ROWS_PER_SEGMENT = 20
-#: A sample is small enough to afford more than one start.
-STARTS = 3
 #: The options of `KMeans` that also bear on choosing k and on judging the result.
 JUDGING_OPTIONS = ("metric", "trim", "random_state", "n_threads")
 
@@ -72,69 +70,53 @@ def fit_segments(
     """Features that do not fit in the memory of `scale` are written to the folder `work`."""
     if not len(table):
         raise InputError(f"{table.source} has no rows.")
-    earlier, options, k = wishes.earlier, dict(wishes.kmeans), wishes.k
-    rows, notes = sample_rows(table, SAMPLE_ROWS_PER_SEGMENT * (k or 0)), []
+    earlier, options = wishes.earlier, dict(wishes.kmeans)
+    rows, notes = sample_rows(table, SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)), []
     if earlier:
         earlier.recipe.require_columns(table)
-        recipe, notes = earlier.recipe, find_drift(earlier.recipe, table, rows)
-        options = earlier.lasting_options | options | {"init": earlier.centers}
+        recipe, start, notes = earlier.recipe, earlier.centers, find_drift(earlier.recipe, table, rows)
+        options = earlier.lasting_options | options
     else:
         recipe = learn_recipe(table, rows, wishes.prepare)
-        options |= {"init": wishes.start(recipe)} if wishes.start else {}
-    if isinstance(options.get("init"), np.ndarray):
-        k = k or len(options["init"])
-    whole = draw_sample(table, recipe, rows)
-    if k and not has_distinct_rows(whole.features, k):
-        distinct = len(np.unique(whole.features, axis=0))
-        raise InputError(
-            f"{k} segments were asked for, but {table.source} has only {distinct} different row(s)."
-        )
+        start = wishes.start(recipe) if wishes.start else None
+    whole, k = draw_sample(table, recipe, rows), wishes.k if start is None else len(start)
+    if k and (distinct := count_distinct(whole.features, k)) < k:
+        raise InputError(f"{k} segments were asked for, but {table.source} has {distinct} different row(s).")
     with Team(options.get("n_threads")) as team:
         sample, choice = without_outliers(whole, k or 1, team), None
         if not k:
             choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
-            k = (
-                choice.k
-                if has_distinct_rows(sample.features, choice.k)
-                else len(np.unique(sample.features, axis=0))
-            )
-        model, sample = _fit_sample(sample, k, options, team)
+            k = count_distinct(sample.features, choice.k)
+        (kmeans, labels), sample = _fit_sample(sample, k, options, start, team)
         outliers = np.setdiff1d(whole.rows, sample.rows)
         if len(rows) < len(table) or scale and scale.scheduler:
-            everything = AllRows(table, recipe, sample, model.labels_, team)
-            model = everything.fit(
-                kentroid.KMeans(k, **options | {"init": model.cluster_centers_, "n_init": 1}), scale, work
-            )
+            everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
+            with everything.features(scale, work) as (features, weights):
+                kmeans = run_kmeans(features, weights, k, options, kmeans.arrays["centers"]).kmeans
             outliers = np.concatenate(everything.outliers)
-        stored = model.to_stored()
-        if isinstance(options.get("init", ""), str) and sample.weights is None:
-            stored = _numbered_by_size(stored)
-        labels, _ = nearest(sample.features, stored.arrays["centers"], model.metric, team)
+            if start is None and isinstance(options.get("init", ""), str) and weights is None:
+                kmeans = _numbered_by_size(kmeans)
+        metric = options.get("metric", "euclidean")
+        labels, _ = nearest(sample.features, kmeans.arrays["centers"], metric, team)
         if earlier:
-            notes += _changed_segments(
-                nearest(sample.features, earlier.centers, model.metric, team)[0], labels, k
-            )
+            notes += _changed_segments(nearest(sample.features, earlier.centers, metric, team)[0], labels, k)
     norms = Norms.learn(recipe.used, sample.values, labels, k)
-    anomalies = (
-        int((norms.scores(sample.values, labels) > norms.threshold).sum()) + len(whole.rows) - len(labels)
-    )
-    return Fitted(
-        Segments(recipe, stored, norms, anomalies / len(whole.rows)), sample, outliers, choice, notes
-    )
+    ordinary = np.count_nonzero(norms.scores(sample.values, labels) <= norms.threshold)
+    segments = Segments(recipe, kmeans, norms, float(1 - ordinary / len(whole.rows)))
+    return Fitted(segments, sample, outliers, choice, notes)
 
 
 def _fit_sample(
-    sample: Sample, k: int, options: dict[str, Any], team: Team
-) -> tuple["kentroid.KMeans", Sample]:
+    sample: Sample, k: int, options: dict[str, Any], start: np.ndarray | None, team: Team
+) -> tuple[Clusters, Sample]:
     """Fit again for as long as outliers capture a centre."""
-    options = options if "init" in options else {"n_init": STARTS} | options
     for rounds_left in reversed(range(MOST_ROUNDS)):
-        model = kentroid.KMeans(k, **options).fit(sample.features, sample_weight=sample.weights)
-        outliers = find_outliers(sample.features, model.labels_, sample.weights, team)
-        if not (rounds_left and outliers.any() and has_distinct_rows(sample.features[~outliers], k)):
+        clusters = run_kmeans(sample.features, sample.weights, k, options, start)
+        outliers = find_outliers(sample.features, clusters.labels, sample.weights, team)
+        if not (rounds_left and outliers.any() and count_distinct(sample.features[~outliers], k) == k):
             break
         sample = sample.where(~outliers)
-    return model, sample
+    return clusters, sample
 
 
 def _numbered_by_size(stored: Stored) -> Stored:

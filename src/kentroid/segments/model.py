@@ -68,7 +68,10 @@ class Segments:
     def lasting_options(self) -> dict[str, Any]:
         """The options of `KMeans` that a new fit of these segments keeps."""
         parameters = self.kmeans.fields["parameters"]
-        return {name: parameters[name] for name in ("metric", "trim", "random_state") if name in parameters}
+        usual = {"metric": "euclidean", "trim": 0, "random_state": None}
+        return {
+            name: parameters[name] for name, value in usual.items() if parameters.get(name, value) != value
+        }
 
     def estimator(self) -> "KMeans":
         return kentroid.KMeans.from_stored(self.kmeans)
@@ -106,6 +109,12 @@ class Segments:
         ends = np.cumsum([column.width if column.kind == "category" else 2 for column in recipe.used])
         tables = np.hsplit(stored.array("norms", len(centers), ends[-1]), ends[:-1])
         norms = Norms(recipe.used, tables, float(stored.fields["threshold"]))
+        # A header that was edited must fail now, not with someone's data.
+        _, values, features = recipe.prepare(
+            [np.zeros(1, int if c.kind == "category" else float) for c in recipe.used]
+        )
+        if not np.isfinite([*features[0], *norms.scores(values, np.zeros(1, int))]).all():
+            raise ValueError("its scales are not numbers")
         return cls(recipe, kmeans, norms, float(stored.fields["anomaly_share"]))
 
 

@@ -50,11 +50,14 @@ def without_outliers(sample: Sample, k: int, team: Team) -> Sample:
     for _ in range(MOST_ROUNDS):
         labels = rough_clustering(sample.features, max(k, SCREENING_CLUSTERS)).labels
         outliers = find_outliers(sample.features, labels, sample.weights, team)
-        if not outliers.any() or not has_distinct_rows(sample.features[~outliers], max(k, 2)):
+        if not outliers.any() or count_distinct(sample.features[~outliers], k + 1) <= k:
             break
         sample = sample.where(~outliers)
     return sample
 
 
-def has_distinct_rows(features: np.ndarray, count: int) -> bool:
-    return any(len(np.unique(rows, axis=0)) >= count for rows in (features[: 4 * count], features))
+def count_distinct(features: np.ndarray, most: int) -> int:
+    """How many different rows there are, up to `most`."""
+    if len(np.unique(features[: 4 * most], axis=0)) >= most:
+        return most
+    return min(most, len(np.unique(features, axis=0)))

@@ -22,10 +22,11 @@ from kentroid.segments.ranking import Ranking
 from kentroid.sources.scale import Scale
 from kentroid.tables import Fact, ReadOptions, Table, unused_name, write_table
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array
-from kentroid.workflows.features import open_within, refuse_misplaced_flags
+from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.fit_array import fit_rows
 from kentroid.workflows.output_folder import staged_file
 from kentroid.workflows.saved_models import SavedCenters, SavedModel, SavedSegments, open_model
+from kentroid.workflows.table_passes import open_within
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,11 @@ def array_sample(rows: ArrayRows) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))
 
 
+def held_rows(rows: ArrayRows) -> np.ndarray:
+    """All the rows if they are in memory, and otherwise a sample."""
+    return rows if isinstance(rows, np.ndarray) else take_rows(rows, array_sample(rows))
+
+
 def take_rows(rows: ArrayRows, indices: np.ndarray) -> np.ndarray:
     return rows[indices] if isinstance(rows, np.ndarray) else _as_floats(rows.take(indices))
 

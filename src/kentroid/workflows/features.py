@@ -1,10 +1,8 @@
 """From a table or an array on disk to the rows that `kentroid fit` would search for clusters."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,13 +13,14 @@ from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.recipe import Decision
 from kentroid.segments.sample import draw_sample, without_outliers
 from kentroid.sources.scale import Scale
-from kentroid.tables import Fact, ReadOptions, Table, open_table
-from kentroid.workflows.arrays import is_array_file, read_matrix
+from kentroid.tables import Fact, ReadOptions
+from kentroid.workflows.arrays import held_rows, is_array_file, open_array
+from kentroid.workflows.table_passes import open_within
 
 
 @dataclass(frozen=True)
 class Features:
-    #: All of an array. Of a table, a sample of prepared rows without its outliers.
+    #: All of an array, if it fits in memory. Of a table, a sample of prepared rows without its outliers.
     matrix: np.ndarray
     #: The same rows with the gaps between counts and categories smoothed over: what k is chosen on.
     blurred: np.ndarray
@@ -38,25 +37,15 @@ def read_features(
 ) -> Features:
     refuse_misplaced_flags(path, reading, preparing, array_name)
     if is_array_file(path):
-        matrix = read_matrix(path, array_name, usual_name="X", advice="Choose with --array NAME.")
-        return Features(matrix, matrix, None, len(matrix), [], {})
-    with open_table(path, reading) as table, Team(None) as team:
+        array = open_array(path, array_name, Scale())
+        matrix = held_rows(array)
+        return Features(matrix, matrix, None, len(array), [], {})
+    with open_within(path, reading, Scale()) as table, Team(None) as team:
         rows = sample_rows(table)
         recipe = learn_recipe(table, rows, preparing)
         sample = without_outliers(draw_sample(table, recipe, rows), 1, team)
         blurred = sample.blurred(recipe)
         return Features(sample.features, blurred, sample.weights, len(table), table.facts, recipe.decisions)
-
-
-def open_within(
-    path: Path,
-    reading: ReadOptions,
-    scale: Scale,
-    hints: dict[str, Any] | None = None,
-    work: Path | None = None,
-) -> AbstractContextManager[Table]:
-    """Open a table so that it leaves most of the memory for its features."""
-    return open_table(path, reading, memory=scale.memory // 4, scratch=work, hints=hints)
 
 
 def refuse_misplaced_flags(

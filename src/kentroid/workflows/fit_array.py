@@ -16,7 +16,7 @@ from kentroid.selection.choose import choose_k
 from kentroid.sources.npy import NpyWriter
 from kentroid.sources.scale import Scale
 from kentroid.workflows.array_facts import describe_array
-from kentroid.workflows.arrays import ArrayRows, array_sample, open_array, take_rows
+from kentroid.workflows.arrays import ArrayRows, held_rows, open_array
 from kentroid.workflows.fit_request import FitRequest, FitSummary
 from kentroid.workflows.output_folder import staged_results
 from kentroid.workflows.saved_models import SavedCenters, open_model
@@ -61,9 +61,7 @@ def fit_rows(
         raise InputError(f"-k is {wishes.k}, but {path} has only {len(rows)} row(s).")
     k, choice = wishes.k, None
     if k is None:
-        choice = choose_k(
-            rows if isinstance(rows, np.ndarray) else take_rows(rows, array_sample(rows)), **wishes.judging
-        )
+        choice = choose_k(held_rows(rows), **wishes.judging)
         k = choice.k
     model = kentroid.KMeans(k, **wishes.kmeans)
     if isinstance(rows, np.ndarray) and not scale.scheduler:

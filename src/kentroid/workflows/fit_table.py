@@ -13,13 +13,13 @@ from kentroid.report.table import write_report
 from kentroid.segments.census import Census
 from kentroid.segments.description import describe
 from kentroid.segments.fitting import Wishes, fit_segments
-from kentroid.segments.model import Placed, Segments
-from kentroid.tables import Table, check_fits_excel, write_labels, write_table
-from kentroid.workflows.features import open_within
+from kentroid.segments.model import Segments
+from kentroid.tables import check_fits_excel, write_labels, write_table
 from kentroid.workflows.fit_request import FitRequest, FitSummary
 from kentroid.workflows.output_folder import staged_results
 from kentroid.workflows.saved_models import SavedSegments, open_model
 from kentroid.workflows.starting_centers import centers_for_table
+from kentroid.workflows.table_passes import label_table, open_within
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -31,11 +31,11 @@ def fit_table(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
     is_stale = workbook.exists() and (request.out / "labels.csv").exists()
     xlsx = request.xlsx or request.data.suffix.lower() in EXCEL_SUFFIXES or is_stale
     files = ["report.html", "labels.csv", *["labels.xlsx"] * xlsx, "clusters.csv", "model.npz"]
-    hints = wishes.earlier.recipe.hints if wishes.earlier else None
+    hints, verbose = wishes.earlier.recipe.hints if wishes.earlier else None, request.options.get("verbose")
     with (
         staged_results(request.out, files, request.inputs, request.force) as stage,
         request.scale.workspace(request.out) as work,
-        open_within(request.data, request.reading, request.scale, hints, work) as table,
+        open_within(request.data, request.reading, request.scale, hints, work, verbose) as table,
     ):
         if xlsx:
             check_fits_excel(table, 4)
@@ -44,7 +44,11 @@ def fit_table(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
         for note in fitted.warnings:
             warnings.warn(note.say(request.lang), stacklevel=2)
         with Team(request.options.get("n_threads")) as team:
-            _write_labels(stage, table, census, team, xlsx)
+            label_table(stage / "labels.csv", table, partial(census.place, team=team), verbose)
+            if xlsx:
+                write_labels(
+                    stage / workbook.name, table, lambda rows: vars(segments.place(table, rows, team)[0])
+                )
             facts = describe(table, wishes, fitted, census, request.command, request.lang, team)
         names = segment_names(facts.segments, facts.columns, request.lang)
         write_table(stage / "clusters.csv", census.summary(names))
@@ -83,20 +87,3 @@ def _earlier_segments(path: Path, k: int | None) -> Segments:
         raise InputError(f"--from needs a model that was fitted on a table, which {path} was not.")
     model.check_count(k)
     return model.segments
-
-
-def _write_labels(stage: Path, table: Table, census: Census, team: Team, xlsx: bool) -> None:
-    added = write_labels(stage / "labels.csv", table, lambda rows: vars(census.place(rows, team)))
-    if xlsx:
-        write_labels(
-            stage / "labels.xlsx", table, lambda rows: vars(census.segments.place(table, rows, team)[0])
-        )
-    warn_of_renamed(added)
-
-
-def warn_of_renamed(added: list[str]) -> None:
-    if renamed := [name for name in added if name not in Placed.__annotations__]:
-        warnings.warn(
-            f"The table's columns keep their names, so the results are in {', '.join(map(repr, renamed))}.",
-            stacklevel=2,
-        )

@@ -12,12 +12,12 @@ from kentroid.preparation.options import PrepareOptions
 from kentroid.segments.model import Placed
 from kentroid.sources.npy import NpyWriter
 from kentroid.sources.scale import Scale
-from kentroid.tables import Fact, ReadOptions, check_fits_excel, write_labels, write_table
+from kentroid.tables import Fact, ReadOptions, check_fits_excel, write_table
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array
 from kentroid.workflows.features import refuse_misplaced_flags
-from kentroid.workflows.fit_table import warn_of_renamed
 from kentroid.workflows.output_folder import staged_file
 from kentroid.workflows.saved_models import SavedModel, open_model
+from kentroid.workflows.table_passes import label_table
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class PredictRequest:
     scale: Scale = field(default_factory=Scale)
     threads: int | None = None
     force: bool = False
+    verbose: bool = False
 
 
 @dataclass
@@ -40,12 +41,11 @@ class PredictSummary:
     anomalies: int = 0
     facts: list[Fact] = field(default_factory=list)
 
-    def count(self, placed: Placed) -> dict[str, np.ndarray]:
-        """Count these rows, and give their columns."""
+    def count(self, placed: Placed) -> Placed:
         self.rows += len(placed.cluster)
         self.sizes += np.bincount(placed.cluster + 1, minlength=len(self.sizes) + 1)[1:]
         self.anomalies += int(placed.is_anomaly.sum())
-        return vars(placed)
+        return placed
 
 
 def predict_file(request: PredictRequest) -> PredictSummary:
@@ -70,12 +70,10 @@ def predict_file(request: PredictRequest) -> PredictSummary:
 def _label_table(
     request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
 ) -> None:
-    with model.open_table(request.data, request.reading, request.scale) as table:
+    with model.open_table(request.data, request.reading, request.scale, request.verbose) as table:
         if draft.suffix.lower() == ".xlsx":
             check_fits_excel(table, 4)
-        warn_of_renamed(
-            write_labels(draft, table, lambda rows: summary.count(model.place(table, rows, team)))
-        )
+        label_table(draft, table, lambda rows: summary.count(model.place(table, rows, team)), request.verbose)
         summary.facts = table.facts
         for note in model.drift(table, summary.anomalies):
             warnings.warn(note.say(), stacklevel=2)
@@ -90,8 +88,8 @@ def _label_array(
         model.place_features(batch, team) for _, batch in array_batches(rows, request.data, request.scale)
     )
     if draft.suffix.lower() == ".csv":
-        write_table(draft, summary.count(Placed.joined(list(placed))))
+        write_table(draft, vars(summary.count(Placed.joined(list(placed)))))
         return
     with NpyWriter(draft, None, np.int32) as labels:
         for each in placed:
-            labels.append(summary.count(each)["cluster"])
+            labels.append(summary.count(each).cluster)

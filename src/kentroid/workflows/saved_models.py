@@ -26,7 +26,7 @@ from kentroid.sources.scale import Scale
 from kentroid.stored_estimator import stored_centers
 from kentroid.tables import ReadOptions, Table
 from kentroid.workflows.arrays import read_matrix
-from kentroid.workflows.features import open_within
+from kentroid.workflows.table_passes import open_within
 
 #: For models that know their clusters' spreads but not their tails.
 ANOMALY_THRESHOLD = 3.0
@@ -77,8 +77,10 @@ class SavedModel(ABC):
     def features(self, table: Table, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """The features of the usable rows, and which rows those are."""
 
-    def open_table(self, path: Path, reading: ReadOptions, scale: Scale) -> AbstractContextManager[Table]:
-        return open_within(path, reading, scale, self.hints)
+    def open_table(
+        self, path: Path, reading: ReadOptions, scale: Scale, verbose: bool = False
+    ) -> AbstractContextManager[Table]:
+        return open_within(path, reading, scale, self.hints, verbose=verbose)
 
     def batches(self, table: Table) -> Iterator[slice]:
         return table.batches()
@@ -176,7 +178,9 @@ class SavedText(SavedModel):
         super().__init__(kmeans, path)
         self._model = model
 
-    def open_table(self, path: Path, reading: ReadOptions, scale: Scale) -> AbstractContextManager[Table]:
+    def open_table(
+        self, path: Path, reading: ReadOptions, scale: Scale, verbose: bool = False
+    ) -> AbstractContextManager[Table]:
         from kentroid.workflows.text_source import open_texts
 
         return open_texts(path, self._model.columns, reading)

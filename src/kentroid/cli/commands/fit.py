@@ -52,11 +52,13 @@ def fit(k: int | str | None, as_json: bool, **arguments: Any) -> None:
     row's label, each segment's profile and model.npz for `kentroid predict`.
     """
     with plain_messages():
-        from kentroid.cli.display import show_fit, show_fit_json
+        from kentroid.cli.display import is_worth_a_bar, show_fit, show_fit_json
         from kentroid.workflows.fit import FitRequest, fit_file
 
         own = {name: arguments.pop(name) for name in list(arguments) if name in FitRequest.__annotations__}
         options = {name: value for name, value in arguments.items() if value is not None}
+        if is_worth_a_bar(own["data"]):
+            options["verbose"] = True
         count = k if isinstance(k, int) else None
         summary = fit_file(FitRequest(k=count, options=options, option_flags=_flags_of(options), **own))
         (show_fit_json if as_json else show_fit)(summary)

@@ -28,14 +28,16 @@ from kentroid.cli.table_options import table_options
 @array_option
 @memory_option
 @click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use.")
-def predict(as_json: bool, **request: Any) -> None:
+@click.option("--verbose", is_flag=True, help="Show progress on stderr.")
+def predict(as_json: bool, verbose: bool, **request: Any) -> None:
     """Label new rows with a saved model.
 
     Columns are matched by name. Each row gets cluster, distance, anomaly_score and is_anomaly. Drift and
     changed units give a warning.
     """
     with plain_messages():
-        from kentroid.cli.display import show_prediction
+        from kentroid.cli.display import is_worth_a_bar, show_prediction
         from kentroid.workflows.predict import PredictRequest, predict_file
 
-        show_prediction(predict_file(PredictRequest(**request)), as_json)
+        verbose = verbose or is_worth_a_bar(request["data"])
+        show_prediction(predict_file(PredictRequest(verbose=verbose, **request)), as_json)

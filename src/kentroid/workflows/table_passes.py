@@ -1,0 +1,43 @@
+"""The first and last passes over a table of any size: reading it, and writing it with its labels."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from kentroid.pass_progress import pass_progress
+from kentroid.segments.model import Placed
+from kentroid.sources.scale import Scale
+from kentroid.tables import ReadOptions, Table, open_table, write_labels
+
+
+@contextmanager
+def open_within(
+    path: Path,
+    reading: ReadOptions,
+    scale: Scale,
+    hints: dict[str, Any] | None = None,
+    work: Path | None = None,
+    verbose: object = False,
+) -> Iterator[Table]:
+    """Open a table so that it leaves most of the memory for its features."""
+    with ExitStack() as stack:
+        with pass_progress("reading", verbose) as advance:
+            opened = open_table(
+                path, reading, memory=scale.memory // 4, scratch=work, hints=hints, progress=advance
+            )
+            table = stack.enter_context(opened)
+        yield table
+
+
+def label_table(path: Path, table: Table, place: Callable[[slice], Placed], verbose: object) -> None:
+    def columns(rows: slice) -> dict[str, Any]:
+        advance(rows.start, len(table))
+        return vars(place(rows))
+
+    with pass_progress("labelling", verbose) as advance:
+        added = write_labels(path, table, columns)
+    if renamed := [repr(name) for name in added if name not in Placed.__annotations__]:
+        message = f"The table's columns keep their names, so the results are in {', '.join(renamed)}."
+        warnings.warn(message, stacklevel=2)

@@ -1,0 +1,172 @@
+"""Saving and loading: the same answers afterwards, old files that open, and bad files that are refused."""
+
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from customers import customers
+from reference import blobs
+
+from kentroid import KMeans, Metric, MiniBatchKMeans, Segmenter, load
+
+MODELS = Path(__file__).with_name("models")
+X = blobs(200, 3, 4)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.npz"
+
+
+def rewrite(path, change, source="kmeans-v1.npz", save=np.savez):
+    arrays = dict(np.load(MODELS / source))
+    header = json.loads(arrays["header"].tobytes())
+    change(header, arrays)
+    save(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    return path
+
+
+@pytest.mark.parametrize(
+    ("options", "rows"),
+    [
+        ({}, X),
+        (
+            {"metric": "cosine", "random_state": np.random.default_rng(0), "callback": bool},
+            X.astype(np.float32),
+        ),
+        ({"init": X[:4], "max_iter": np.int64(5)}, pd.DataFrame(X, columns=["a", "年龄", "c"])),
+    ],
+)
+def test_a_loaded_kmeans_gives_the_same_answers(path, options, rows):
+    model = KMeans(4, **options).fit(rows)
+    model.save(path)
+    loaded = load(str(path))
+    assert (loaded.inertia_, loaded.metric, loaded.max_iter) == (model.inertia_, model.metric, model.max_iter)
+    for method in ("predict", "transform", "anomaly_score"):
+        np.testing.assert_array_equal(
+            getattr(loaded, method)(rows), getattr(model, method)(rows), strict=True
+        )
+    assert loaded.fit(rows).cluster_centers_.shape == (4, 3)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"pca": 0.9, "metric": "manhattan", "weight": {None: "orders", "age": 2.0}}]
+)
+def test_a_loaded_segmenter_gives_the_same_answers(path, options):
+    model, later = Segmenter(3, **options).fit(customers(0)[0]), customers(1)[0]
+    model.save(path)
+    loaded = load(path)
+    assert loaded.label(later).equals(model.label(later))
+    assert (loaded.reasons_, repr(loaded.refit(later))) == (model.reasons_, repr(model))
+
+
+def test_version_1_files_still_open():
+    rows = [[0, 1], [9, 1], [0, 4]]
+    kmeans, batches, segmenter = (
+        load(MODELS / f"{kind}-v1.npz") for kind in ("kmeans", "minibatch", "segmenter")
+    )
+    assert kmeans.cluster_centers_.tolist() == [[0, 1], [9, 1]]
+    np.testing.assert_allclose(kmeans.anomaly_score(rows), [0, 0, 3.5], atol=0.05)
+    assert isinstance(batches, MiniBatchKMeans)
+    assert batches.partial_fit([[4, 1]]).cluster_centers_.tolist() == [[1, 1], [9, 1]]
+    frame = pd.DataFrame(
+        {
+            "age": [24, -999, 45, 62],
+            "spend": [21.5, 118, None, 1100],
+            "orders": [2, 6, 31, 2],
+            "region": ["NA", "EU", None, "APAC"],
+            "joined": ["2021-01-09", "2022-02-01", "2023-03-15", "2022-02-01"],
+        }
+    )
+    labelled = segmenter.label(frame)
+    assert labelled["cluster"].tolist() == [0, 1, 2, 1]
+    assert labelled["is_anomaly"].tolist() == [False, False, False, True]
+    np.testing.assert_allclose(labelled["distance"], [0.144143, 0.1082275, 0.2696636, 1.554044], rtol=1e-5)
+    assert "log scale" in segmenter.reasons_["spend"]
+
+
+def test_a_file_has_the_name_given_and_the_same_bytes_each_time(tmp_path):
+    for name in ("one", "two"):
+        KMeans(2, random_state=0).fit(X).save(tmp_path / name)
+    assert sorted(os.listdir(tmp_path)) == ["one", "two"]
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
+
+
+def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    path.write_text("earlier")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="model.npz"):
+        KMeans(2).fit(X).save(path)
+    assert [each.read_text() for each in path.parent.iterdir()] == ["earlier"]
+
+
+def test_code_is_neither_saved_nor_run(path):
+    class LeavesATrace:
+        def __reduce__(self):
+            return open, (str(path.with_name("trace")), "w")
+
+    metric = Metric(lambda rows, centers: np.abs(rows[:, :1] - centers[:, 0]), lambda rows, _: rows[0])
+    with pytest.raises(ValueError, match="custom metric"):
+        KMeans(2, metric=metric).fit(X).save(path)
+    with pytest.raises(ValueError, match="damaged"):
+        load(rewrite(path, lambda _, arrays: arrays.update(centers=np.array([LeavesATrace()]))))
+    assert not path.with_name("trace").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda header, _: header.update(version=2), "newer kentroid"),
+        (lambda header, _: header.update(kind="os.system"), "does not know"),
+        (lambda header, _: header.update(format="other"), "not a kentroid model"),
+        (lambda header, _: header["fields"]["parameters"].update(metric=7), "damaged.*metric"),
+        (lambda _, arrays: arrays.pop("centers"), "lacks 'centers'"),
+        (lambda _, arrays: arrays.update(centers=np.ones(3)), "shape"),
+        (lambda _, arrays: arrays.update(centers=np.full((2, 2), np.nan)), "NaN"),
+    ],
+)
+def test_a_wrong_file_is_refused(path, change, words):
+    with pytest.raises(ValueError, match=f"model.npz .*{words}"):
+        load(rewrite(path, change))
+
+
+@pytest.mark.parametrize("spread", [0, "wide", None])
+def test_an_edited_scale_is_refused(path, spread):
+    def change(header, _):
+        header["parts"]["recipe"]["fields"]["used"][0]["spread"] = spread
+
+    with pytest.raises(ValueError, match="damaged"):
+        load(rewrite(path, change, "segmenter-v1.npz"))
+
+
+def test_damage_anywhere_is_refused_or_harmless(path):
+    whole, rng, refused = (MODELS / "kmeans-v1.npz").read_bytes(), np.random.default_rng(0), 0
+    for at in rng.choice(len(whole), 100, replace=False):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            try:
+                assert load(path).cluster_centers_.tolist() == [[0, 1], [9, 1]]
+            except ValueError as error:
+                refused += "model.npz" in str(error) or -1000
+    assert refused > 150
+
+
+def test_sizes_are_checked_before_anything_is_unpacked(path, monkeypatch):
+    claim = io.BytesIO()
+    np.lib.format.write_array_header_1_0(claim, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    with zipfile.ZipFile(rewrite(path, lambda _, arrays: arrays.pop("sizes")), "a") as archive:
+        archive.writestr("sizes.npy", claim.getvalue())
+    with pytest.raises(ValueError, match="damaged"):
+        load(path)
+    monkeypatch.setattr("kentroid.model_file.MOST_GROWTH_BYTES", 10_000)
+    rewrite(path, lambda _, arrays: arrays.update(centers=np.zeros((2, 9000))), save=np.savez_compressed)
+    with pytest.raises(ValueError, match="would unpack to"):
+        load(path)
