@@ -44,7 +44,7 @@ class _Sweep(NamedTuple):
 class _Pick(NamedTuple):
     verdict: Verdict
     basis: str
-    #: From the best; the chosen k may be among them.
+    #: From the best. It may repeat, and hold the chosen k or one out of range.
     others: list[int]
     hint: int | None = None
 
@@ -62,20 +62,26 @@ def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator)
 def _pick(swept: _Sweep) -> _Pick:
     """By the "auto" rule."""
     _, weights, solutions, ks, landscape = swept
-    last, judged = max(solutions), verdicts(landscape, solutions, ks)
-    best, others = judged[0] if judged else Verdict(1), [each.k for each in judged]
+    last = max(solutions)
     if solutions[last].cost == 0 and last in ks and last <= min(FEW_KINDS, max(1, len(weights) / 2)):
-        return _Pick(Verdict(last, last, merit=math.inf, found=last > 1), "distinct_rows", others)
+        verdict = Verdict(last, (math.inf,) * (last - 1), found=last > 1)
+        return _Pick(verdict, "distinct_rows", list(ks[::-1]))
+    judged = verdicts(landscape, solutions, ks)
+    best = judged[0] if judged else Verdict(1)
     if last > ks[-1] > ks[0]:
         wider = judge(landscape, solutions, last)
         if wider.found and wider.groups > best.groups and (wider.certain or wider.merit > best.merit):
-            best = judge(landscape, solutions, ks[-1])._replace(merit=0, found=True, certain=False)
+            best = judge(landscape, solutions, ks[-1])._replace(found=True)
     if best.found:
-        return _Pick(best, "separated" if best.separated else "overlapping", others)
-    bends = scoring.elbow(np.array([each.cost for each in solutions.values()]))
+        others = [each.k for each in judged if each.k < best.k or each.groups > best.groups]
+        return _Pick(
+            best, "separated" if best.separated else "overlapping", [*others, best.k + 1, best.k - 1]
+        )
     hint = best.k if best.likely else None
+    bends = scoring.elbow(np.array([each.cost for each in solutions.values()]))
     cut = max(ks, key=lambda k: bends[k - min(solutions)])
-    return _Pick(Verdict(1 if 1 in ks else hint or cut), "no_structure", [hint or cut, cut, *others], hint)
+    others = [hint or cut, cut, *(each.k for each in judged if each.k <= 2 * cut), cut + 1, cut - 1]
+    return _Pick(Verdict(1 if 1 in ks else hint or cut), "no_structure", others, hint)
 
 
 def _score(
@@ -167,7 +173,7 @@ def choose_k(
     solution, at_end = swept.solutions[k], k == ks[-1] < max(swept.solutions) or k == k_min > 2
     return KChoice(
         k=k,
-        runners_up=tuple(other for other in dict.fromkeys(others) if other != k)[:3],
+        runners_up=tuple(other for other in dict.fromkeys(others) if other != k and other in swept.ks)[:3],
         method=method,
         evidence=verdict.evidence,
         basis=basis,
