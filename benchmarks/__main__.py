@@ -6,16 +6,10 @@ from statistics import geometric_mean
 
 from benchmarks import chart, hardware, scaling
 from benchmarks.contenders import lineup
-from benchmarks.timing import isolated, measure
+from benchmarks.timing import isolated, measure, table
 from benchmarks.workloads import WORKLOADS
 
 TASKS = ("lloyd", "seed", "fit", "index", "predict", "one row", "transform", "scaling", "start-up")
-
-
-def table(header, rows):
-    for cells in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(cells), "|", flush=True)
-    print()
 
 
 def race(task, X, k):

@@ -4,6 +4,7 @@ import multiprocessing
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -44,6 +45,12 @@ def measure(contender, X, k, compiles):
     contender(X if compiles else X[: 16 * k], k)(0)
     seconds, results = repeat(contender(X, k))
     return Timing(seconds, 0 if results[0] is None else median(sse(X, centers) for centers in results))
+
+
+def table(header, rows):
+    for cells in chain((header, ["---"] * len(header)), rows):
+        print("|", " | ".join(cells), "|", flush=True)
+    print()
 
 
 def isolated(function, *arguments):

@@ -14,6 +14,7 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
-def test_example_runs_and_prints(code, capsys):
+def test_example_runs_and_prints(code, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec(code, {})
     assert capsys.readouterr().out

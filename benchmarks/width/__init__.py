@@ -1,0 +1,1 @@
+"""Every public function and command, at three sizes, beside a peer or a baseline."""
