@@ -1,11 +1,14 @@
 """Files as people save them give the table that was meant, or an error that names the place."""
 
+import bz2
 import csv
 import datetime
 import gzip
 import io
+import lzma
 import random
 import tracemalloc
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -77,7 +80,7 @@ SAVED = {
     "trailing separators but in the header": HEADER + BODY.replace("\n", ",\n"),
     "margin": "".join(f",{line}" for line in CLEAN.splitlines(True)),
     "saved again with the wrong separator": text_of([NAMES, *ROWS], ";", ";;,,,\n") + ";;;;;,,\n",
-    "gzip": gzip.compress(CLEAN.encode()),
+    "code fence": f"```csv\n{CLEAN}```\n",
 } | {name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")}
 
 
@@ -91,10 +94,34 @@ def test_ways_of_saving_give_the_same_table(read, variant):
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
-@pytest.mark.parametrize("first", [0, 900])
-def test_chinese_is_found_wherever_it_starts(read, small_pieces, encoding, first):
-    rows = [[str(i), "北京" if i >= first else "none", f"{i}.5"] for i in range(1000)]
-    assert read(text_of([["id", "city", "x"], *rows]).encode(encoding)).cells() == rows
+@pytest.mark.parametrize("first", [0, 200])
+def test_chinese_is_read(read, small_pieces, encoding, first):
+    rows = [
+        [str(i), ["北京", "上海", "广州"][i % 3] if i >= first else "none", f"{i}.5"] for i in range(1000)
+    ]
+    table = read(text_of([["id", "city", "x"], *rows]).encode(encoding))
+    assert table.cells() == rows and rows[first][1] in table.facts[0].say()
+
+
+def test_what_starts_as_ascii_is_utf8_unless_told(read, small_pieces):
+    text = LONG + "1,2,北京\n"
+    assert (
+        read(text).cells([2000])
+        == read(text.encode("gbk"), encoding="gbk").cells([2000])
+        == [["1", "2", "北京"]]
+    )
+    with pytest.raises(InputError, match="line 2002: this is not utf-8.*--encoding"):
+        read(text.encode("gbk"))
+
+
+@pytest.mark.parametrize(("suffix", "packer"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
+def test_compressed_text(read, suffix, packer):
+    packed, name = packer.compress(CLEAN.encode("utf-16")), f"t.csv.{suffix}"
+    assert read(packed, name).cells() == ROWS
+    assert read(packer.compress(b'{"a": 1}'), f"t.jsonl.{suffix}").cells() == [["1"]]
+    for damaged in (packed[:-20], packed[:30] + bytes(20) + packed[50:], CLEAN):
+        with pytest.raises(InputError, match="damaged or cut short"):
+            read(damaged, name)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -150,9 +177,31 @@ def test_the_header_is_found(read, text, names, first):
     assert (table.names, table.cells([0])) == (names, [first])
 
 
-def test_a_last_row_with_only_a_name_is_a_row(read):
-    assert read("name,age,spend\nAnn Lee,1,2\nBob Ray,3,5\nKim Ito,,\n").n_rows == 3
-    assert read("shop,kind,sum\nShell,oil,1\nBP,oil,3\nTotal,oil,7\n").n_rows == 3
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,age,spend\nAnn Lee,1,2\nBob Ray,3,5\nKim Ito,,\n",
+        "name,age,spend\n\nAnn Lee,1,2\n\nBob Ray,3,5\n\nKim Ito,,\n",
+        'name,age,said\nAnn Lee,1,x\nBob Ray,3,"a\nb"\nKim Ito,,\n',
+        "shop,kind,sum\nShell,oil,1\nBP,oil,3\nTotal,oil,7\n",
+        "shop,staff,sum\nShell,90,3.5\nBP,70,3\nTotal,80,2.25\n",
+        "rating,age,spend\nAverage,20,5\nGood,70,3\nAverage,80,9\n",
+        "rating,age,spend\nPoor,20,5\nGood,70,3\nAverage,80,9\n",
+        "title,a,b,c\nUp,1,2,5\nJaws,3,5,1\nAlien: Covenant,4,,\n",
+        "age,said,n\n1,fine,2\n3,good,5\n,note: late,\n",
+        "lead,zinc\n<0.1,<5\n0.4,7\n0.3,9\n",
+    ],
+)
+def test_rows_that_resemble_totals_notes_or_units_are_kept(read, text):
+    assert read(text).n_rows == 3
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,60,", "TOTAL:,,10.5", "合计,20,1", "Grand total,30,1", "\nMean,20,3.5"]
+)
+def test_totals_under_names_are_left_out(read, last):
+    table = read(f"name,age,spend\nAnn,10,1.25\nBob,20,5\nKim,30,4.25\n{last}\n")
+    assert table.n_rows == 3 and "footer" in keys(table)
 
 
 def test_flags_override_the_guesses(read):
@@ -191,7 +240,6 @@ LONG = "a,b,c\n" + "1.5,2,30\n" * 2000
         (LONG + '1,"2,3\n' + LONG[6:], "line 2002: a quote"),
         (LONG + '1,2,"a ""b', "line 2002: a quote"),
         (("é" + LONG).encode() + b"1,2,\xff\n", "line 2002: this is not utf-8"),
-        (gzip.compress(LONG.encode())[:-20], "cut short"),
         ("name,x\nAnn,1,5\nBob,2,5\n", "line 2: the row has 3"),
         ("1,abc,3\n4,5,6\n7,8,2\n", "--header or --no-header"),
         ("0,1,2\n4,5,9\n7,8,2\n", "--header or --no-header"),
@@ -279,6 +327,34 @@ def test_a_workbook(read):
     assert read(content, sheet="other").names == read(content, sheet="3").names == ["a"]
     with pytest.raises(InputError, match="no sheet 'May'. Its sheets are 'About', 'Data', 'Other'"):
         read(content, sheet="May")
+
+
+def test_a_number_that_a_workbook_shows_with_leading_zeros_keeps_them(read):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Data")
+    for line, row in enumerate([["id", "x"], [42, 1], [123456, 2], [1.5, 3], [None, 4]], 3):
+        sheet.cell(line, 28, row[0]).number_format = "00000"
+        sheet.cell(line, 29, row[1]).number_format = "0.00"
+    sheet["A1"].number_format = "00000"
+    book.save(buffer := io.BytesIO())
+    assert read(buffer.getvalue()).cells() == [["00042", "1"], ["123456", "2"], ["1.5", "3"], ["", "4"]]
+
+
+def test_an_opendocument_sheet(read):
+    def text(value):
+        kind = (
+            'value-type="string"' if isinstance(value, str) else f'value-type="float" office:value="{value}"'
+        )
+        return f"<table:table-cell office:{kind}><text:p>{value}</text:p></table:table-cell>"
+
+    rows = "".join(
+        f"<table:table-row>{text(a)}{text(b)}</table:table-row>" for a, b in [("id", "x"), ("007", 1.5)]
+    )
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="S">{rows}</table:table>')
+    assert read(buffer.getvalue(), "t.ods").cells() == [["007", "1.5"]]
 
 
 def test_json_lines_keep_numbers_as_typed_and_take_late_keys(read, monkeypatch):

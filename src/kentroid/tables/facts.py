@@ -12,7 +12,12 @@ class _Wording(NamedTuple):
 
 
 _WORDINGS = {
-    "encoding": _Wording("--encoding", False, "The text is {encoding}.", "文本编码为 {encoding}。"),
+    "encoding": _Wording(
+        "--encoding",
+        False,
+        "The text is read as {encoding}, which gives {text!r}.",
+        "文本按 {encoding} 读取，例如 {text!r}。",
+    ),
     "delimiter": _Wording(
         "--delimiter", False, "Cells are separated by {delimiter}.", "单元格以{delimiter}分隔。"
     ),

@@ -17,13 +17,14 @@ from kentroid.tables.shapes import shape_of
 HEAD_ROWS = 120
 """How many rows the guesses rest on. Titles may take up to half of them."""
 _COLUMNS_JUDGED = 200
-_FOOTER_ROWS = 30
+_FOOTER_ROWS, _ROWS_COMPARED = 30, 200
 _YEARS = range(1900, 2101)
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|sum|average|mean|summe|gesamt|totale|totaal|"
     r"合 *计|总 *计|小计|总和|汇总|平均值?)\W*",
     re.IGNORECASE,
 )
+_MEAN = re.compile("average|mean", re.IGNORECASE)
 _NOTE = re.compile(r"[#*`※]\D|\(?\d+ rows?\b|\D{1,40}(?:：|:(?:\s|$))")
 
 
@@ -129,8 +130,10 @@ class _Head:
         words = [column for column, kind in enumerate(self.kinds[row]) if kind == "text"]
         if fitting or not odd or any(self._recurs(row, column) for column in words):
             return False
-        bracketed = all(cell[0] in "([（" for cell in self.filled[row] if _kind(cell))
-        return bracketed or (odd == len(words) and len(self.rows[row]) > 1)
+        cells = [self.rows[row][column] for column in words]
+        if not cells or any(cell[0] in "<>≤≥" for cell in cells):  # beyond what an instrument measures
+            return False
+        return all(cell[0] in "([（" for cell in cells) or (odd == len(words) and len(self.rows[row]) > 1)
 
     def _promise(self, row: int) -> tuple[bool, bool, int]:
         """Which of several rows of words is the header: not data, not a comment, and with the most names."""
@@ -246,14 +249,63 @@ def _footer_start(grid: Grid, layout: Layout) -> int:
             break
         (column, first), *others = cells.items()
         if _TOTAL.fullmatch(first) and others and all(_kind(cell) != "text" for _, cell in others):
+            if not _sums_up(grid, row, cells):
+                break
+            start = row
+        elif first.startswith("```") and not others:  # pasted with its code fence
             start = row
         elif typed and _kind(first) == "text" and len(cells) <= grid.width // 2:
-            after_gap = grid.lines[:][row] - grid.lines[:][row - 1] > 1
+            if first in _column_above(grid, row, column):
+                break
+            after_gap = _has_gap_above(grid, row)
             prose = not others and (" " in first or not first.isascii())
-            if _NOTE.match(first) or (prose and (after_gap or kinds.get(column) != "text")):
+            misplaced = after_gap or kinds.get(column) != "text"
+            if _NOTE.match(first) and (misplaced or column == 0 and not others) or prose and misplaced:
                 start = row
             elif others:
                 break
         else:
             break
     return start
+
+
+def _column_above(grid: Grid, row: int, column: int) -> list[str]:
+    rows = np.arange(max(0, row - _ROWS_COMPARED), row)
+    return [cell.strip() for cell in grid.strings(rows * grid.width + column)]
+
+
+def _has_gap_above(grid: Grid, row: int) -> bool:
+    """Whether blank lines set it apart, in a table that has none between its rows."""
+    steps = np.diff(grid.lines[: row + 1])
+    return bool(steps[-1] > np.median(steps) + sum(cell.count("\n") for cell in grid.row(row - 1)))
+
+
+def _sums_up(grid: Grid, row: int, cells: dict[int, str]) -> bool:
+    """Whether a row labelled as a total or a mean is one. Total is also a company, and Average a rating."""
+    (column, label), *others = cells.items()
+    labels = _column_above(grid, row, column)
+    if label in labels:
+        return False
+    if not label.isascii() or "text" not in map(_kind, labels) or _has_gap_above(grid, row):
+        return True
+    if _MEAN.match(label):
+        return len(set(labels)) > max(5, len(labels) / 2) or bool(_TOTAL.fullmatch(labels[-1]))
+    terms = (
+        (
+            cell,
+            [
+                term
+                for term, name in zip(_column_above(grid, row, at), labels, strict=True)
+                if not _TOTAL.fullmatch(name)
+            ],
+        )
+        for at, cell in others[:_COLUMNS_JUDGED]
+    )
+    return any(_size(cell) > max(map(_size, above), default=0) for cell, above in terms) or " " in label
+
+
+def _size(cell: str) -> float:
+    """Of the number in it, taking a doubtful mark as in 1,234.567."""
+    if not (number := shape_of(cell).number):
+        return 0
+    return int(re.sub(r"\D", "", cell)[: number.digits]) * 10.0 ** number.power_of_ten(".")

@@ -2,11 +2,14 @@
 
 import datetime
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from io import BufferedReader
 from itertools import chain, islice
 from typing import Any
+from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 import python_calamine as calamine
@@ -17,20 +20,25 @@ from kentroid.tables.grid import Grid, rows_per_grid
 from kentroid.tables.layout import HEAD_ROWS, body_of, find_layout
 from kentroid.tables.options import ReadOptions
 from kentroid.tables.sheet import Sheet
+from kentroid.tables.zero_padding import padded_cells
 
 MAX_UNPACKED_BYTES = 4 << 30
+_DAMAGE = calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, ExpatError, NotImplementedError
 
 
 def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts: list[Fact]) -> Sheet:
     try:
-        _check_size(file, source)
+        archive = _archive(file, source)
         book = calamine.CalamineWorkbook.from_filelike(file)
         sheet = _named_sheet(book, options.sheet, source) if options.sheet else _likely_sheet(book, facts)
+        padded = padded_cells(archive, sheet.name) if archive and sheet else {}
     except calamine.PasswordError as error:
         raise InputError(f"{source} is protected by a password. Save a copy without one.") from error
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{source} is damaged, or is not an Excel workbook: {error}.") from error
-    grids = _grids(sheet, options.skip_rows or 0) if sheet else iter(())
+    except _DAMAGE as error:
+        raise InputError(
+            f"{source} is damaged, or is not a workbook: {error}. If it is an archive, unpack it first."
+        ) from error
+    grids = _grids(sheet, options.skip_rows or 0, padded) if sheet else iter(())
     if sheet is None or (first := next(grids, None)) is None:
         raise InputError(
             f"{source} is empty." if sheet is None else f"{source}: the sheet {sheet.name!r} is empty."
@@ -40,12 +48,15 @@ def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts
     return Sheet(source, "excel", layout.header, first.width, body)
 
 
-def _check_size(file: BufferedReader, source: str) -> None:
-    if file.peek(2).startswith(b"PK"):
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{source} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV.")
-        file.seek(0)
+def _archive(file: BufferedReader, source: str) -> zipfile.ZipFile | None:
+    """Every format but .xls is one."""
+    if not file.peek(2).startswith(b"PK"):
+        return None
+    archive = zipfile.ZipFile(file)
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{source} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV.")
+    file.seek(0)
+    return archive
 
 
 def _named_sheet(book: calamine.CalamineWorkbook, name: str, source: str) -> calamine.CalamineSheet:
@@ -75,14 +86,25 @@ def _likely_sheet(book: calamine.CalamineWorkbook, facts: list[Fact]) -> calamin
     return chosen
 
 
-def _grids(sheet: calamine.CalamineSheet, skipped: int) -> Iterator[Grid]:
-    if not sheet.height:
+def _grids(
+    sheet: calamine.CalamineSheet, skipped: int, padded: dict[int, list[tuple[int, int]]]
+) -> Iterator[Grid]:
+    if not sheet.end:
         return
     numbered: Iterator[tuple[int, Any]] = islice(
         enumerate(sheet.iter_rows(preserve_errors=True), 1), skipped, None
     )
     rows = ((line, row) for line, row in numbered if any(not isinstance(c, str) or c.strip() for c in row))
     while batch := list(islice(rows, rows_per_grid(sheet.width))):
+        for line, row in batch:
+            for column, digits in padded.get(line, ()):
+                at = column - (sheet.end[1] + 1 - len(row))
+                if (
+                    0 <= at < len(row)
+                    and (text := as_text(row[at])).isdigit()
+                    and not isinstance(row[at], str)
+                ):
+                    row[at] = text.zfill(digits)
         values = [value for _, row in batch for value in row]
         grid = Grid.of(list(map(as_text, values)), len(batch[0][1]), [line for line, _ in batch])
         yield replace(grid, native=np.array([not isinstance(value, str) for value in values]))
