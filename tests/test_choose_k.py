@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
-from sklearn import metrics
+from sklearn import metrics, preprocessing
 
 import kentroid
 from kentroid import choose_k
@@ -51,6 +51,12 @@ NOISE = {
     "ratings": RNG.integers(1, 6, (1500, 2)),
     "one-hot": np.c_[RNG.normal(0, 0.3, (1000, 2)), np.eye(4)[RNG.integers(4, size=1000)]],
     "repeated rows": np.repeat(RNG.normal(size=(100, 2)), 15, axis=0),
+    "ratings of one trait": (3 + RNG.normal(size=(2000, 1)) + RNG.normal(0, 0.2, (2000, 6)))
+    .round()
+    .clip(0, 6),
+    "a small grid": (RNG.normal(size=(6000, 1)) + RNG.normal(0, 0.5, (6000, 2))).round().clip(-2, 2),
+    "circle": preprocessing.normalize(RNG.normal(size=(500, 2))),
+    "sphere": preprocessing.normalize(RNG.normal(size=(2000, 6))),
 }
 
 
@@ -153,6 +159,14 @@ def test_metrics_and_sparse_rows():
         lambda a, b: cdist(a, b, "chebyshev"), lambda rows, weights: np.median(rows, axis=0)
     )
     assert choose(blobs(3), k_max=6, metric=own).k == 3
+
+
+@pytest.mark.parametrize("columns", [2, 3, 6])
+def test_cosine_tells_clusters_from_noise(columns):
+    noise = np.random.default_rng(0).normal(size=(900, columns))
+    assert choose(noise, k_max=10, metric="cosine").k == 1
+    noise[:, :2] += np.repeat([[9, 0], [0, 9], [-9, 0]], 300, axis=0)
+    assert choose(noise, k_max=10, metric="cosine").k == 3
 
 
 def test_trimming_disregards_far_outliers():

@@ -2,8 +2,10 @@
 
 Take the rows in a tube around the line through two centres, and count them along it. If the rows come from
 one cloud, however stretched or skewed, the counts rise and fall once (for a log-concave density this is
-Prékopa's theorem). Between two true clusters they dip.
+Prékopa's theorem). Between two true clusters they dip. On a sphere, the tube follows the surface.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
@@ -12,7 +14,12 @@ from kentroid.data.matrix import Matrix
 from kentroid.kernels.jit import Array
 from kentroid.metrics import BUILT_IN
 from kentroid.selection.inputs import by_label
-from kentroid.selection.projection import MOST_COLUMNS_TO_SOLVE, cluster_means, principal_components
+from kentroid.selection.projection import (
+    MOST_AXES,
+    MOST_COLUMNS_TO_SOLVE,
+    cluster_means,
+    principal_components,
+)
 from kentroid.selection.smoothing import observations, smoothed
 from kentroid.selection.sweep import Solution
 
@@ -30,6 +37,8 @@ TUBE = 0.6
 NEIGHBOURS = 3
 #: With fewer rows than this for each cluster and axis, k-means could find a dip in noise.
 ROWS_PER_AXIS = 25
+#: On a grid, clusters of fewer cells than this only trace its lines.
+CELLS_PER_CLUSTER = 3
 
 
 def _fewest_rows(mean_size: float) -> float:
@@ -67,17 +76,58 @@ def _neighbours(gaps: Array) -> Array:
     return np.argwhere(np.triu(linked | linked.T, 1))
 
 
+#: Each row's place along the line from one cluster (0) to another (1), and its squared distance from it.
+Course = Callable[[int, int], tuple[Array, Array]]
+
+
+def _straight(squares: Array, gaps: Array) -> Course:
+    """Given the squared distances from each centre to the rows, and to the other centres."""
+
+    def course(i: int, j: int) -> tuple[Array, Array]:
+        along = (squares[i] - squares[j]) / (2 * gaps[i, j]) + 0.5
+        return along, squares[i] - along**2 * gaps[i, j]
+
+    return course
+
+
+def _curved(directions: Array, means: Array) -> Course:
+    """Along great circles. A straight line would pass through the sphere's empty inside."""
+    means = means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-300)
+
+    def course(i: int, j: int) -> tuple[Array, Array]:
+        plane, ends = np.linalg.qr(means[[i, j]].T)
+        flat = directions @ plane @ [1, 1j]
+        start, stop = ends.T @ [1, 1j]
+        angle = np.angle(stop / start) or 1e-300
+        return np.angle(flat / start / np.exp(0.5j * angle)) / angle + 0.5, 1 - np.abs(flat) ** 2
+
+    return course
+
+
+def _directions(rows: Array) -> Array | None:
+    """The rows at unit length, if they all have one length and so few columns that the hollow shows."""
+    if not 1 < rows.shape[1] <= MOST_AXES + 1:
+        return None
+    lengths = np.linalg.norm(rows.astype(np.float64), axis=1, keepdims=True)
+    # Rows far from the origin have nearly one length too, but curve even less than that.
+    curving = min(1e-3 * lengths.max(), 0.01 * rows.var(axis=0, dtype=np.float64).sum() / lengths.max())
+    return rows / lengths if lengths.std() < curving else None
+
+
 class Landscape:
     """Weighted rows, ready to be searched for valleys."""
 
     def __init__(self, matrix: Matrix, weights: Array, rng: np.random.Generator) -> None:
-        self._team, independent = matrix.team, weights
+        self._team, independent, self._cells = matrix.team, weights, np.inf
+        self._directions: Array | None = None
         self.components = self._points = principal_components(matrix, weights, rng)
         if not matrix.is_sparse or matrix.width <= MOST_COLUMNS_TO_SOLVE:
             rows = matrix.array.toarray() if matrix.is_sparse else matrix.rows
-            independent = observations(rows, weights)
+            independent, self._cells = observations(rows, weights)
             if (smooth := smoothed(rows, rng)) is not rows:
                 self._points = principal_components(Matrix(smooth, self._team), weights, rng)
+            else:
+                self._directions = _directions(rows)
         # Scaled so that a sum of weights varies as a count does (Kish).
         self._weights = weights * (weights.sum() / np.square(independent).sum())
         self.rows = float(self._weights.sum())
@@ -88,6 +138,8 @@ class Landscape:
         There is one fewer than there are clusters, not counting those of just a few outliers.
         """
         k, labels, weights = len(solution.centers), solution.labels, self._weights
+        if k * CELLS_PER_CLUSTER > self._cells:
+            return np.zeros(k - 1)
         # Noise along its own principal axes is still noise, and a few axes leave no room to overfit.
         points = np.ascontiguousarray(self._points[:, : max(k - 1, int(self.rows / (ROWS_PER_AXIS * k)))])
         means, _ = cluster_means(points, weights, labels, k)
@@ -97,12 +149,16 @@ class Landscape:
         if len(real) < 2:
             return np.empty(0)
         gaps = BUILT_IN["euclidean"].costs_between(Matrix(means, self._team), means) + 1e-300
-        squares = np.square(BUILT_IN["euclidean"].distances(Matrix(points, self._team), means).T, order="C")
+        # Seen along two axes fewer than it has, a sphere is a solid cloud.
+        if self._directions is not None and points.shape[1] > self._directions.shape[1] - 2:
+            course = _curved(self._directions, cluster_means(self._directions, weights, labels, k)[0])
+        else:
+            distances = BUILT_IN["euclidean"].distances(Matrix(points, self._team), means)
+            course = _straight(np.square(distances.T, order="C"), gaps)
         pairs = real[_neighbours(gaps[np.ix_(real, real)])]
         counts = np.empty((len(pairs), BINS + 2 * MARGIN))
         for line, (i, j) in zip(counts, pairs, strict=True):
-            along = (squares[i] - squares[j]) / (2 * gaps[i, j]) + 0.5
-            across = squares[i] - along**2 * gaps[i, j]
+            along, across = course(i, j)
             radius = max(np.sort(across[members[c]])[int(TUBE * len(members[c]))] for c in (i, j))
             inside = np.flatnonzero(across <= radius + 1e-6 * gaps[i, j])
             bins = np.clip(along[inside] * BINS + MARGIN + 1, 0, len(line) + 1).astype(np.intp)

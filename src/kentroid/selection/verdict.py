@@ -21,7 +21,7 @@ BEND_WORTH, ORDINARY, SHARPEST = 3.5, 1.5, 18
 FOUND, STRONG = 2.5, 4
 #: With this bend, this many faint valleys are enough.
 SHARP, MANY = 3, 4
-#: How many of the sharpest bends are examined: always the first number, and up to the second if past ORDINARY.
+#: How many of the sharpest bends are examined: the first number, or up to the second if past ORDINARY.
 FEWEST_CANDIDATES, MOST_CANDIDATES = 4, 8
 
 
