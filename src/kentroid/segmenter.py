@@ -257,8 +257,7 @@ class Segmenter:
     def _place(self, table: Table) -> Placed:
         segments = self.segments
         with self._team() as team:
-            batches = list(segments.recipe.batches(table)) or [slice(0, 0)]
-            placed = Placed.joined([segments.place(table, rows, team)[0] for rows in batches])
+            placed = Placed.joined(list(segments.place_all(table, team)))
         notes = find_drift(segments.recipe, table, sample_rows(table))
         _warn(notes + segments.too_many_anomalies(int(placed.is_anomaly.sum()), len(table)), stacklevel=4)
         return placed
@@ -270,7 +269,7 @@ class NotFitted(InputError, AttributeError):
 
 def _count(table: Table, fitted: Fitted, team: Team) -> tuple[Census, Placed]:
     census = Census(fitted.segments, table, fitted.outliers)
-    return census, Placed.joined([census.place(rows, team) for rows in fitted.segments.recipe.batches(table)])
+    return census, Placed.joined(list(census.place_all(team)))
 
 
 def _names(names: Iterable[Any] | None) -> tuple[str, ...]:

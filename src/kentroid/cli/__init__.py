@@ -1,6 +1,8 @@
 """The `kentroid` command."""
 
+import gc
 import io
+import os
 import signal
 import sys
 from importlib import import_module
@@ -29,5 +31,12 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Being terminated then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # OpenBLAS's idle threads would spin long after each product, on the cores that ours need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
+    # The imports make many objects and no garbage.
+    gc.set_threshold(100_000)
     # On Windows, click would otherwise expand a file name such as data[1].csv as a pattern.
-    command(prog_name="kentroid", windows_expand_args=False)
+    try:
+        command(prog_name="kentroid", windows_expand_args=False)
+    finally:
+        gc.freeze()  # Sweeping all of Numba's objects on the way out would take longer than a small fit.

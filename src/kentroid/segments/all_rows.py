@@ -11,6 +11,7 @@ import numpy as np
 from kentroid.kernels.team import Team
 from kentroid.pass_progress import pass_progress
 from kentroid.preparation.recipe import Recipe
+from kentroid.segments.model import prepared_batches
 from kentroid.segments.outliers import Fence
 from kentroid.segments.sample import Sample
 from kentroid.sources.npy import NpyWriter
@@ -57,9 +58,8 @@ class AllRows:
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Features, and their weights or an empty array."""
         with pass_progress("preparing", self._verbose) as advance:
-            for rows in self._recipe.batches(self._table):
+            for rows, (usable, _, features) in prepared_batches(self._recipe, self._table, self._team):
                 advance(rows.start, len(self._table))
-                usable, _, features = self._recipe.apply(self._table, rows)
                 if not len(features):
                     continue
                 indices = rows.start + np.flatnonzero(usable)

@@ -1,10 +1,13 @@
 """Totals over all of a table's rows, gathered a batch at a time as the rows are placed."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from kentroid.kernels.team import Team
 from kentroid.preparation.categories import CategoryFeature
-from kentroid.segments.model import Placed, Segments
+from kentroid.preparation.recipe import Prepared
+from kentroid.segments.model import Placed, Segments, prepared_batches
 from kentroid.segments.ranking import Ranking
 from kentroid.tables import Table, unused_name
 
@@ -21,9 +24,15 @@ class Census:
         #: For each column and segment: the weight of each category, or a number's sum and its weight.
         self.totals = [np.zeros((k, c.width if isinstance(c, CategoryFeature) else 2)) for c in used]
 
-    def place(self, rows: slice, team: Team) -> Placed:
-        """Place these rows, and count them. Each row must come once."""
-        placed, (usable, values, _) = self.segments.place(self._table, rows, team)
+    def place_all(self, team: Team) -> Iterator[Placed]:
+        """Place the rows batch after batch, and count them."""
+        for rows, prepared in prepared_batches(self.segments.recipe, self._table, team):
+            placed = self.segments.place_prepared(prepared, team)
+            self._count(rows, prepared, placed)
+            yield placed
+
+    def _count(self, rows: slice, prepared: Prepared, placed: Placed) -> None:
+        usable, values, _ = prepared
         labels, k = placed.cluster[usable].astype(np.intp), len(self.sizes)
         indices = rows.start + np.flatnonzero(usable)
         weights = self.segments.recipe.weights(self._table, indices)
@@ -47,7 +56,6 @@ class Census:
                     groups, each if weights is None else each * weights, k + 1
                 )[:k]
                 self.totals[at][:, 1] += np.bincount(groups, weights, k + 1)[:k] if gaps else counted
-        return placed
 
     def summary(self, names: list[str]) -> list[tuple[str, list | np.ndarray]]:
         """The columns of a table with a row for each segment."""

@@ -1,5 +1,6 @@
 """Fitted segments: all that is needed to place new rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import kentroid
+from kentroid.ahead import map_ahead
 from kentroid.data.matrix import Matrix
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 #: New data has drifted when its share of anomalies passes the old by this factor, and by this much.
 ANOMALY_GROWTH, ANOMALY_MARGIN = 3, 0.05
+#: More threads than this would only wait for each other in Python.
+MOST_PREPARING_THREADS = 3
 
 
 @dataclass(frozen=True)
@@ -78,15 +82,16 @@ class Segments:
 
     def place(self, table: Table, rows: Rows, team: Team) -> tuple[Placed, Prepared]:
         prepared = self.recipe.apply(table, rows)
-        return self.place_values(prepared.values, prepared.features, team).spread_over(
-            prepared.usable
-        ), prepared
+        return self.place_prepared(prepared, team), prepared
 
-    def place_values(self, values: list[np.ndarray], features: np.ndarray, team: Team) -> Placed:
-        """For rows that are prepared already."""
-        labels, distances = nearest(features, self.centers, self.metric, team)
-        scores = self.norms.scores(values, labels)
-        return Placed(labels, distances, scores, scores > self.norms.threshold)
+    def place_all(self, table: Table, team: Team) -> Iterator[Placed]:
+        """Batch after batch."""
+        return (self.place_prepared(each, team) for _, each in prepared_batches(self.recipe, table, team))
+
+    def place_prepared(self, prepared: Prepared, team: Team) -> Placed:
+        labels, distances = nearest(prepared.features, self.centers, self.metric, team)
+        scores = self.norms.scores(prepared.values, labels)
+        return Placed(labels, distances, scores, scores > self.norms.threshold).spread_over(prepared.usable)
 
     def too_many_anomalies(self, anomalies: int, rows: int) -> list[Note]:
         if anomalies < max(10, rows * (ANOMALY_GROWTH * self.anomaly_share + ANOMALY_MARGIN)):
@@ -116,6 +121,13 @@ class Segments:
         if not np.isfinite([*features[0], *norms.scores(values, np.zeros(1, int))]).all():
             raise ValueError("its scales are not numbers")
         return cls(recipe, kmeans, norms, float(stored.fields["anomaly_share"]))
+
+
+def prepared_batches(recipe: Recipe, table: Table, team: Team) -> Iterator[tuple[slice, Prepared]]:
+    """All the rows, in order. No batch reaches across two of the table's own."""
+    batches = list(recipe.batches(table))
+    threads = min(team.size - 1, MOST_PREPARING_THREADS, len(batches) - 1)
+    return map_ahead(lambda rows: (rows, recipe.apply(table, rows)), batches, threads)
 
 
 def nearest(

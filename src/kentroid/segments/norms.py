@@ -1,7 +1,7 @@
 """What is normal in each segment, column by column, and how far a row departs from it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -38,25 +38,26 @@ class Norms:
             ordinary = scores <= norms.threshold
         return norms
 
-    def surprises(self, values: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
+    def surprises(self, values: Sequence[np.ndarray], labels: np.ndarray) -> Iterator[np.ndarray]:
         """For each column and row, the squared number of the segment's standard deviations that it is off by.
 
         A category gets the figure of an equally rare number, and a missing value the average, 1.
         """
-        surprises = np.empty((len(self.columns), len(labels)))
-        for column, table, each, out in zip(self.columns, self.tables, values, surprises, strict=True):
+        labels = labels.astype(np.intp)  # or each look-up would convert them again
+        for column, table, each in zip(self.columns, self.tables, values, strict=True):
             if isinstance(column, CategoryFeature):
-                out[:] = -2 * np.log(table / table.max(axis=1, keepdims=True))[labels, np.maximum(each, 0)]
+                rarities = -2 * np.log(table / table.max(axis=1, keepdims=True))
+                surprises = rarities.take(labels * column.width + np.maximum(each, 0))
             else:
-                np.subtract(column.scaled(each), table[:, 0].take(labels), out=out)
-                out /= table[:, 1].take(labels)
-                out *= out
-            np.copyto(out, 1.0, where=~column.known(each))
-        return surprises
+                surprises = column.scaled(each) - table[:, 0].take(labels)
+                surprises /= table[:, 1].take(labels)
+                surprises *= surprises
+            surprises[~column.known(each)] = 1
+            yield surprises
 
     def scores(self, values: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
         """The distance from the segment's middle in units of its own spread: about 1 for a typical row."""
-        return np.sqrt(self.surprises(values, labels).mean(axis=0))
+        return np.sqrt(sum(self.surprises(values, labels)) / len(self.columns))
 
 
 def _table(column: Feature, values: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:

@@ -47,7 +47,7 @@ def _departures(norms: Norms, values: Sequence[np.ndarray], labels: np.ndarray) 
     """For each row, the columns that make it unusual, strongest first."""
     traits = []
     for row, (label, sizes) in enumerate(
-        zip(labels, np.sqrt(norms.surprises(values, labels)).T, strict=True)
+        zip(labels, np.sqrt(list(norms.surprises(values, labels))).T, strict=True)
     ):
         ranked = [at for at in np.argsort(-sizes) if norms.columns[at].known(values[at][row])]
         chosen = ranked[:1] + [at for at in ranked[1:MOST_DEPARTURES] if sizes[at] >= LEAST_DEPARTURE]

@@ -97,9 +97,7 @@ def _in_table(
             table, Wishes(request.k, request.preparing, request.options), request.scale, work
         )
         model = SavedSegments(fitted.segments, request.data)
-    found = _rank(
-        request, model, ((rows.start, model.place(table, rows, team)) for rows in model.batches(table))
-    )
+    found = _rank(request, model, model.place_all(table, team))
     for note in model.drift(table, found.count) if request.model else ():
         warnings.warn(note.say(), stacklevel=2)
     traits = model.departures(table, np.array(found.listed["row"], np.int64) - 1, team)
@@ -116,14 +114,14 @@ def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, tea
         model = SavedCenters(fitted.to_stored(), request.data)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale)
-    return _rank(request, model, ((start, model.place_features(batch, team)) for start, batch in batches))
+    return _rank(request, model, (model.place_features(batch, team) for _, batch in batches))
 
 
-def _rank(request: AnomalyRequest, model: SavedModel, batches: Iterable[tuple[int, Placed]]) -> Anomalies:
+def _rank(request: AnomalyRequest, model: SavedModel, batches: Iterable[Placed]) -> Anomalies:
     threshold = model.threshold if request.threshold is None else request.threshold
     ranking, rows, count = Ranking(request.top, -np.inf if request.top else threshold), 0, 0
-    for start, placed in batches:
-        ranking.add(start, placed)
+    for placed in batches:
+        ranking.add(rows, placed)
         rows, count = rows + len(placed.cluster), count + int((placed.anomaly_score > threshold).sum())
     indices, clusters, scores = ranking.ranked()
     listed = {

@@ -14,7 +14,7 @@ from kentroid.segments.census import Census
 from kentroid.segments.description import describe
 from kentroid.segments.fitting import Wishes, fit_segments
 from kentroid.segments.model import Segments
-from kentroid.tables import check_fits_excel, write_labels, write_table
+from kentroid.tables import check_fits_excel, write_table
 from kentroid.workflows.fit_request import FitRequest, FitSummary
 from kentroid.workflows.output_folder import staged_results
 from kentroid.workflows.saved_models import SavedSegments, open_model
@@ -44,11 +44,9 @@ def fit_table(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
         for note in fitted.warnings:
             warnings.warn(note.say(request.lang), stacklevel=2)
         with Team(request.options.get("n_threads")) as team:
-            label_table(stage / "labels.csv", table, partial(census.place, team=team), verbose)
+            label_table(stage / "labels.csv", table, census.place_all(team), verbose)
             if xlsx:
-                write_labels(
-                    stage / workbook.name, table, lambda rows: vars(segments.place(table, rows, team)[0])
-                )
+                label_table(stage / workbook.name, table, segments.place_all(table, team), verbose)
             facts = describe(table, wishes, fitted, census, request.command, request.lang, team)
         names = segment_names(facts.segments, facts.columns, request.lang)
         write_table(stage / "clusters.csv", census.summary(names))

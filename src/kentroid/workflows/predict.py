@@ -73,7 +73,7 @@ def _label_table(
     with model.open_table(request.data, request.reading, request.scale, request.verbose) as table:
         if draft.suffix.lower() == ".xlsx":
             check_fits_excel(table, 4)
-        label_table(draft, table, lambda rows: summary.count(model.place(table, rows, team)), request.verbose)
+        label_table(draft, table, map(summary.count, model.place_all(table, team)), request.verbose)
         summary.facts = table.facts
         for note in model.drift(table, summary.anomalies):
             warnings.warn(note.say(), stacklevel=2)

@@ -85,9 +85,11 @@ class SavedModel(ABC):
     def batches(self, table: Table) -> Iterator[slice]:
         return table.batches()
 
-    def place(self, table: Table, rows: slice, team: Team) -> Placed:
-        features, usable = self.features(table, rows)
-        return self.place_features(features, team).spread_over(usable)
+    def place_all(self, table: Table, team: Team) -> Iterator[Placed]:
+        """Batch after batch."""
+        for rows in table.batches():
+            features, usable = self.features(table, rows)
+            yield self.place_features(features, team).spread_over(usable)
 
     def place_features(self, features: np.ndarray, team: Team) -> Placed:
         labels, distances = nearest(features, self.centers, self.metric, team)
@@ -132,9 +134,9 @@ class SavedSegments(SavedModel):
     def batches(self, table: Table) -> Iterator[slice]:
         return self.segments.recipe.batches(table)
 
-    def place(self, table: Table, rows: slice, team: Team) -> Placed:
+    def place_all(self, table: Table, team: Team) -> Iterator[Placed]:
         self.segments.recipe.require_columns(table)
-        return self.segments.place(table, rows, team)[0]
+        return self.segments.place_all(table, team)
 
     def drift(self, table: Table, anomalies: int) -> list[Note]:
         notes = find_drift(self.segments.recipe, table, sample_rows(table))

@@ -1,7 +1,7 @@
 """The first and last passes over a table of any size: reading it, and writing it with its labels."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,10 +31,15 @@ def open_within(
         yield table
 
 
-def label_table(path: Path, table: Table, place: Callable[[slice], Placed], verbose: object) -> None:
+def label_table(path: Path, table: Table, batches: Iterator[Placed], verbose: object) -> None:
+    """`batches` cover the rows in order, and none reaches across two of the table's own."""
+
     def columns(rows: slice) -> dict[str, Any]:
         advance(rows.start, len(table))
-        return vars(place(rows))
+        parts = [next(batches)]
+        while sum(len(part.cluster) for part in parts) < rows.stop - rows.start:
+            parts.append(next(batches))
+        return vars(Placed.joined(parts))
 
     with pass_progress("labelling", verbose) as advance:
         added = write_labels(path, table, columns)
