@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import reference
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from pretend_gpu import cuda, gpu, only_pretend, torch  # noqa: F401
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from kentroid import KMeans
+from kentroid import KMeans, plot, silhouette_samples
 from kentroid.cli import command
 from kentroid.gpu import rows, search
 
@@ -68,6 +69,14 @@ def test_an_array_stops_at_the_cpus_step_and_gets_arrays_back(tol):
     same_fit(ours, theirs, rtol=1e-9)
     assert type(ours.labels_) is type(ours.transform(array)) is np.ndarray
     reference.check_model(ours, array)
+
+
+def test_labels_on_a_gpu_can_be_judged_and_drawn():
+    labels = np.arange(len(X)) % 5
+    values = silhouette_samples(cuda(X), cuda(labels))
+    np.testing.assert_array_equal(values, silhouette_samples(X, labels))
+    assert plot.clusters(cuda(X), labels=cuda(labels), ax=Figure().subplots()).collections
+    assert len(plot.silhouettes(values, cuda(labels), ax=Figure().subplots()).collections) == 5
 
 
 def test_a_cpu_tensor_is_an_array():

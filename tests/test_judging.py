@@ -94,9 +94,17 @@ def test_compare_takes_an_array(tmp_path):
 @pytest.mark.parametrize("arguments", [("choose-k", "--k-max", 5), ("compare", "-k", 3, "--runs", 2)])
 def test_a_plot_is_written_but_replaces_nothing(table, arguments):
     plot = table.with_name("plot.svg")
-    assert run(*arguments, table, "--plot", plot).exit_code == 0 and "<svg" in plot.read_text()
+    assert run(*arguments, table, "--plot", plot).exit_code == 0 and "silhouette" in plot.read_text("utf-8")
     again = run(*arguments, table, "--plot", plot)
     assert again.exit_code == 1 and "--force" in again.stderr
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")  # there may be no Chinese font
+@pytest.mark.parametrize("arguments", [("choose-k", "--k-max", 5), ("compare", "-k", 3, "--runs", 2)])
+def test_the_text_and_the_plot_can_be_chinese(table, arguments):
+    plot = table.with_name("plot.svg")
+    assert "已写入" in run(*arguments, table, "--plot", plot, "--lang", "zh").stdout
+    assert "轮廓系数" in plot.read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from kentroid.selection.choice import KChoice
 from kentroid.selection.compare import InitComparison
 from kentroid.wording import Wording
 from kentroid.workflows.features import Features
+from kentroid.workflows.selection import Request
 
 #: Each score's heading and format.
 SCORES = {
@@ -30,7 +31,7 @@ SCORES = {
 CHOICE_FIELDS = ("k", "reason", "evidence", "basis", "at_edge", "runners_up", "method", "picks", "rows_used")
 
 
-def _words(lang: str = "en") -> Wording:
+def _words(lang: str) -> Wording:
     return Wording(lang, Path(__file__).with_suffix(".toml"))
 
 
@@ -49,7 +50,7 @@ def _show_json(
     )
 
 
-def _show_decisions(features: Features, lang: str = "en") -> None:
+def _show_decisions(features: Features, lang: str) -> None:
     if decisions := features.decisions.items():
         show_columns(
             [Column(name, each.role, [note.say(lang) for note in each.notes]) for name, each in decisions],
@@ -70,7 +71,8 @@ def _score_lines(choice: KChoice) -> list[str]:
     return [" ".join(map(str.rjust, line, widths)).rstrip() for line in cells]
 
 
-def show_choice(choice: KChoice, features: Features, plot: Path | None, as_json: bool, lang: str) -> None:
+def show_choice(choice: KChoice, features: Features, request: Request, as_json: bool) -> None:
+    lang, plot = request.lang, request.plot
     show_facts(features.facts)
     if as_json:
         record = {name: getattr(choice, name) for name in CHOICE_FIELDS} | {"reason": choice.explain(lang)}
@@ -88,16 +90,17 @@ def show_choice(choice: KChoice, features: Features, plot: Path | None, as_json:
         click.echo(t("wrote", file=printable(str(plot))))
 
 
-def show_comparison(comparison: InitComparison, features: Features, plot: Path | None, as_json: bool) -> None:
+def show_comparison(comparison: InitComparison, features: Features, request: Request, as_json: bool) -> None:
+    lang, plot = request.lang, request.plot
     show_facts(features.facts)
     runs = len(next(iter(comparison.runs.values()))["sse"])
     if as_json:
         record = {"k": comparison.k, "runs": runs, "rows_used": comparison.rows}
         _show_json(record | {"silhouette_rows": comparison.silhouette_rows}, comparison.table, features, plot)
         return
-    t = _words()
-    _show_decisions(features)
-    click.echo(comparison)
+    t = _words(lang)
+    _show_decisions(features, lang)
+    click.echo(comparison.describe(lang))
     if comparison.rows < features.rows:
         click.echo(t("sampled", used=comparison.rows, rows=features.rows))
     if plot:

@@ -16,8 +16,8 @@ from kentroid.gpu.problem import PAIRS, DeviceProblem
 from kentroid.gpu.rows import DeviceRows
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.base import Geometry, weighted_sum
-from kentroid.metrics.cosine import Cosine
+from kentroid.metrics.base import Geometry
+from kentroid.metrics.cosine import Cosine, without_zero_rows
 from kentroid.metrics.euclidean import Euclidean
 from kentroid.source import Source
 
@@ -70,11 +70,7 @@ class DeviceSource(Source):
         if not rows.unit:
             _require_range("init", max(reach, rows.peak))
         elif (zero := rows.directionless()) is not None:
-            offset, weights = weighted_sum(zero, weights), ~zero * (1.0 if weights is None else weights)
-            if not weights.any():
-                raise InputError(
-                    "Every row of positive weight is all zeros, so cosine distance finds no direction."
-                )
+            offset, weights = without_zero_rows(zero, weights)
         weights, exponent = scale_weights(weights)
         problem = DeviceProblem(rows, weights, metric, self.dtype, team, self._deliver)
         return problem, Units(0, exponent + rows.unit, offset)

@@ -47,6 +47,14 @@ def _unit_chunks(matrix: Matrix, centers: Array, dtype: Any) -> Iterator[tuple[s
         yield rows, unit, norms == 0
 
 
+def without_zero_rows(zero: Array, weights: Array | None) -> tuple[float, Array]:
+    """What the rows of this mask cost, and weights that leave them out."""
+    kept = ~zero * (1.0 if weights is None else weights)
+    if not kept.any():
+        raise ValueError("Every row of positive weight is all zeros, so cosine distance finds no direction.")
+    return weighted_sum(zero, weights), kept
+
+
 class Cosine(Geometry):
     # Rounding to float32 moves a unit row or centre by under 1e-7.
     blur = 1e-6
@@ -77,16 +85,7 @@ class Cosine(Geometry):
         unit, norms = matrix.normalized(matrix.dtype)
         if np.isnan(norms).any():
             raise first_not_finite(matrix)
-        offset = 0.0
-        if not norms.all():
-            offset, weights = (
-                weighted_sum(norms == 0, weights),
-                (norms > 0) * (1.0 if weights is None else weights),
-            )
-            if not weights.any():
-                raise ValueError(
-                    "Every row of positive weight is all zeros, so cosine distance finds no direction."
-                )
+        offset, weights = (0.0, weights) if norms.all() else without_zero_rows(norms == 0, weights)
         weights, exponent = scale_weights(weights)
         return Dataset(unit, weights, k), Units(0, 1 + exponent, offset)
 

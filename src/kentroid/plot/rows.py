@@ -14,6 +14,7 @@ from kentroid.metrics import geometry_of
 from kentroid.plot.canvas import labelled, prepared, words
 from kentroid.plot.colors import INK, PALETTE, color
 from kentroid.plot.view import View
+from kentroid.validation import on_host
 from kentroid.wording import Wording
 
 #: Clusters that share a colour differ in shape.
@@ -51,7 +52,7 @@ def clusters(
             initial_centers = getattr(model, "initial_centers_", None)
     elif (labels := model if labels is None else labels) is None:
         raise ValueError("Give a fitted model, or the labels of the rows.")
-    labels = np.asarray(labels)
+    labels = np.asarray(on_host(labels))
     if labels.dtype.kind not in "iu":
         raise ValueError(f"labels must be whole numbers, not {labels.dtype}.")
     view = View(X, names, labels)

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kentroid.plot.canvas import FAINT, labelled, prepared, words
 from kentroid.plot.colors import INK, color
+from kentroid.validation import on_host
 
 CHOSEN = "#d55e00"
 #: Each score of `choose_k` that has a curve, and its label's key.
@@ -59,7 +60,7 @@ def silhouettes(values: Any, labels: Any = None, *, lang: str = "en", ax: Axes |
     t, mean = words(lang), getattr(values, "value", None)
     if mean is not None:
         values, labels = values.samples, values.labels
-    values, labels = np.asarray(values, float), np.asarray(labels)
+    values, labels = np.asarray(values, float), np.asarray(on_host(labels))
     if values.ndim != 1 or values.shape != labels.shape or not len(values):
         raise ValueError(
             "Give one silhouette and one label for each row, as from silhouette_samples(X, labels)."

@@ -78,8 +78,8 @@ class KChoice:
             for at, k in enumerate(self.ks)
         ]
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, lang: str = "en") -> Any:
         """Draw the scores against k, and return the matplotlib axes."""
         from kentroid import plot
 
-        return plot.k_curves(self, ax=ax)
+        return plot.k_curves(self, lang=lang, ax=ax)

@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len
 
 from kentroid import validation
 from kentroid.data.matrix import Matrix
@@ -14,6 +16,7 @@ from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
 from kentroid.selection.silhouette import silhouette_score
 from kentroid.validation import Seed, require_count
+from kentroid.wording import Wording
 
 #: For each name: `KMeans`'s init, n_local_trials and refine.
 INITS = {
@@ -40,8 +43,14 @@ def _spelled(mean: float, spread: float, measure: str) -> str:
     )
 
 
+def _flush_right(cell: str, width: int) -> str:
+    return " " * (width - cell_len(cell)) + cell
+
+
 @dataclass(frozen=True, eq=False)
 class InitComparison:
+    """What `compare_inits` returns."""
+
     k: int
     #: For each seeding and each of "sse", "iterations", "silhouette" and "seconds", a value for each run.
     runs: dict[str, dict[str, Array]] = field(repr=False)
@@ -59,26 +68,29 @@ class InitComparison:
                 record |= {measure: float(values.mean()), f"{measure}_std": float(spread)}
         return records
 
-    def __str__(self) -> str:
-        cells = [["", "SSE", "iterations", "silhouette", "seconds"]]
+    def describe(self, lang: str = "en") -> str:
+        """The table as text, in "en" or "zh"."""
+        say = Wording(lang, Path(__file__).with_suffix(".toml"))
+        cells = [["", *map(say, MEASURES)]]
         for record in self.table:
             cells.append(
                 [record["init"], *(_spelled(record[name], record[f"{name}_std"], name) for name in MEASURES)]
             )
-        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        lines = ["  ".join([name.ljust(first), *map(str.rjust, line, widths)]) for name, *line in cells]
-        lines.append(f"Means ± standard deviations over the runs, for k = {self.k}.")
+        first, *widths = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
+        lines = ["  ".join([name.ljust(first), *map(_flush_right, line, widths)]) for name, *line in cells]
+        lines.append(say("means", k=self.k))
         if self.silhouette_rows < self.rows:
-            lines.append(
-                f"Silhouettes are estimated from {self.silhouette_rows:,} of the {self.rows:,} rows."
-            )
+            lines.append(say("estimated", used=self.silhouette_rows, rows=self.rows))
         return "\n".join(lines)
 
-    def plot(self, ax: Any = None) -> Any:
+    def __str__(self) -> str:
+        return self.describe()
+
+    def plot(self, ax: Any = None, lang: str = "en") -> Any:
         """Draw every run's measures, and return the matplotlib axes."""
         from kentroid import plot
 
-        return plot.comparison(self, ax=ax)
+        return plot.comparison(self, lang=lang, ax=ax)
 
 
 def compare_inits(

@@ -23,7 +23,7 @@ def posed(X: Any, sample_weight: Any, metric: Any, trim: float, team: Team) -> t
 
 def numbered(labels: Any, rows: int) -> tuple[Array, Array]:
     """The distinct labels in order, and each row's place among them."""
-    labels = np.asarray(labels)
+    labels = np.asarray(validation.on_host(labels))
     if labels.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"labels has the shape {labels.shape}, but X has {rows} rows: expected ({rows},).")
     labels = labels.reshape(-1)

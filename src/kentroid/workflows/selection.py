@@ -22,6 +22,7 @@ class Request:
     #: Where to draw the result, and whether a file there may be replaced.
     plot: Path | None
     force: bool
+    lang: str
 
 
 def _read(request: Request, flag: str, k: int) -> Features:
@@ -35,22 +36,26 @@ def _read(request: Request, flag: str, k: int) -> Features:
     return features
 
 
-def _draw(request: Request, result: KChoice | InitComparison) -> None:
+def _draw(request: Request, result: KChoice | InitComparison, inches: tuple[float, float]) -> None:
     if request.plot:
+        from matplotlib.figure import Figure
+
         from kentroid import plot
 
-        plot.save(result.plot(), request.plot)
+        # Not through pyplot, which would start a window system.
+        ax = Figure(inches, layout="constrained").subplots()
+        plot.save(result.plot(ax, request.lang), request.plot)
 
 
 def choose_k_of_file(request: Request, k_min: int, **options: Any) -> tuple[KChoice, Features]:
     features = _read(request, "--k-min", k_min)
     choice = choose_k(features.blurred, k_min, sample_weight=features.weights, **options)
-    _draw(request, choice)
+    _draw(request, choice, (7.2, 6.4))
     return choice, features
 
 
 def compare_on_file(request: Request, k: int, **options: Any) -> tuple[InitComparison, Features]:
     features = _read(request, "-k", k)
     comparison = compare_inits(features.matrix, k, sample_weight=features.weights, **options)
-    _draw(request, comparison)
+    _draw(request, comparison, (11, 4.3))
     return comparison, features

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from kentroid.cli.selection_options import estimator_flags, selection_options
-from kentroid.wording import LANGUAGES
 
 METHODS = ("auto", "elbow", "seeding", "silhouette", "calinski-harabasz", "davies-bouldin", "bic", "gap")
 COUNT = click.IntRange(1, 1000)
@@ -23,9 +22,8 @@ COUNT = click.IntRange(1, 1000)
     metavar="NAME",
     help=f"What decides: {', '.join(METHODS)}.",
 )
-@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The answer's language.")
 @selection_options
-def choose_k(request: Any, as_json: bool, lang: str, method: str, **options: Any) -> None:
+def choose_k(request: Any, as_json: bool, method: str, **options: Any) -> None:
     """Find how many clusters a table or an array has, and say why.
 
     DATA is read and prepared as by `kentroid fit`. The answer is 1 if it has no cluster structure.
@@ -35,6 +33,4 @@ def choose_k(request: Any, as_json: bool, lang: str, method: str, **options: Any
     from kentroid.cli.selection_display import show_choice
     from kentroid.workflows.selection import choose_k_of_file
 
-    show_choice(
-        *choose_k_of_file(request, method=method.replace("-", "_"), **options), request.plot, as_json, lang
-    )
+    show_choice(*choose_k_of_file(request, method=method.replace("-", "_"), **options), request, as_json)

@@ -23,4 +23,4 @@ def compare(request: Any, as_json: bool, **options: Any) -> None:
     from kentroid.cli.selection_display import show_comparison
     from kentroid.workflows.selection import compare_on_file
 
-    show_comparison(*compare_on_file(request, **options), request.plot, as_json)
+    show_comparison(*compare_on_file(request, **options), request, as_json)
