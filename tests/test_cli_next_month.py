@@ -126,3 +126,9 @@ def test_anomalies_of_an_array():
     assert [row["row"] for row in json.loads(run("anomalies points.npy -k 2 --json").stdout)["listed"]] == [
         201
     ]
+
+
+def test_next_months_results_can_be_in_chinese():
+    assert "通常为" in run("anomalies model.npz next.csv --lang zh").stdout
+    result = run("predict model.npz next.csv --out next-zh.csv --lang zh")
+    assert "已写入" in result.stdout and "分隔" in result.stderr

@@ -273,3 +273,37 @@ def test_mistakes_are_named():
         Segmenter(0)
     with pytest.raises(ValueError, match="no rows"):
         Segmenter().fit(FRAME[:0])
+
+
+@pytest.mark.parametrize("pca", [None, 4])
+@pytest.mark.parametrize(("column", "factor"), [("spend", 100), ("age", 12), ("spend", 0.001)])
+def test_a_refit_adopts_new_categories_and_units(column, factor, pca):
+    model, (frame, truth) = Segmenter(3, pca=pca).fit(FRAME), customers(1, 2000)
+    frame[column] = frame[column].replace(-999, np.nan) * factor
+    frame["region"] = frame["region"].replace("EU", "LATAM")
+    said = warnings_of(model.refit, frame)
+    assert "units changed" in said and "keeps its number" not in said and "not seen" not in said
+    assert np.mean(model.labels_ == truth) > 0.99 and np.mean(model.label(frame)["is_anomaly"]) < 0.01
+    assert pca or "region=LATAM" in model.get_feature_names_out()
+    assert warnings_of(model.predict, frame) == ""
+
+
+@pytest.mark.parametrize("shares", [(0.05, 0.5, 0.45), (0.02, 0.08, 0.9), (0.9, 0.05, 0.05)])
+def test_a_refit_does_not_take_a_new_mix_for_new_units(shares):
+    model, (frame, truth) = Segmenter(3).fit(FRAME), customers(1, 2000, shares)
+    assert "new size" not in warnings_of(model.refit, frame)
+    assert np.mean(model.labels_ == truth) > 0.99
+
+
+def test_a_flag_is_profiled_by_its_share():
+    frame = FRAME.assign(member=(np.arange(N) % (3 + TRUTH) == 0).astype(int))
+    model = Segmenter(3).fit(frame)
+    np.testing.assert_allclose(model.clusters_["member"], frame.groupby(model.labels_)["member"].mean())
+
+
+@pytest.mark.parametrize(("apart", "words"), [(3.2, "blurred borders"), (7, "2 clear segments")])
+def test_segments_that_touch_are_not_called_clear(tmp_path, apart, words):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(apart * rng.integers(2, size=20_000))})
+    Segmenter().fit(frame).report(frame, tmp_path / "report.html")
+    assert words in (tmp_path / "report.html").read_text("utf-8")

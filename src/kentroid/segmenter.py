@@ -140,7 +140,7 @@ class Segmenter:
         return self._fit(frame, from_frame(frame), self._wishes)
 
     def refit(self, frame: Any) -> Self:
-        """Move the segments to fit new data. The preparation and each segment's number stay as they are."""
+        """Move the segments to fit new data. Each keeps its number, and new categories are adopted."""
         table = from_frame(frame, hints=self.segments.recipe.hints)
         return self._fit(frame, table, replace(self._wishes, k=None, earlier=self.segments))
 

@@ -40,7 +40,7 @@ def is_worth_a_bar(data: Path) -> bool:
 
 def show_fit_json(summary: "FitSummary") -> None:
     facts = summary.facts
-    show_facts(summary.reading)
+    show_facts(summary.reading, summary.lang)
     record = {
         "k": len(facts.segments),
         "rows": facts.rows,
@@ -64,14 +64,14 @@ def show_fit_json(summary: "FitSummary") -> None:
 
 
 def show_fit(summary: "FitSummary") -> None:
-    facts, t = summary.facts, _words(summary.lang)
-    show_facts(summary.reading)
+    facts, t, page = summary.facts, _words(summary.lang), wording_of("table", summary.lang)
+    show_facts(summary.reading, summary.lang)
     if summary.is_table:
         show_columns(facts.columns, summary.lang)
     k, strength = len(facts.segments), verdict.strength(facts)
-    click.echo(wording_of("table", summary.lang)(f"verdict_{strength}", k=k, rows=facts.rows) + t("stop"))
+    click.echo(page(f"verdict_{strength}", k=k, rows=facts.rows) + t("stop"))
     if not facts.k_given:
-        click.echo(facts.choice.explain(summary.lang))
+        click.echo(verdict.why(facts, page))
         if k == 1 and facts.choice.runners_up:
             click.echo(t("cut_anyway", k=facts.choice.runners_up[0]))
     click.echo()
@@ -94,10 +94,10 @@ def show_columns(columns: Sequence[Column], lang: str = "en") -> None:
     click.echo(t("more", count=len(ordered) - MOST_COLUMNS) + "\n" if len(ordered) > MOST_COLUMNS else "")
 
 
-def show_prediction(summary: "PredictSummary", as_json: bool) -> None:
-    sizes, t = summary.sizes.tolist(), _words()
+def show_prediction(summary: "PredictSummary", lang: str, as_json: bool) -> None:
+    sizes, t = summary.sizes.tolist(), _words(lang)
     unusable = summary.rows - sum(sizes)
-    show_facts(summary.facts)
+    show_facts(summary.facts, lang)
     if as_json:
         counts = {"k": len(sizes), "rows": summary.rows, "sizes": sizes, "unusable": unusable}
         click.echo(json.dumps(counts | {"anomalies": summary.anomalies, "files": [str(summary.out)]}))
@@ -107,12 +107,12 @@ def show_prediction(summary: "PredictSummary", as_json: bool) -> None:
     click.echo(t("wrote", files=printable(str(summary.out))))
 
 
-def show_anomalies(found: "Anomalies", out: Path | None, as_json: bool) -> None:
-    t = _words()
+def show_anomalies(found: "Anomalies", out: Path | None, lang: str, as_json: bool) -> None:
+    t = _words(lang)
     listed = [
         dict(zip(found.listed, cells, strict=True)) for cells in zip(*found.listed.values(), strict=True)
     ]
-    show_facts(found.facts)
+    show_facts(found.facts, lang)
     if as_json:
         counts = {"k": found.k, "rows": found.rows, "threshold": found.threshold, "anomalies": found.count}
         click.echo(json.dumps(counts | {"listed": listed, "files": [str(out)] if out else []}))

@@ -53,8 +53,8 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_reading
 
 
-def show_facts(facts: Iterable["Fact"]) -> None:
+def show_facts(facts: Iterable["Fact"], lang: str = "en") -> None:
     """Print what was guessed on stderr, each with the flag that overrides it."""
     for fact in facts:
         flag = f" ({fact.flag})" if fact.flag else ""
-        click.echo(printable(f"{'Warning: ' * fact.warning}{fact.say()}{flag}"), err=True)
+        click.echo(printable(f"{'Warning: ' * fact.warning}{fact.say(lang)}{flag}"), err=True)

@@ -85,6 +85,10 @@ def _worded(phrases: Sequence[Phrase], t: Wording) -> str:
     for key, column, category in phrases:
         alike[key, category].append(column)
     return t("comma").join(
-        t(key, column=t("and_column").join(columns), category=category)
+        t(
+            key,
+            column=t("and_column").join(filter(None, [t.listed(columns[:-1]), columns[-1]])),
+            category=category,
+        )
         for (key, category), columns in alike.items()
     )

@@ -51,6 +51,7 @@ class TableView:
         self.by_size = sorted(facts.segments, key=lambda segment: -segment.size)
         self.segments = sorted(self.by_size[:MOST_SEGMENTS], key=lambda segment: segment.cluster)
         self.strength = verdict.strength(facts)
+        self.why = verdict.why(facts, self._t)
         self.map = drawing.draw_map(facts.sample)
         # Where the segments lie within days of each other, the time of day tells them apart.
         apart = {t.column for s in facts.segments for t in s.traits if abs(t.value - t.usual) > 2}
@@ -122,26 +123,3 @@ class TableView:
             for name, values in scores.items()
             if (curve := drawing.draw_curve(ks, values, choice.k))
         }
-
-    def why(self) -> str:
-        facts, choice, t = self._facts, self._facts.choice, self._t
-        k = len(facts.segments)
-        if facts.k_given or choice is None:
-            return t("k_given")
-        basis = "one_cloud" if choice.basis == "no_structure" and choice.k == 1 else choice.basis
-        parts = [
-            t("k_tried", first=choice.ks[0], last=choice.ks[-1]),
-            t(f"k_{basis}", k=choice.k, method=choice.method),
-        ]
-        if choice.evidence == "weak":
-            parts.append(t("k_weak"))
-        if choice.hint:
-            parts.append(t("k_hint", k=choice.hint))
-        others = choice.runners_up[:2]
-        if choice.k > k:
-            parts.append(t("k_strays", count=choice.k - k, k=k))
-        if others and k > 1:
-            parts.append(t("k_runners_up", count=len(others), ks=t("and").join(map(str, others))))
-        if choice.at_edge:
-            parts.append(t("k_at_edge"))
-        return t.sentences(parts)

@@ -74,9 +74,11 @@ class Census:
         profile: list[tuple[str, list | np.ndarray]] = []
         for column, totals in zip(self.segments.recipe.used, self.totals, strict=True):
             if isinstance(column, CategoryFeature):
-                cells = [column.labels[row.argmax()] if row.any() else None for row in totals]
-                profile.append((column.name, cells))
-                continue
+                if sorted(column.labels) != ["0", "1"]:
+                    cells = [column.labels[row.argmax()] if row.any() else None for row in totals]
+                    profile.append((column.name, cells))
+                    continue
+                totals = np.column_stack([totals[:, column.labels.index("1")], totals.sum(axis=1)])
             means = np.divide(*totals.T, out=np.full(len(totals), np.nan), where=totals[:, 1] > 0)
             profile.append(
                 (column.name, [date_text(day) for day in means] if column.kind == "date" else means)

@@ -14,9 +14,8 @@ import numpy as np
 from kentroid.errors import InputError
 from kentroid.kernels.team import Team
 from kentroid.model_file import Stored
-from kentroid.preparation.drift import find_drift
 from kentroid.preparation.learning import learn_recipe, sample_rows
-from kentroid.preparation.notes import Note, note
+from kentroid.preparation.notes import Note
 from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.recipe import Recipe
 from kentroid.segments.all_rows import AllRows
@@ -25,6 +24,7 @@ from kentroid.segments.engine import Clusters, run_kmeans
 from kentroid.segments.model import Segments, nearest
 from kentroid.segments.norms import Norms
 from kentroid.segments.outliers import find_outliers
+from kentroid.segments.refitting import carry_over, changed_segments
 from kentroid.segments.sample import MOST_ROUNDS, Sample, count_distinct, draw_sample, without_outliers
 from kentroid.selection.choice import KChoice
 from kentroid.sources.scale import Scale
@@ -72,9 +72,10 @@ def fit_segments(
         raise InputError(f"{table.source} has no rows.")
     earlier, options = wishes.earlier, dict(wishes.kmeans)
     rows, notes = sample_rows(table, SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)), []
+    start: np.ndarray | None
     if earlier:
-        earlier.recipe.require_columns(table)
-        recipe, start, notes = earlier.recipe, earlier.centers, find_drift(earlier.recipe, table, rows)
+        with Team(options.get("n_threads")) as team:
+            recipe, start, notes = carry_over(earlier, table, rows, team)
         options = earlier.lasting_options | options
     else:
         recipe = learn_recipe(table, rows, wishes.prepare)
@@ -98,8 +99,8 @@ def fit_segments(
                 kmeans = _numbered_by_size(kmeans)
         metric = options.get("metric", "euclidean")
         labels, _ = nearest(sample.features, kmeans.arrays["centers"], metric, team)
-        if earlier:
-            notes += _changed_segments(nearest(sample.features, earlier.centers, metric, team)[0], labels, k)
+        if earlier and start is not None:
+            notes += changed_segments(nearest(sample.features, start, metric, team)[0], labels, k)
     norms = Norms.learn(recipe.used, sample.values, labels, k)
     ordinary = np.count_nonzero(norms.scores(sample.values, labels) <= norms.threshold)
     segments = Segments(recipe, kmeans, norms, float(1 - ordinary / len(whole.rows)))
@@ -123,10 +124,3 @@ def _numbered_by_size(stored: Stored) -> Stored:
     """Segments of much the same size may have changed places since the sample was fitted."""
     order = np.argsort(-stored.arrays["sizes"], kind="stable")
     return replace(stored, arrays={name: array[order] for name, array in stored.arrays.items()})
-
-
-def _changed_segments(before: np.ndarray, after: np.ndarray, k: int) -> list[Note]:
-    """Name the segments that have kept their number but not their meaning."""
-    shared = np.bincount(after[before == after], minlength=k)
-    either = np.bincount(before, minlength=k) + np.bincount(after, minlength=k) - shared
-    return [note("segment_changed", cluster=int(cluster)) for cluster in np.flatnonzero(shared < either / 2)]

@@ -15,12 +15,14 @@ from kentroid.kernels.team import Team
 from kentroid.preparation.options import PrepareOptions
 from kentroid.report import formats
 from kentroid.report.facts import Trait
+from kentroid.report.page import wording_of
 from kentroid.segments.census import date_text
 from kentroid.segments.fitting import Wishes, fit_segments
 from kentroid.segments.model import Placed
 from kentroid.segments.ranking import Ranking
 from kentroid.sources.scale import Scale
 from kentroid.tables import Fact, ReadOptions, Table, unused_name, write_table
+from kentroid.wording import Wording
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.fit_array import fit_rows
@@ -44,6 +46,7 @@ class AnomalyRequest:
     threshold: float | None = None
     out: Path | None = None
     scale: Scale = field(default_factory=Scale)
+    lang: str = "en"
     force: bool = False
 
 
@@ -99,9 +102,10 @@ def _in_table(
         model = SavedSegments(fitted.segments, request.data)
     found = _rank(request, model, model.place_all(table, team))
     for note in model.drift(table, found.count) if request.model else ():
-        warnings.warn(note.say(), stacklevel=2)
+        warnings.warn(note.say(request.lang), stacklevel=2)
     traits = model.departures(table, np.array(found.listed["row"], np.int64) - 1, team)
-    found.listed["reason"] = ["; ".join(_reason(trait, table) for trait in own) for own in traits]
+    t = wording_of("table", request.lang)
+    found.listed["reason"] = ["; ".join(_reason(trait, table, t) for trait in own) for own in traits]
     return Anomalies(**vars(found) | {"facts": table.facts})
 
 
@@ -135,8 +139,12 @@ def _rank(request: AnomalyRequest, model: SavedModel, batches: Iterable[Placed])
     )
 
 
-def _reason(trait: Trait, table: Table) -> str:
+def _reason(trait: Trait, table: Table, t: Wording) -> str:
     if trait.category is not None:
-        return f"{trait.column} {trait.category} ({formats.percent(trait.usual)} of its segment)"
-    show = date_text if table[trait.column].kind == "date" else formats.number
-    return f"{trait.column} {show(trait.value)} (usually {show(trait.usual)})"
+        value, usual = trait.category, t("category_in_segment", value=formats.percent(trait.usual))
+    elif (column := table[trait.column]).kind == "date":
+        value, usual = str(date_text(trait.value)), t("usually", value=date_text(trait.usual))
+    else:
+        value = formats.amount(trait.value, column.unit, trait.usual)
+        usual = t("usually", value=formats.amount(trait.usual, column.unit, trait.value))
+    return f"{trait.column} {value}{t('space')}{usual}"

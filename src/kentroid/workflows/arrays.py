@@ -67,6 +67,8 @@ def read_matrix(path: Path, name: str | None = None, *, usual_name: str, advice:
         with NpzFile(file, allow_pickle=False) as archive:
             if name is None and usual_name in archive:
                 name = usual_name
+            if name is None and "header" in archive and {"centers", "kmeans/centers"} & set(archive):
+                raise InputError(f"{path} is a model, where a file of rows was expected.")
             if name is None or name not in archive:
                 name = _only_matrix(archive, path, name, advice)
             return _as_matrix(np.asarray(archive[name]), f"{path}, array {name!r}")

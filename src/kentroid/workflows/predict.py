@@ -29,6 +29,7 @@ class PredictRequest:
     array_name: str | None = None
     scale: Scale = field(default_factory=Scale)
     threads: int | None = None
+    lang: str = "en"
     force: bool = False
     verbose: bool = False
 
@@ -76,7 +77,7 @@ def _label_table(
         label_table(draft, table, map(summary.count, model.place_all(table, team)), request.verbose)
         summary.facts = table.facts
         for note in model.drift(table, summary.anomalies):
-            warnings.warn(note.say(), stacklevel=2)
+            warnings.warn(note.say(request.lang), stacklevel=2)
 
 
 def _label_array(

@@ -10,6 +10,7 @@ from kentroid.cli.feature_options import feature_options
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.scale_options import memory_option
 from kentroid.cli.table_options import table_options
+from kentroid.wording import LANGUAGES
 
 
 @click.command()
@@ -29,6 +30,7 @@ from kentroid.cli.table_options import table_options
     metavar="FILE",
     help="Write the list as .csv or .xlsx.",
 )
+@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The language of the results.")
 @click.option("--force", is_flag=True, help="Replace FILE.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as one JSON object.")
 @feature_options
@@ -51,4 +53,4 @@ def anomalies(paths: tuple[Path, ...], as_json: bool, threads: int | None, seed:
 
         model, options = paths[0] if len(paths) == 2 else None, {"random_state": seed, "n_threads": threads}
         found = find_anomalies(AnomalyRequest(paths[-1], model, options=options, **request))
-        show_anomalies(found, request["out"], as_json)
+        show_anomalies(found, request["out"], request["lang"], as_json)

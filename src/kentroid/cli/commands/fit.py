@@ -31,7 +31,7 @@ from kentroid.wording import LANGUAGES
     metavar="MODEL",
     help="Refit an earlier model, keeping each segment's number.",
 )
-@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The report's language.")
+@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The language of the results.")
 @click.option("--xlsx", is_flag=True, help="Also write labels.xlsx.")
 @click.option(
     "--plot",

@@ -10,6 +10,7 @@ from kentroid.cli.feature_options import array_option
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.scale_options import memory_option
 from kentroid.cli.table_options import table_options
+from kentroid.wording import LANGUAGES
 
 
 @click.command()
@@ -22,6 +23,7 @@ from kentroid.cli.table_options import table_options
     metavar="FILE",
     help="For a table, a .csv or .xlsx file; for an array, .npy or .csv.",
 )
+@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The language of the results.")
 @click.option("--force", is_flag=True, help="Replace FILE.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
 @table_options
@@ -40,4 +42,4 @@ def predict(as_json: bool, verbose: bool, **request: Any) -> None:
         from kentroid.workflows.predict import PredictRequest, predict_file
 
         verbose = verbose or is_worth_a_bar(request["data"])
-        show_prediction(predict_file(PredictRequest(verbose=verbose, **request)), as_json)
+        show_prediction(predict_file(PredictRequest(verbose=verbose, **request)), request["lang"], as_json)
