@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_sample_image
 
 from kentroid import quantize
-from kentroid.images import palette, pixels
+from kentroid.images import cells, pixels
 from kentroid.images.spaces import SPACES, colors_of, points_of
 from kentroid.kernels.team import Team
 
@@ -83,8 +83,19 @@ def test_the_error_is_below_scikit_learns_and_pillows(photo, monkeypatch):
     ours = error(quantize(photo, 16, "rgb"), photo)
     assert ours <= np.square(model.cluster_centers_.round()[model.labels_] - photo.reshape(-1, 3)).mean()
     assert ours < 0.9 * error(Image.fromarray(photo).quantize(16), photo)
-    monkeypatch.setattr(palette, "MOST_CELLS", 4000)
+    monkeypatch.setattr(cells, "MOST_POINTS", 4000)
     assert error(quantize(photo, 16, "rgb"), photo) < 1.01 * ours
+
+
+@pytest.mark.parametrize("width", [3, 4])
+def test_cells_keep_the_weight_and_the_mean_and_are_finest_where_it_is_heavy(width):
+    points = np.random.default_rng(0).random((5000, width), np.float32)
+    weights = np.where(points[:, 0] < 0.25, 1000.0, 1.0)
+    means, totals = cells.coarsened(points, weights, 200)
+    assert len(means) == 200 and totals.sum() == weights.sum()
+    np.testing.assert_allclose(totals @ means, weights @ points, rtol=1e-6)
+    assert (means[:, 0] < 0.25).mean() > 0.75
+    assert len(cells.coarsened(np.tile(points[:7], (50, 1)), weights[:350], 200)[0]) == 7
 
 
 def test_colors_count_by_their_pixels():

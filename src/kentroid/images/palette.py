@@ -10,24 +10,22 @@ from PIL import Image
 from kentroid.data.matrix import Matrix
 from kentroid.errors import InputError
 from kentroid.fit import Plan, fit
+from kentroid.images.cells import coarsened, weighted_points
 from kentroid.images.mapping import dithered_entries, nearest_entries
 from kentroid.images.pixels import WORD, Picture, as_picture, bands, channels
 from kentroid.images.spaces import SPACES, colors_of, points_of
-from kentroid.kernels.colors import OPAQUE, VISIBLE, Space, pool_colors
+from kentroid.kernels.colors import OPAQUE, VISIBLE, Space
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.metrics.euclidean import Euclidean
 from kentroid.validation import Seed, as_generator, require
 
 MOST_COLORS = 256
-#: The search runs on colours pooled into about this many cells for each entry of the palette, or fewer.
-CELLS_PER_ENTRY, FEWEST_CELLS = 48, 2048
+#: The search runs on colours pooled into this many cells for each entry of the palette.
+CELLS_PER_ENTRY, FEWEST_CELLS = 20, 1536
 SEARCH_EFFORT, SEARCH_STEPS, SEARCH_TOL = 1, 100, 1e-3
-#: Lloyd then finishes on the distinct colours, which are pooled only if there are more than this.
-MOST_CELLS = 1 << 19
-FINISH_STEPS, FINISH_TOL = 12, 1e-3
-#: Opaque colours are put this many ranges away from the others, so that no cluster holds both.
-OPAQUE_GAP = 1e4
+#: Lloyd then finishes on the distinct colours.
+FINISH_STEPS, FINISH_TOL = 20, 3e-4
 
 
 def quantize(
@@ -132,40 +130,15 @@ def _choose_palette(
         return np.concatenate([clear, colors])
     if k == 0:
         raise InputError("The image has both clear and visible pixels, so it needs at least 2 colours.")
-    start: str | Array = "k-means++"
-    for cells, steps, tol, effort in (
-        (max(FEWEST_CELLS, CELLS_PER_ENTRY * k), SEARCH_STEPS, SEARCH_TOL, SEARCH_EFFORT),
-        (MOST_CELLS, FINISH_STEPS, FINISH_TOL, 0),
-    ):
-        points, weights = _weighted_points(colors, counts, cells, space, team)
-        plan = Plan(k, [start], steps, tol, Euclidean(), effort=effort)
-        start = centers = fit(Matrix(points, team), weights, plan, rng).centers
+    points, weights = weighted_points(colors, counts, space, team)
+    cells, cell_weights = coarsened(points, weights, max(FEWEST_CELLS, CELLS_PER_ENTRY * k))
+    search = Plan(k, ["k-means++"], SEARCH_STEPS, SEARCH_TOL, Euclidean(), effort=SEARCH_EFFORT)
+    start = fit(Matrix(cells, team), cell_weights, search, rng).centers
+    finish = Plan(k, [start], FINISH_STEPS, FINISH_TOL, Euclidean())
+    centers = fit(Matrix(points, team), weights, finish, rng).centers
     if centers.shape[1] == 3:
         centers = np.column_stack([centers, np.full(k, space.half_range)])
     return np.union1d(clear, colors_of(centers, space))
-
-
-def _weighted_points(
-    colors: Array, counts: Array, most: int, space: Space, team: Team
-) -> tuple[Array, Array]:
-    """At most `most` points that stand for the colours, and their weights.
-
-    Each further bit dropped leaves at least a sixteenth of the cells, so there are more than `most` / 16.
-    """
-    if len(colors) <= most:
-        points, weights, opaque = points_of(colors, space, team), counts.astype(np.float64), colors >= OPAQUE
-    else:
-        cells, table = np.empty(most, np.int64), np.empty(2 << most.bit_length(), np.int32)
-        for dropped in range(1, 8):
-            table[:], sums = -1, np.zeros((most, 5))
-            if (used := pool_colors(space, colors, counts, dropped, table, cells, sums)) > 0:
-                break
-        weights, opaque = sums[:used, 4].copy(), cells[:used] % 2 == 1
-        points = (sums[:used, :4] / weights[:, None]).astype(np.float32)
-    if opaque.all():
-        return np.ascontiguousarray(points[:, :3]), weights
-    points[opaque, 3] = OPAQUE_GAP * space.half_range
-    return points, weights
 
 
 def _palette_image(entries: Array, palette: Array, info: dict[str, Any]) -> Image.Image:
