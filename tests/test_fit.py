@@ -5,6 +5,7 @@ import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from kentroid import KMeans
@@ -141,3 +142,22 @@ def test_the_seed_decides_the_start(seed):
     first, same, other = (KMeans(6, random_state=seed(n)).fit(X).initial_centers_ for n in (1, 1, 2))
     assert_array_equal(first, same)
     assert (first != other).any()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("tol", [0, 0.05])
+def test_empty_sparse_columns_change_nothing(metric, tol):
+    X = np.zeros((400, 300))
+    X[:, 5::30] = blobs(400, 10, 6, spread=1.0)
+    start, seen = X[:4] + np.eye(4, 300), []
+    options = {"init": start, "metric": metric, "tol": tol}
+    expected = KMeans(4, **options).fit(X)
+    model = KMeans(4, callback=seen.append, **options).fit(sparse.csr_array(X))
+    np.testing.assert_array_equal(model.labels_, expected.labels_)
+    np.testing.assert_allclose(model.initial_centers_, expected.initial_centers_, atol=1e-12)
+    np.testing.assert_allclose(model.cluster_centers_, expected.cluster_centers_, atol=1e-12)
+    np.testing.assert_array_equal(seen[-1].centers, model.cluster_centers_)
+    assert (model.n_iter_, model.inertia_) == (expected.n_iter_, pytest.approx(expected.inertia_))
+    X[7, 215] = np.nan
+    with pytest.raises(ValueError, match="215"):
+        KMeans(4, metric=metric).fit(sparse.csr_array(X))

@@ -53,6 +53,40 @@ def test_tiny_problems_reach_the_optimum(weighted):
         assert model.inertia_ == pytest.approx(optimum(np.repeat(X, weights, axis=0), 3), rel=1e-9)
 
 
+def least_cost_on_a_line(values, weights, k):
+    """The plain quadratic recurrence, with each run's cost summed directly."""
+    order = np.argsort(values)
+    values, weights, n = values[order], weights[order], len(values)
+    runs = np.full((n + 1, n + 1), np.inf)
+    for first, end in zip(*np.triu_indices(n + 1, 1), strict=True):
+        some, mass = values[first:end] - values[first], weights[first:end]
+        runs[first, end] = mass @ (some - mass @ some / mass.sum()) ** 2
+    least = runs[0]
+    for _ in range(k - 1):
+        least = (least[:, None] + runs).min(axis=0)
+    return least[-1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_column_reaches_the_optimum(seed):
+    rng = np.random.default_rng(seed)
+    values = [rng.normal(size=90), rng.standard_cauchy(90) ** 3, rng.integers(40, size=90) + 1e9][seed % 3]
+    weights, k = rng.exponential(size=90) if seed % 2 else np.ones(90), rng.integers(2, 25)
+    model = KMeans(k, random_state=seed).fit(values[:, None], sample_weight=weights)
+    assert model.inertia_ == pytest.approx(least_cost_on_a_line(values, weights, k), rel=1e-6)
+    check_model(model, values[:, None], weights)
+
+
+def test_one_long_column_comes_close_with_some_of_the_cuts(monkeypatch):
+    X = np.random.default_rng(0).lognormal(size=(40_000, 1))
+    best = KMeans(40, random_state=0).fit(X)
+    monkeypatch.setattr("kentroid.refine.line.MOST_CUTS", 0)
+    close = KMeans(40, random_state=0).fit(X)
+    assert best.inertia_ * (1 - 1e-9) <= close.inertia_ < best.inertia_ * 1.002
+    assert close.inertia_ < 0.99 * KMeans(40, random_state=0, refine=False).fit(X).inertia_
+    check_model(close, X)
+
+
 def test_no_single_row_can_move_with_profit_after_swaps():
     X = np.random.default_rng(0).normal(size=(150, 3))
     labels = KMeans(10, random_state=0).fit(X).labels_

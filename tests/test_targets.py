@@ -53,7 +53,7 @@ from kentroid.kernels.tile import tile
 
 @kernel
 def run(rows, panel, offsets, slots, out, packed):
-    tile(rows, panel, offsets, slots, out, 0, len(slots), packed, True)
+    tile(rows, panel, offsets, slots, out, 0, len(slots), packed, True, packed)
 
 run.compile("(int32[:, ::1], int32[:, ::1], int32[:, ::1], int32[::1], float32[:, ::1], boolean)")
 print(run.inspect_asm(run.signatures[0]))

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from kentroid.data.ledger import Tally
-from kentroid.data.matrix import Matrix
+from kentroid.data.matrix import LARGEST, Matrix
 from kentroid.data.moments import Moments
 from kentroid.data.units import Units
 from kentroid.kernels.jit import Array
@@ -57,7 +57,7 @@ class _Run:
             number = self.history[-1].step + 1 if self.history and self.history[-1].phase == phase else 1
             self.history.append(Step(phase, number, units.cost(self.state.tally.sse), self.state.tally.moved))
             if plan.callback:
-                centers = units.outward(self.state.centers.copy())
+                centers = units.restore(self.state.centers)
                 self.stopped = bool(plan.callback(Progress(self.restart, *self.history[-1], centers)))
                 if self.stopped:
                     return
@@ -133,16 +133,32 @@ def solve(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Generat
     """A whole fit, wherever the rows are."""
     run = _search(problem, units, plan, rng)
     order = np.arange(plan.k) if plan.given else _number_by_weight(run.state)
-    centers = units.outward(run.state.centers[order])
+    centers = units.restore(run.state.centers[order])
     return Clustering(
         centers=centers,
         mean_costs=mean_costs(run.state.tally, plan.metric, units)[order],
-        initial_centers=units.outward(run.start[order]),
+        initial_centers=units.restore(run.start[order]),
         history=tuple(run.history),
         **problem.outcome(run.state, order, centers, units)._asdict(),
     )
 
 
+def _columns_in_use(matrix: Matrix, plan: Plan) -> Array | None:
+    """A mask, if sparse rows leave many columns empty. Centres are dense, so each column costs."""
+    # Values that will be refused must keep their place, for the message.
+    if not (matrix.is_sparse and plan.metric.ignores_empty_columns and matrix.peak() <= LARGEST):
+        return None
+    used = np.zeros(matrix.width, bool)
+    used[matrix.rows.columns] = True
+    for start in plan.given:
+        used |= start.any(axis=0)
+    return used if 0 < np.count_nonzero(used) < 0.8 * matrix.width else None
+
+
 def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Generator) -> Clustering:
     """A whole fit of rows in memory."""
-    return solve(*pose(matrix, weights, plan.k, plan.metric, plan.trim, plan.reach(matrix.team)), plan, rng)
+    columns = _columns_in_use(matrix, plan)
+    held = matrix if columns is None else Matrix(matrix.array[:, np.flatnonzero(columns)], matrix.team)
+    problem, units = pose(held, weights, plan.k, plan.metric, plan.trim, plan.reach(matrix.team))
+    problem.original = matrix, weights
+    return solve(problem, units._replace(columns=columns), plan, rng)

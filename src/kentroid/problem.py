@@ -188,7 +188,7 @@ class Problem(BaseProblem):
 
     @cached_property
     def variance(self) -> float:  # type: ignore[override]
-        return mean_variance(self.data)
+        return mean_variance(self.data) * self.width / (self.original[0] if self.original else self).width
 
     @property
     def operations(self) -> float:

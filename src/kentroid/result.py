@@ -9,7 +9,7 @@ from kentroid.kernels.jit import Array
 class Step(NamedTuple):
     """One step of a fit."""
 
-    #: "lloyd"; then, in refinement, "swap", "breathe", "hartigan" and "finish".
+    #: "lloyd"; then, in refinement, "cut", "swap", "breathe", "hartigan" and "finish".
     phase: str
     #: Counted from 1 within the phase.
     step: int

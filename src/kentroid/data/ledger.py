@@ -10,7 +10,7 @@ from kentroid.kernels import tally
 from kentroid.kernels.jit import Array, pieces
 from kentroid.kernels.tally import COSTS, DOUBTFUL, GROSS_WEIGHT, MOVED, SHIFTS, WEIGHT, WEIGHTS, WORN, Sums
 
-MOST_PARTS = 32
+MOST_PARTS, CACHED_BYTES = 32, 1 << 18
 
 
 class Tally(NamedTuple):
@@ -44,9 +44,10 @@ class Ledger:
         matrix, (k, width) = data.matrix, centers.shape
         # A part's sums are read at every step, so it should hold far more values than they do.
         self._parts = max(1, min(MOST_PARTS, len(matrix.values) // max(1 << 14, 96 * centers.size)))
-        self._shares = (
-            min(k, pieces(2 * data.team.size - 1, self._parts)) if len(matrix.values) > 1 << 13 else 1
-        )
+        # Each share of the clusters is a task, whose sums should stay cached while it scans the labels.
+        cached = min(pieces(16 * centers.size, CACHED_BYTES), pieces(matrix.width, 8))
+        shares = max(pieces(2 * data.team.size - 1, self._parts), 1 if matrix.is_sparse else cached)
+        self._shares = min(k, shares) if len(matrix.values) > 1 << 13 else 1
         anchors = np.zeros((k, 8 * pieces(width, 8)))
         if not matrix.is_sparse:
             anchors[:, :width] = centers

@@ -93,7 +93,7 @@ class ColumnPotential(Potential):
 
 
 class Pooling(Protocol):
-    """A potential that scores a whole pool of candidates, enough for many seeds, in one pass over the rows."""
+    """A potential that scores a pool of candidates, enough for many seeds, in one pass over the rows."""
 
     def draw(self, count: int) -> Array: ...
 

@@ -14,13 +14,25 @@ class Units(NamedTuple):
     costs: int = 0
     #: The cost of rows that were left out.
     offset: float = 0
+    #: A mask of the columns that were kept, if the others were all zero.
+    columns: Array | None = None
 
     def inward(self, centers: Array) -> Array:
+        if self.columns is not None:
+            centers = centers.compress(self.columns, axis=1)
         return np.ldexp(centers, self.values) if self.values else centers
 
     def outward(self, lengths: Array) -> Array:
         with np.errstate(over="ignore"):
             return np.ldexp(lengths, -self.values) if self.values else lengths
+
+    def restore(self, centers: Array) -> Array:
+        """The inverse of `inward`, as a new array."""
+        if self.columns is None:
+            return self.outward(centers.copy())
+        whole = np.zeros((len(centers), len(self.columns)), centers.dtype)
+        whole[:, self.columns] = self.outward(centers)
+        return whole
 
     def cost(self, cost: float) -> float:
         if not self.costs:

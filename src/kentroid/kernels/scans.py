@@ -1,4 +1,4 @@
-"""Passes over the raw values: checking them, and scaling rows to unit length."""
+"""Plain passes over values: checking them, scaling rows to unit length, and finding a row's least."""
 
 import numpy as np
 
@@ -7,10 +7,12 @@ from kentroid.kernels.jit import Array, kernel
 from kentroid.kernels.rows import BLOCK, SparseRows
 from kentroid.kernels.vector import (
     absolute,
+    bits,
     convert,
     fma,
     largest,
     load_some,
+    lowest_bit,
     maximum,
     splat,
     store_some,
@@ -69,3 +71,20 @@ def normalize(task: int, seat: int, values: Array, starts: Array, out: Array, no
             some = convert(load_some(values, at, 8, end - at), np.float64) * scale * inverse
             # Lanes past the row's end are overwritten by the next row of the same task.
             store_some(out, at, some, starts[min(len(norms), (task + 1) * BLOCK)] - at)
+
+
+@parallel
+def least_columns(i: int, seat: int, values: Array, out: Array) -> None:
+    """The columns of a row's least values, in rising order of those."""
+    row, kept = values[i], out[i]
+    held, bar = 0, np.inf
+    for start in range(0, len(row), 8):
+        close = ~bits(load_some(row, start, 8, len(row) - start) > bar) & (1 << min(8, len(row) - start)) - 1
+        while close:
+            column, close = start + lowest_bit(close), close & close - 1
+            if held < len(kept) or row[column] < bar:
+                place, held = min(held, len(kept) - 1), min(held + 1, len(kept))
+                while place and row[kept[place - 1]] > row[column]:
+                    kept[place], place = kept[place - 1], place - 1
+                kept[place] = column
+                bar = row[kept[-1]] if held == len(kept) else np.inf

@@ -84,7 +84,12 @@ class Batch(NamedTuple):
 def _run_tile(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
     first, slots, count, packed = batch
     cold = (panel == 0 or packed or 2 * count < len(out)) and screen.rows.size > CACHED_WORDS
-    tile(screen.rows, panels.values[panel], panels.offsets[panel], slots, out, first, count, packed, cold)
+    values, offsets, half = (
+        panels.values[panel],
+        panels.offsets[panel],
+        panels.order[panel * PANEL + PANEL // 2] < 0,
+    )
+    tile(screen.rows, values, offsets, slots, out, first, count, packed, cold, half)
 
 
 _products = inline(_run_tile)

@@ -30,7 +30,7 @@ def sum_distances(
     """
     first, count, scores = bounds[run], bounds[run + 1] - bounds[run], scratch[seat]
     for panel in range(len(panels)):
-        tile(rows, panels[panel], slots, slots, scores, first, count, False, False)
+        tile(rows, panels[panel], slots, slots, scores, first, count, False, False, False)
         sums, lanes = splat(0.0, PANEL), load(present, panel * PANEL, PANEL)
         for slot in range(count):
             squares = load(scores, (slot, 0), PANEL)

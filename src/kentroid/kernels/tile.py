@@ -4,6 +4,8 @@ Centres lie along the vector lanes and each row's values are broadcast, so rows 
 subset of them costs no more than its size. The loop is generated once; an `Arithmetic` says what a step is.
 """
 
+import math
+from itertools import zip_longest
 from typing import Any
 
 from llvmlite import binding, ir
@@ -17,8 +19,8 @@ from kentroid.kernels.vector import I32, address, broadcast, call, call_lanewise
 
 I8, I16, F32 = ir.IntType(8), ir.IntType(16), ir.FloatType()
 WORDS = ir.VectorType(I32, LANES)
-#: Sums that a tile keeps in registers.
-SUMS = 10 if REGISTERS == 16 else 16
+#: Sums that a tile keeps in registers, and rows whose addresses it can.
+SUMS, TALLEST = 10 if REGISTERS == 16 else 16, 8
 #: Words (of four bytes) whose products may be added in 16 bits before they are widened.
 RUN = 16
 PREFETCHED_LINES = 16
@@ -96,12 +98,10 @@ class _Tile:
         self.context, self.builder = context, builder
         arrays = list(zip(signature.args, args, strict=True))
         self.rows, self.panel, self.offsets, self.slots, self.out = arrays[:5]
-        self.first, self.count, self.packed, self.cold = args[5:]
+        self.first, self.count, self.packed, self.cold, self.half = args[5:]
         dtype = signature.args[0].dtype
         self.arithmetic: Any = BYTES if dtype == types.int32 else Differences()
         self.kind = ir.VectorType(context.get_value_type(dtype), 32 * LANES // dtype.bitwidth)
-        self.vectors = PANEL // self.kind.count
-        self.height = max(1, SUMS // self.vectors)
         room = builder.ptrtoint(cgutils.alloca_once(builder, WORDS, size=SUMS + 1), cgutils.intp_t)
         room = builder.and_(builder.add(room, room.type(4 * LANES - 1)), room.type(-4 * LANES))
         self.totals = builder.inttoptr(room, WORDS.as_pointer())
@@ -115,7 +115,11 @@ class _Tile:
     def line(self, array: Any, index: Any, kind: Any) -> list[Any]:
         """Pointers to the vectors of one row of a PANEL-wide array."""
         start = self.builder.bitcast(self.at(array, index, index.type(0), span=PANEL), kind.as_pointer())
-        return [self.builder.gep(start, [I32(vector)]) for vector in range(self.vectors)]
+        return [self.builder.gep(start, [I32(vector)]) for vector in range(PANEL // kind.count)]
+
+    def loaded(self, array: Any, index: Any, kind: Any) -> list[Any]:
+        """The vectors of one row of a PANEL-wide array that hold centres."""
+        return [self.builder.load(at, align=1) for at in self.line(array, index, kind)[: self.vectors]]
 
     def emit(self) -> None:
         if not (AMX and self.kind == WORDS):
@@ -145,7 +149,15 @@ class _Tile:
                 builder.store(builder.bitcast(products, WORDS), pointer, align=1)
 
     def emit_vectors(self) -> None:
+        with self.builder.if_else(self.half) as branches:
+            for branch, lanes in zip(branches, (PANEL // 2, PANEL), strict=True):
+                with branch:
+                    self.emit_lanes(lanes)
+
+    def emit_lanes(self, lanes: int) -> None:
         builder, index = self.builder, cgutils.intp_t
+        self.vectors = lanes // self.kind.count
+        self.height = min(max(1, SUMS // self.vectors), TALLEST)
         last = builder.sub(self.count, index(1))
         with cgutils.for_range_slice(builder, index(0), self.count, index(self.height)) as (top, _):
             places, later = (self.places(top, ahead, last) for ahead in (0, self.height))
@@ -160,8 +172,9 @@ class _Tile:
                 slot = builder.select(self.packed, place, slot)
                 if self.kind == WORDS:
                     values = [builder.sitofp(value, ir.VectorType(F32, LANES)) for value in values]
-                for value, pointer in zip(values, self.line(self.out, slot, values[0].type), strict=True):
-                    builder.store(value, pointer, align=1)
+                unused = values[0].type([0.0 if self.kind == WORDS else math.inf] * self.kind.count)
+                for pointer, value in zip_longest(self.line(self.out, slot, unused.type), values):
+                    builder.store(value or unused, pointer, align=1)
 
     def places(self, top: Any, ahead: int, last: Any) -> list[Any]:
         """The places in the list of one tile's rows. A short last tile repeats the last of them."""
@@ -185,12 +198,10 @@ class _Tile:
         builder = self.builder
         initial = [self.kind(None)] * self.vectors
         if self.kind == WORDS:
-            initial = [builder.load(pointer, align=1) for pointer in self.line(self.offsets, run, WORDS)]
+            initial = self.loaded(self.offsets, run, WORDS)
         cells = [[cgutils.alloca_once_value(builder, value) for value in initial] for _ in rows]
         with cgutils.for_range(builder, stop, start=start) as loop:
-            centers = [
-                builder.load(pointer, align=1) for pointer in self.line(self.panel, loop.index, self.kind)
-            ]
+            centers = self.loaded(self.panel, loop.index, self.kind)
             for row, row_cells in zip(rows, cells, strict=True):
                 value = broadcast(builder, builder.load(self.at(self.rows, row, loop.index)), self.kind.count)
                 for cell, some in zip(row_cells, centers, strict=True):
@@ -224,13 +235,13 @@ def tile(
     count: Any,
     packed: Any,
     cold: Any,
+    half: Any,
 ) -> Any:
     """For each s in the rising slots[:count], set out[s] from rows[first + s] and the panel's centres.
 
     Floats give squared distances. Words of four bytes give inner products, each run's starting from its
     line of `offsets`. With `packed`, results go to out[:count] instead. `cold` rows may not be cached yet.
+    With `half`, the panel's second half holds no centre, and gets infinite distances or any products.
     """
-    signature = types.none(
-        rows, panel, offsets, slots, out, types.intp, types.intp, types.boolean, types.boolean
-    )
+    signature = types.none(rows, panel, offsets, slots, out, *[types.intp] * 2, *[types.boolean] * 3)
     return signature, lambda *arguments: _Tile(*arguments).emit()

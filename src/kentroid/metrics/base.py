@@ -19,6 +19,8 @@ class Geometry(ABC):
     blur = 0.0
     #: Whether prepared rows and centres have unit length.
     unit = False
+    #: Whether a column of zeros changes no distance, and is zero in every centre.
+    ignores_empty_columns = True
 
     # On the user's rows, which these check.
 

@@ -45,6 +45,8 @@ def _shown(matrix: Matrix) -> Any:
 
 
 class Custom(Pairwise):
+    ignores_empty_columns = False
+
     def __init__(self, metric: Metric) -> None:
         self._metric = metric
 

@@ -9,7 +9,7 @@ from kentroid.kernels.jit import Array
 from kentroid.lloyd import State, start_from
 from kentroid.metrics.euclidean import Euclidean
 from kentroid.problem import BaseProblem, Problem
-from kentroid.refine import swaps
+from kentroid.refine import line, swaps
 from kentroid.refine.breathing import breathe
 from kentroid.refine.polish import polish
 
@@ -52,6 +52,9 @@ def refine(
         return
     # Hartigan's rule is about the means of all rows.
     by_means = isinstance(problem.metric, Euclidean) and not problem.trim
+    if by_means and isinstance(problem, Problem) and line.suits(problem, k):
+        yield "cut", _adopt(state, line.best_centers(problem, state))
+        return
     small = by_means and swaps.suits(count, problem.width, k)
     if not small or count > ROWS_PER_CLUSTER_TO_BREATHE * k:
         operations = problem.operations * (k + 16) + 100 * state.centers.size

@@ -79,9 +79,9 @@ def merge(problem: BaseProblem, state: State, k: int) -> Array:
 def breathe(problem: BaseProblem, state: State, steps: float, rng: np.random.Generator) -> Iterator[State]:
     """Yield the best state so far after each breath, for about this many Lloyd steps in all."""
     k = len(state.centers)
-    depth, patience = max(DEPTH, k // 12), max(2, int(steps // 50))
+    depth, patience = min(max(DEPTH, k // 12), k - 1), max(2, int(steps // 50))
     while steps > 0 and patience and state.tally.sse > 0:
-        centers = split(problem, state, min(depth, k - 1), rng)
+        centers = split(problem, state, depth, rng)
         inhaled, spent = descend_towards(problem, centers, INHALE_STEPS, INHALE_TOL)
         centers = merge(problem, inhaled, k)
         del inhaled
@@ -89,7 +89,8 @@ def breathe(problem: BaseProblem, state: State, steps: float, rng: np.random.Gen
         if exhaled.tally.sse > state.tally.sse * (1 - WINDFALL):
             steps -= spent + taken + 2 * SETUP_STEPS
         if exhaled.tally.sse > state.tally.sse * (1 - 10 * EXHALE_TOL):
-            depth, patience = max(SHALLOWEST, depth * 2 // 3), patience - (depth <= SHALLOWEST)
+            patience -= depth <= SHALLOWEST
+            depth = min(depth, max(SHALLOWEST, depth * 2 // 3))
         if exhaled.tally.sse < state.tally.sse:
             state = exhaled
         del exhaled

@@ -15,7 +15,8 @@ from kentroid.problem import Problem
 MOST_ROWS_PER_CLUSTER, MOST_VALUES, MOST_PRODUCT, MOST_CLUSTERS = 400, 1 << 19, 1 << 25, 1024
 #: Operations (roughly cycles) that any problem may spend: about 3 ms' worth.
 FLOOR = 10_000_000
-FEWEST_TRIALS, TRIALS_PER_CLUSTER = 600, 2
+#: A few clusters have few optima, so their trials go by the pairs of a centre and its new home.
+TRIALS_PER_PAIR, USUAL_TRIALS, TRIALS_PER_CLUSTER = 16, 600, 2
 OPERATIONS_PER_PASS, OPERATIONS_PER_CALL = 16, 200_000_000
 
 
@@ -30,7 +31,7 @@ def search_swaps(problem: Problem, state: State, effort: float, rng: np.random.G
     rows = np.flatnonzero(data.weights)
     search = SwapSearch(data.matrix.take(rows), data.weights[rows], state.partition.labels[rows], k, rng)
     budget = effort * (FLOOR + OPERATIONS_PER_PASS * len(rows) * k * (1 + data.matrix.width / 8))
-    trials = math.ceil(effort * max(FEWEST_TRIALS, TRIALS_PER_CLUSTER * k))
+    trials = math.ceil(effort * max(min(TRIALS_PER_PAIR * k * (k - 1), USUAL_TRIALS), TRIALS_PER_CLUSTER * k))
     calls = math.ceil(budget / OPERATIONS_PER_CALL)
     for call in range(1, calls + 1):
         search.run(pieces(trials, calls), budget * call / calls)

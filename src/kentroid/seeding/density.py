@@ -7,10 +7,12 @@ import numpy as np
 
 from kentroid.data.trimming import farthest_share
 from kentroid.kernels.jit import Array
+from kentroid.kernels.scans import least_columns
 from kentroid.problem import BaseProblem, Problem
 from kentroid.seeding.plusplus import plusplus_rows
 
-ROWS_PER_CENTER, FEWEST_ROWS, MOST_LANDMARKS = 64, 4096, 4096
+ROWS_PER_CENTER, FEWEST_ROWS = 64, 4096
+LANDMARKS_PER_CENTER, FEWEST_LANDMARKS, MOST_LANDMARKS = 144, 1536, 4096
 #: A row is an outlier if its neighbourhood is this many times as wide as its neighbours' are,
 LONELIER_THAN_NEIGHBOURS = 2.0
 #: or this many times as wide as nine in ten are.
@@ -20,15 +22,17 @@ LONELIER_THAN_MOST = 4.0
 def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Each row's distance within which it has some neighbours, and the same for a typical one of them."""
     matrix = sample.data.given
-    landmarks = sample.sample(min(MOST_LANDMARKS, max(512, (1 << 27) // matrix.width)), rng)[1]
+    wanted = min(max(FEWEST_LANDMARKS, LANDMARKS_PER_CENTER * k), MOST_LANDMARKS)
+    landmarks = sample.draw(min(wanted, max(512, (1 << 27) // matrix.width)), rng)[0]
     count = min(max(4, len(landmarks) // (24 * k)), 16, len(landmarks))
     radii, neighbours = np.empty(matrix.count), np.empty((matrix.count, count), np.intp)
     # The landmarks are made dense a few at a time.
     step = max(1, (1 << 22) // matrix.width)
     for rows, chunk in matrix.chunks(len(landmarks) * 2):
         parts = (matrix.take(landmarks[first : first + step]) for first in range(0, len(landmarks), step))
-        distances = np.hstack([sample.metric.inner.distances(chunk, part) for part in parts])
-        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        found = [sample.metric.inner.distances(chunk, part) for part in parts]
+        distances, nearest = np.hstack(found) if len(found) > 1 else found[0], neighbours[rows]
+        matrix.team.run(least_columns, chunk.count, distances.size, distances, nearest)
         neighbours[rows], radii[rows] = landmarks[nearest], distances[np.arange(chunk.count), nearest[:, -1]]
     radii = np.minimum(radii, radii[np.isfinite(radii)].max(initial=1) * 1e6)  # float32 may have overflowed
     return radii, np.median(radii[neighbours], axis=1)
