@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import cluster, preprocessing
+from sklearn.neighbors import LocalOutlierFactor
 
 import kentroid
 from benchmarks.width.case import Case
@@ -93,19 +94,25 @@ def seeding(name):
     return Case(f"`{name}`", SIZES, groups, ours, peer, "scikit-learn's k-means++")
 
 
-def numpy_lloyd(X, distance, center):
-    """The loop that a user writes where scikit-learn has no such metric."""
+def numpy_lloyd(X, distance, center, trim=0):
+    """The loop that a user writes where scikit-learn has no such option."""
     centers, labels = X[np.random.default_rng(0).choice(len(X), 10, replace=False)], None
     for _ in range(300):
         distances = cdist(X, centers, distance)
         if np.array_equal(labels, labels := distances.argmin(axis=1)):
             break
-        centers = np.array([center(X[labels == j], axis=0) for j in np.unique(labels)])
+        kept = distances.min(axis=1) <= np.quantile(distances.min(axis=1), 1 - trim) if trim else labels >= 0
+        centers = np.array([center(X[kept & (labels == j)], axis=0) for j in np.unique(labels[kept])])
     return float(distances.min(axis=1).sum())
 
 
 def unit_rows_fit(X):
     cluster.KMeans(10, random_state=0).fit(preprocessing.normalize(X))
+
+
+def seeds_among_inliers(X):
+    sample = X[:: -(-len(X) // 4096)]
+    cluster.kmeans_plusplus(sample[LocalOutlierFactor().fit_predict(sample) > 0], 30, random_state=0)
 
 
 def anomaly_baseline(given):
@@ -144,7 +151,8 @@ CASES = [
         SIZES,
         groups,
         lambda X: fitted(kentroid, X, 10, trim=0.05),
-        partial(fitted, cluster, k=10),
+        partial(numpy_lloyd, distance="sqeuclidean", center=np.mean, trim=0.05),
+        "SciPy loop",
     ),
     Case(
         "fit, cosine",
@@ -179,6 +187,14 @@ CASES = [
     ),
     *map(
         seeding,
-        ("kmeans_plusplus", "kmeans_parallel", "hierarchical_centers", "density_seeds", "subsample_centers"),
+        ("kmeans_plusplus", "kmeans_parallel", "hierarchical_centers", "subsample_centers"),
+    ),
+    Case(
+        "`density_seeds`",
+        SIZES,
+        groups,
+        partial(kentroid.density_seeds, n_clusters=30, random_state=0),
+        seeds_among_inliers,
+        "k-means++ after local outlier factor",
     ),
 ]
