@@ -4,7 +4,6 @@ import argparse
 import os
 import resource
 import time
-from itertools import pairwise
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 from tempfile import TemporaryDirectory
@@ -57,30 +56,56 @@ def write_rows(path, gigabytes):
             writer.append(centers[(len(centers) * rng.random(batch) ** 2).astype(int)] + noise)
 
 
-def _read_all(path, cold):
+def _evict(path):
+    """Drop a file from the system's cache, as happens to one that is larger than memory."""
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _read_all(path):
     with open(path, "rb", buffering=0) as file:
-        if cold:
-            os.fsync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        buffer, began = bytearray(1 << 23), time.perf_counter()
+        buffer = bytearray(1 << 23)
         while file.readinto(buffer):
             pass
-    return time.perf_counter() - began
+
+
+def _pass_seconds(rows, start, steps, between=lambda: None):
+    """The mean of the steps after the first."""
+    from kentroid import KMeans
+
+    ends, starts = [], []
+
+    def note(_):
+        ends.append(time.perf_counter())
+        between()
+        starts.append(time.perf_counter())
+
+    KMeans(len(start), init=start, max_iter=steps, tol=0, callback=note).fit(rows)
+    return mean(end - began for began, end in zip(starts, ends[1:], strict=False))
 
 
 def _fit_file(path, memory):
-    """A whole fit's seconds, SSE and peak bytes, and the mean seconds of the first passes from one start."""
     import kentroid
+    from kentroid.sources.npy import NpyFile
 
-    first = np.array(np.load(path, "r")[:100_000])
+    first = NpyFile(path)[:100_000]
     kentroid.KMeans(FILE_CLUSTERS).fit(first)
-    start, times = first[:FILE_CLUSTERS].copy(), []
-    rows = kentroid.open(path, memory=memory) if memory else np.load(path)
-    steps = {"max_iter": PASSES, "tol": 0, "callback": lambda _: times.append(time.perf_counter())}
-    kentroid.KMeans(FILE_CLUSTERS, init=start, **steps).fit(rows)
+    rows, start = kentroid.open(path, memory=memory) if memory else np.load(path), first[:FILE_CLUSTERS]
     seconds, model = timed(kentroid.KMeans(FILE_CLUSTERS, random_state=0).fit, rows)
+    one_pass = _pass_seconds(rows, start, PASSES)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return seconds, model.inertia_, peak, mean(end - began for began, end in pairwise(times))
+    cost = sum(sse(batch, model.cluster_centers_) for _, batch in NpyFile(path).batches())
+    print(
+        f"{'Streamed' if memory else 'In memory'}: fit {seconds:.1f} s, SSE {cost:.6e}, "
+        f"peak {peak / 1e6:,.0f} MB, pass {one_pass:.2f} s",
+        flush=True,
+    )
+    if memory:
+        print(
+            f"Streamed from disk: pass {_pass_seconds(rows, start, 3, lambda: _evict(path)):.2f} s",
+            flush=True,
+        )
 
 
 def streaming(options):
@@ -88,14 +113,11 @@ def streaming(options):
         path = options.file or Path(folder, "rows.npy")
         if not path.exists():
             write_rows(path, options.gigabytes)
-        cold, cached = _read_all(path, cold=True), _read_all(path, cold=False)
+        _evict(path)
+        cold, cached = (timed(_read_all, path)[0] for _ in range(2))
         print(f"Reading {path.stat().st_size / 1e9:.1f} GB: {cold:.2f} s from disk, {cached:.2f} s cached")
-        for name, memory in ("streamed", options.memory), ("in memory", None):
-            seconds, cost, peak, one_pass = isolated(_fit_file, path, memory)
-            print(
-                f"{name}: fit {seconds:.1f} s, SSE {cost:.6e}, peak {peak / 1e6:,.0f} MB, pass {one_pass:.2f} s",
-                flush=True,
-            )
+        for memory in options.memory, None:
+            isolated(_fit_file, path, memory)
 
 
 def on_dask(options):
