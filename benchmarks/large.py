@@ -1,4 +1,4 @@
-"""Measure mini-batch, streamed and Dask fits, and print the figures of docs/large-data.md. Use an idle machine."""
+"""Measure mini-batch, streamed and Dask fits for docs/large-data.md. Use an idle machine."""
 
 import argparse
 import os

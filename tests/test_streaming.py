@@ -71,7 +71,7 @@ def test_same_start_gives_the_same_fit(streamed, dtype, metric, weights, tol):
 
 
 @pytest.mark.parametrize(
-    "rows", [X * 1e-200, X + 1e7, X.round(), X[:, :2].copy()], ids="tiny far ties narrow".split()
+    "rows", [X * 1e-200, X + 1e7, X.round(), X[:, :2].copy()], ids=["tiny", "far", "ties", "narrow"]
 )
 def test_awkward_rows(streamed, rows):
     start = np.unique(rows[:40], axis=0)[:9]

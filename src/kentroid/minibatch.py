@@ -191,7 +191,7 @@ def _on_all_rows(problem: BaseProblem, centers: Array, course: _Course) -> State
 def _glance(
     problem: BaseProblem, sampler: _Sampler, centers: Array, labelled: bool
 ) -> tuple[Moments, Outcome] | None:
-    """The moments and the outcome in prepared units, where they can be had for less than a partition costs."""
+    """The moments and the outcome in prepared units, where they cost less than a partition does."""
     if labelled and (problem.metric.unit or not isinstance(problem, Problem)):
         return None
     held = problem if labelled else sampler.draw(max(4096, 16 * len(centers)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kentroid.sources.memory import PROGRAM_BYTES, as_bytes
+from kentroid.sources.memory import COMMAND_BYTES, as_bytes
 from kentroid.sources.scale import Scale
 
 Command = Callable[..., Any]
@@ -23,9 +23,9 @@ def memory_option(command: Command) -> Command:
     )
     @wraps(command)
     def run(memory: int | None, resume: bool = False, scheduler: str | None = None, **others: Any) -> Any:
-        if memory is not None and memory <= PROGRAM_BYTES:
+        if memory is not None and memory < COMMAND_BYTES:
             click.echo(
-                f"Warning: kentroid itself takes up to {PROGRAM_BYTES // 10**6}MB, so it may pass --memory.",
+                f"Warning: kentroid itself takes up to {COMMAND_BYTES // 10**6}MB, so it may pass --memory.",
                 err=True,
             )
         return command(scale=Scale(as_bytes(memory), resume, scheduler), **others)

@@ -57,8 +57,8 @@ class BlockSource(Source):
     ) -> tuple[BlockProblem, Units]:
         if trim or not isinstance(metric.inner, Euclidean):
             raise InputError(
-                f"{'Trimming' if trim else 'This metric'} needs all rows in memory at once. Streamed and "
-                "Dask fits take the Euclidean or the cosine metric, without trimming."
+                f"{'Trimming' if trim else 'This metric'} needs all rows in memory at once. Allow enough "
+                "memory for that. Streamed and Dask fits take the Euclidean or the cosine metric, untrimmed."
             )
         blocks = self.blocks(team, k)
         require_enough_rows(self.shape[0], k)

@@ -11,6 +11,8 @@ from kentroid.errors import InputError
 DEFAULT_SHARE = 0.5
 #: About what Python and the libraries take before any data is read.
 PROGRAM_BYTES = 400_000_000
+#: What the command takes with a table's reader and the report, however little of the table it holds.
+COMMAND_BYTES = 600_000_000
 #: A fit in memory takes about this many times its rows' size, and this much more for each row.
 FIT_COPIES, FIT_BYTES_PER_ROW = 3, 150
 LEAST_BYTES = 1_000_000
@@ -32,7 +34,7 @@ def as_bytes(memory: int | str | None) -> int:
     if memory is None:
         return int(DEFAULT_SHARE * machine_memory())
     found = isinstance(memory, str | Integral) and re.fullmatch(
-        r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", str(memory).strip().lower()
+        r"(\d{1,20}(?:\.\d*)?|\.\d+) *(?:([kmgt])(i?))?b?", str(memory).strip().lower()
     )
     if not found:
         raise InputError(f"{memory!r} is not an amount of memory, such as 1GB or 500MB.")

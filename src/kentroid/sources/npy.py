@@ -47,7 +47,7 @@ class NpyFile:
     """An array on disk. It can be sliced by rows, and `numpy.asarray` reads all of it."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path, self._name = Path(path).absolute(), os.fspath(path)
+        self.path, self.name = Path(path).absolute(), os.fspath(path)
         with self.path.open("rb") as file:
             try:
                 first = npy.read_magic(file) == (1, 0)
@@ -75,14 +75,14 @@ class NpyFile:
         with self.path.open("rb", buffering=0) as file:
             yield file
             if self._stamp_of(file) != self._stamp:
-                raise InputError(f"{self._name} was changed while it was being read.")
+                raise InputError(f"{self.name} was changed while it was being read.")
 
     def _fill(self, file: Any, at: int, out: Array) -> None:
         file.seek(self._offset + at)
         rest = out.reshape(-1).view(np.uint8).data
         while rest:
             if not (count := file.readinto(rest)):
-                raise InputError(f"{self._name} was truncated while it was being read.")
+                raise InputError(f"{self.name} was truncated while it was being read.")
             rest = rest[count:]
 
     def read(self, first: int, end: int) -> Array:
@@ -102,7 +102,7 @@ class NpyFile:
         """Some rows, in the order given."""
         rows = np.asarray(rows, np.int64)
         if len(rows) and not -len(self) <= rows.min() <= rows.max() < len(self):
-            raise IndexError(f"{self._name} has only {len(self):,} rows.")
+            raise IndexError(f"{self.name} has only {len(self):,} rows.")
         rows, out = rows % max(1, len(self)), np.empty((len(rows), *self.shape[1:]), self.dtype)
         order, spans = np.argsort(rows), block_spans(len(self), self._row_bytes)
         for places in np.split(order, np.searchsorted(rows[order], [span.start for span in spans[1:]])):
@@ -145,7 +145,7 @@ class NpyFile:
         return self[:] != other
 
     def __repr__(self) -> str:
-        return f"<{self.dtype} array of shape {self.shape} in {self._name}>"
+        return f"<{self.dtype} array of shape {self.shape} in {self.name}>"
 
 
 class ScratchFile(NpyFile):

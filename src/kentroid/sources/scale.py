@@ -4,13 +4,13 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from shutil import rmtree
 from typing import TYPE_CHECKING
 
 from kentroid.errors import InputError
-from kentroid.sources.memory import FIT_BYTES_PER_ROW, FIT_COPIES, as_bytes, room_for_data
+from kentroid.sources.memory import COMMAND_BYTES, FIT_BYTES_PER_ROW, FIT_COPIES, as_bytes, room_for_data
 
 if TYPE_CHECKING:
     from kentroid.sources.files import StreamedFile
@@ -35,6 +35,14 @@ class Scale:
         """Whether to fit these rows in this process's memory."""
         needed = rows * (FIT_COPIES * columns * itemsize + FIT_BYTES_PER_ROW)
         return self.scheduler is None and needed <= room_for_data(self.memory)
+
+    @property
+    def table_bytes(self) -> int:
+        """How much of a table's cells stays in memory."""
+        return max(0, self.memory - COMMAND_BYTES) // 3
+
+    def beside_table(self) -> "Scale":
+        return replace(self, memory=self.memory - self.table_bytes)
 
     def batch_rows(self, bytes_per_row: float) -> int:
         return max(1, int(min(BATCH_SHARE * room_for_data(self.memory), MOST_BATCH_BYTES) / bytes_per_row))

@@ -7,7 +7,7 @@ from kentroid.tables.options import ReadOptions
 from kentroid.tables.reading import open_lines, open_table
 from kentroid.tables.table import Table, unused_name
 from kentroid.tables.workbook_output import check_fits_excel
-from kentroid.tables.writing import write_labels, write_table
+from kentroid.tables.writing import write_batches, write_labels, write_table
 
 __all__ = [
     "Column",
@@ -19,6 +19,7 @@ __all__ = [
     "open_lines",
     "open_table",
     "unused_name",
+    "write_batches",
     "write_labels",
     "write_table",
 ]

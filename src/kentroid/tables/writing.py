@@ -52,6 +52,12 @@ def write_table(path: Path, columns: Columns | Iterable[tuple[str, Any]]) -> Non
     _write(path, [name for name, _ in pairs], batches)
 
 
+def write_batches(path: Path, batches: Iterator[Columns]) -> None:
+    """Write a table that comes as one or more runs of rows."""
+    first = next(batches)
+    _write(path, list(first), (Batch(list(each.values())) for each in chain([first], batches)))
+
+
 def _check_lengths(columns: Iterable[tuple[str, Any]], n_rows: int) -> None:
     for name, values in columns:
         if len(values) != n_rows:

@@ -37,7 +37,7 @@ def describe_array(
     """Makes one pass over the rows, and hands each batch's labels to `keep_labels`."""
     k, ranking, anomalies = len(model.centers), Ranking(UNUSUAL_ROWS), 0
     sizes = np.zeros(k, np.int64)
-    for start, batch in array_batches(rows, request.data, request.scale):
+    for start, batch in array_batches(rows, request.data, request.scale, request.options.get("verbose")):
         placed = model.place_features(batch, team)
         keep_labels(placed.cluster)
         ranking.add(start, placed)

@@ -9,6 +9,7 @@ from numpy.lib.format import read_array
 from numpy.lib.npyio import NpzFile
 
 from kentroid.errors import InputError
+from kentroid.pass_progress import pass_progress
 from kentroid.preparation.learning import sample_size
 from kentroid.sources.npy import NpyFile
 from kentroid.sources.scale import Scale
@@ -31,12 +32,16 @@ def open_array(path: Path, name: str | None, scale: Scale) -> ArrayRows:
     return read_matrix(path, name, usual_name="X", advice="Choose with --array NAME.")
 
 
-def array_batches(rows: ArrayRows, path: Path, scale: Scale) -> Iterator[tuple[int, np.ndarray]]:
+def array_batches(
+    rows: ArrayRows, path: Path, scale: Scale, verbose: object = False
+) -> Iterator[tuple[int, np.ndarray]]:
     """Each batch of checked rows, after the index of its first."""
     size = scale.batch_rows(8 * rows.shape[1] + 64)
-    for start in range(0, len(rows), size):
-        batch = rows[start : start + size]
-        yield start, batch if isinstance(rows, np.ndarray) else _as_matrix(batch, str(path), start)
+    with pass_progress("labelling", verbose) as advance:
+        for start in range(0, len(rows), size):
+            advance(start, len(rows))
+            batch, numbers = rows[start : start + size], range(start, len(rows))
+            yield start, batch if isinstance(rows, np.ndarray) else _as_matrix(batch, str(path), numbers)
 
 
 def array_sample(rows: ArrayRows) -> np.ndarray:
@@ -51,7 +56,9 @@ def held_rows(rows: ArrayRows) -> np.ndarray:
 
 
 def take_rows(rows: ArrayRows, indices: np.ndarray) -> np.ndarray:
-    return rows[indices] if isinstance(rows, np.ndarray) else _as_floats(rows.take(indices))
+    return (
+        rows[indices] if isinstance(rows, np.ndarray) else _as_matrix(rows.take(indices), rows.name, indices)
+    )
 
 
 def read_matrix(path: Path, name: str | None = None, *, usual_name: str, advice: str) -> np.ndarray:
@@ -113,7 +120,8 @@ def _shape(archive: NpzFile, name: str) -> tuple[int, ...] | None:
         raise
 
 
-def _as_matrix(array: np.ndarray, place: str, first_row: int = 0) -> np.ndarray:
+def _as_matrix(array: np.ndarray, place: str, numbers: range | np.ndarray | None = None) -> np.ndarray:
+    """`numbers` are the rows' places in the file, if they are only some of its rows."""
     if array.dtype.kind not in "biuf":
         raise InputError(f"{place}: expected real numbers, found values of type {array.dtype}.")
     if array.ndim != 2 or array.size == 0:
@@ -122,8 +130,8 @@ def _as_matrix(array: np.ndarray, place: str, first_row: int = 0) -> np.ndarray:
     finite = np.isfinite(matrix)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), matrix.shape[1])
-        value = matrix[row, column]
-        raise InputError(f"{place}, index [{first_row + row}, {column}]: {value} is not a finite number.")
+        value, row = matrix[row, column], row if numbers is None else numbers[row]
+        raise InputError(f"{place}, index [{row}, {column}]: {value} is not a finite number.")
     return matrix
 
 

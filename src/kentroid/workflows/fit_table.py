@@ -39,7 +39,7 @@ def fit_table(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
     ):
         if xlsx:
             check_fits_excel(table, 4)
-        fitted = fit_segments(table, wishes, request.scale, work)
+        fitted = fit_segments(table, wishes, request.scale.beside_table(), work)
         segments, census = fitted.segments, Census(fitted.segments, table, fitted.outliers)
         for note in fitted.warnings:
             warnings.warn(note.say(request.lang), stacklevel=2)

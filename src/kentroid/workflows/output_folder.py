@@ -1,12 +1,18 @@
 """Put a set of result files in a folder: all of them or none, and never over an input."""
 
 import os
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from shutil import rmtree
 from tempfile import TemporaryDirectory
+from zlib import crc32
 
 from kentroid.errors import InputError
+
+#: Starts the name of a folder of drafts; the id of its process follows. Machines may share a folder.
+DRAFTS = f".kentroid-{crc32(platform.node().encode()):08x}-"
 
 
 @contextmanager
@@ -21,8 +27,10 @@ def staged_results(folder: Path, names: Sequence[str], inputs: Sequence[Path], f
                 cleanup.callback(_remove_if_empty, missing)
             folder.mkdir(parents=True, exist_ok=True)
             _check_targets(folder, names, inputs, force)
+            _remove_drafts_of_killed_runs(folder)
             # Inside the folder, because a rename is atomic only within one file system.
-            stage = Path(cleanup.enter_context(TemporaryDirectory(prefix=".kentroid-", dir=folder)))
+            drafts = TemporaryDirectory(prefix=f"{DRAFTS}{os.getpid()}-", dir=folder)
+            stage = Path(cleanup.enter_context(drafts))
         except OSError as error:
             raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
         yield stage
@@ -38,6 +46,16 @@ def staged_file(path: Path, inputs: Sequence[Path], force: bool) -> Iterator[Pat
         raise InputError(f"{path} is a folder. Give --out the name of a file.")
     with staged_results(path.parent, [path.name], inputs, force) as stage:
         yield stage / path.name
+
+
+def _remove_drafts_of_killed_runs(folder: Path) -> None:
+    for path in folder.glob(f"{DRAFTS}*-*"):
+        from psutil import pid_exists
+
+        owner = path.name.removeprefix(DRAFTS).split("-")[0]
+        # A run that was killed while it replaced earlier results has the only copy of those.
+        if owner.isdecimal() and not pid_exists(int(owner)) and not any(path.glob("*.old")):
+            rmtree(path, ignore_errors=True)
 
 
 def _check_targets(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> None:

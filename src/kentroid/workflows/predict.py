@@ -12,7 +12,7 @@ from kentroid.preparation.options import PrepareOptions
 from kentroid.segments.model import Placed
 from kentroid.sources.npy import NpyWriter
 from kentroid.sources.scale import Scale
-from kentroid.tables import Fact, ReadOptions, check_fits_excel, write_table
+from kentroid.tables import Fact, ReadOptions, check_fits_excel, write_batches
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.output_folder import staged_file
@@ -71,7 +71,9 @@ def predict_file(request: PredictRequest) -> PredictSummary:
 def _label_table(
     request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
 ) -> None:
-    with model.open_table(request.data, request.reading, request.scale, request.verbose) as table:
+    with model.open_table(
+        request.data, request.reading, request.scale, request.verbose, draft.parent
+    ) as table:
         if draft.suffix.lower() == ".xlsx":
             check_fits_excel(table, 4)
         label_table(draft, table, map(summary.count, model.place_all(table, team)), request.verbose)
@@ -85,12 +87,11 @@ def _label_array(
 ) -> None:
     rows = open_array(request.data, request.array_name, request.scale)
     model.check_array(request.data, rows.shape)
-    placed = (
-        model.place_features(batch, team) for _, batch in array_batches(rows, request.data, request.scale)
-    )
+    batches = array_batches(rows, request.data, request.scale, request.verbose)
+    placed = (summary.count(model.place_features(batch, team)) for _, batch in batches)
     if draft.suffix.lower() == ".csv":
-        write_table(draft, vars(summary.count(Placed.joined(list(placed)))))
+        write_batches(draft, map(vars, placed))
         return
     with NpyWriter(draft, None, np.int32) as labels:
         for each in placed:
-            labels.append(summary.count(each).cluster)
+            labels.append(each.cluster)

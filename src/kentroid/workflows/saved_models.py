@@ -78,9 +78,9 @@ class SavedModel(ABC):
         """The features of the usable rows, and which rows those are."""
 
     def open_table(
-        self, path: Path, reading: ReadOptions, scale: Scale, verbose: bool = False
+        self, path: Path, reading: ReadOptions, scale: Scale, verbose: bool = False, work: Path | None = None
     ) -> AbstractContextManager[Table]:
-        return open_within(path, reading, scale, self.hints, verbose=verbose)
+        return open_within(path, reading, scale, self.hints, work, verbose)
 
     def batches(self, table: Table) -> Iterator[slice]:
         return table.batches()
@@ -181,7 +181,7 @@ class SavedText(SavedModel):
         self._model = model
 
     def open_table(
-        self, path: Path, reading: ReadOptions, scale: Scale, verbose: bool = False
+        self, path: Path, reading: ReadOptions, scale: Scale, verbose: bool = False, work: Path | None = None
     ) -> AbstractContextManager[Table]:
         from kentroid.workflows.text_source import open_texts
 
