@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from customers import customers
+from fuzz_models import write_edited
 from reference import blobs
 
 from kentroid import KMeans, Metric, MiniBatchKMeans, Segmenter, load
@@ -157,6 +158,34 @@ def test_damage_anywhere_is_refused_or_harmless(path):
             except ValueError as error:
                 refused += "model.npz" in str(error) or -1000
     assert refused > 150
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("source", sorted(MODELS.glob("*-v1.npz")), ids=lambda path: path.stem)
+def test_any_edit_is_refused_on_loading_or_leaves_a_working_model(path, source):
+    rng, refused, frame = np.random.default_rng(0), 0, customers(0, 20)[0]
+    for _ in range(150):
+        edit = write_edited(source, path, rng)
+        try:
+            model = load(path)
+        except ValueError as error:
+            refused += 1
+            assert "model.npz" in str(error), edit
+            continue
+        model.save(path)
+        if isinstance(model, KMeans | MiniBatchKMeans):
+            assert np.isfinite(model.transform(X[:, :2])).all() and model.predict(X[:, :2]).min() >= 0, edit
+        elif isinstance(model, Segmenter) and "name" not in edit:
+            assert np.isfinite(model.anomaly_score(frame)).all() and model.reasons_ is not None, edit
+    assert 50 < refused < 150
+
+
+@pytest.mark.parametrize("estimator", [KMeans, MiniBatchKMeans])
+@pytest.mark.parametrize("rows", [X[:4].repeat(2000, axis=0), X * 1e200, X + 1e9, X[:4], X[:, :1]])
+def test_awkward_models_pass_the_checks(path, estimator, rows):
+    model = estimator(4, random_state=0).fit(rows)
+    model.save(path)
+    np.testing.assert_array_equal(load(path).predict(rows), model.predict(rows))
 
 
 def test_sizes_are_checked_before_anything_is_unpacked(path, monkeypatch):

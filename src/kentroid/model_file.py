@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 from zipfile import ZipFile, ZipInfo
 
+import msgspec
 import numpy as np
 from numpy.lib import format as npy
 
@@ -19,7 +20,7 @@ from kentroid.errors import InputError
 
 FORMAT, VERSION = "kentroid-model", 1
 #: Files are written uncompressed. One that was compressed later may unpack to this much more than its size.
-MOST_GROWTH_BYTES = 1 << 30
+MOST_GROWTH_BYTES = 64 << 20
 
 PathLike = str | os.PathLike[str]
 
@@ -34,8 +35,10 @@ class Stored:
     parts: dict[str, "Stored"] = field(default_factory=dict)
 
     def array(self, name: str, *shape: int | None) -> np.ndarray:
-        """An array that must be finite and have this shape, where None stands for any length."""
+        """An array that must be of finite floats and have this shape, where None stands for any length."""
         array = self.arrays[name]
+        if array.dtype not in (np.float32, np.float64):
+            raise ValueError(f"its array {name!r} has the type {array.dtype}")
         if array.ndim != len(shape) or any(
             n not in (None, m) for n, m in zip(shape, array.shape, strict=True)
         ):
@@ -43,6 +46,10 @@ class Stored:
         if not np.isfinite(array).all():
             raise ValueError(f"its array {name!r} holds NaN or infinity")
         return array
+
+    def value(self, name: str, kind: Any) -> Any:
+        """A field that must have this type, such as `list[str]` or a dataclass."""
+        return msgspec.convert(self.fields[name], kind)
 
 
 def write_model(path: PathLike, stored: Stored) -> None:
@@ -78,6 +85,7 @@ def read_model(path: PathLike) -> Stored:
                 f"{path} is in format version {header['version']}, from a newer kentroid. "
                 f"This one reads versions up to {VERSION}: upgrade kentroid to open it."
             )
+        json.dumps(header, allow_nan=False)  # refuses NaN and infinity, however they are spelled
         names = [name.removesuffix(".npy") for name in archive.namelist() if name != "header.npy"]
         return _unflatten(header, {name: _read_array(archive, name) for name in names})
 
@@ -106,7 +114,7 @@ def _flatten(stored: Stored, prefix: str, arrays: dict[str, np.ndarray]) -> dict
 def _unflatten(header: dict[str, Any], arrays: dict[str, np.ndarray], prefix: str = "") -> Stored:
     own = {name: arrays[prefix + name] for name in header["arrays"]}
     parts = {name: _unflatten(part, arrays, f"{prefix}{name}/") for name, part in header["parts"].items()}
-    return Stored(header["kind"], header["fields"], own, parts)
+    return Stored(msgspec.convert(header["kind"], str), msgspec.convert(header["fields"], dict), own, parts)
 
 
 def _write_arrays(file: BinaryIO, arrays: dict[str, np.ndarray]) -> None:

@@ -98,11 +98,13 @@ class Segmenter:
     ) -> None:
         if not (n_clusters == "auto" or isinstance(n_clusters, Integral) and n_clusters >= 1):
             raise InputError(f"n_clusters must be 'auto' or a whole number from 1 up, not {n_clusters!r}.")
-        weights = dict(weight) if isinstance(weight, Mapping) else {None: weight}
+        weights: dict[Any, Any] = dict(weight) if isinstance(weight, Mapping) else {None: weight}
         scales = dict(scale) if isinstance(scale, Mapping) else {None: scale}
         row_weight, usual_scale = weights.pop(None, None), scales.pop(None, "auto")
         options = PrepareOptions(
-            *map(_names, (columns, ignore, categorical)),
+            columns=_names(columns),
+            ignore=_names(ignore),
+            categorical=_names(categorical),
             row_weight=None if row_weight is None else str(row_weight),
             column_weights={str(name): value for name, value in weights.items()},
             scale=usual_scale,

@@ -59,10 +59,29 @@ def stored_centers(stored: Stored) -> np.ndarray:
     centers = stored.array("centers", None, None)
     if not centers.size:
         raise ValueError("it has no centres")
-    return centers if centers.dtype == np.float32 else centers.astype(np.float64)
+    return centers
+
+
+def check_stored(stored: Stored) -> None:
+    """Whatever is wrong with a k-means model must show when it is opened, not with someone's data."""
+    k, width = stored_centers(stored).shape
+    stored.value("parameters", dict[str, str | bool | int | float | None])
+    for name, kind in (("inertia", float), ("n_iter", int)):
+        if name in stored.fields:
+            stored.value(name, kind)
+    if "feature_names" in stored.fields and len(stored.value("feature_names", list[str])) != width:
+        raise ValueError("it has more or fewer names than columns")
+    if "mean_costs" in stored.arrays:
+        sizes, costs = stored.arrays["sizes"], stored.arrays["mean_costs"]
+        if sizes.shape != (k,) or not (sizes.min() >= 0 and 0 < float(sizes.max()) < 2**53):
+            raise ValueError("its clusters' sizes are not counts of rows")
+        # A cost may have overflowed, so these need not be finite.
+        if costs.shape != (k,) or costs.dtype.kind != "f" or not (costs >= 0).all():
+            raise ValueError("its clusters' costs are not numbers from 0 up")
 
 
 def restore_estimator(cls: type, stored: Stored) -> Any:
+    check_stored(stored)
     model, centers = cls(), stored_centers(stored)
     # A later release may add parameters without a new format version. They only matter to a new fit.
     known = model.get_params()
@@ -72,11 +91,10 @@ def restore_estimator(cls: type, stored: Stored) -> Any:
     model.cluster_centers_, model.n_features_in_ = centers, centers.shape[1]
     for attribute, name in ARRAYS.items():
         if name in stored.arrays:
-            # A cost may have overflowed, so these need not be finite.
             setattr(model, attribute, stored.arrays[name].reshape(len(centers)))
     for attribute, name in NUMBERS.items():
         if name in stored.fields:
             setattr(model, attribute, stored.fields[name])
     if "feature_names" in stored.fields:
-        model.feature_names_in_ = np.array(stored.fields["feature_names"], object).reshape(centers.shape[1])
+        model.feature_names_in_ = np.array(stored.fields["feature_names"], object)
     return model

@@ -41,7 +41,7 @@ def is_worth_a_bar(data: Path) -> bool:
 def show_fit_json(summary: "FitSummary") -> None:
     facts = summary.facts
     show_facts(summary.reading, summary.lang)
-    record = {
+    record: dict[str, object] = {
         "k": len(facts.segments),
         "rows": facts.rows,
         "features": summary.features,

@@ -27,7 +27,7 @@ class PrepareOptions:
     scale: str = "auto"
     column_scales: Mapping[str, str] = field(default_factory=dict)
     #: A number of principal components, or the share of the variance to keep.
-    pca: float | None = None
+    pca: int | float | None = None
     keep_codes: bool = False
 
     def __post_init__(self) -> None:

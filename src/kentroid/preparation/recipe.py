@@ -1,9 +1,11 @@
 """A learned preparation, which turns any rows of a table with the same columns into features."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
+import msgspec
 import numpy as np
 
 from kentroid.errors import InputError
@@ -126,19 +128,19 @@ class Recipe:
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
-        used = [_restore(**fields) for fields in stored.fields["used"]]
+        used = [_restored_feature(fields) for fields in stored.fields["used"]]
         width = sum(column.width for column in used)
         means = stored.array("prototypes", None, width)
         prototypes, projection = Prototypes(means, stored.array("handicaps", len(means))), None
         if "axes" in stored.arrays:
             projection = Projection(stored.array("mean", width), stored.array("axes", width, None))
         decisions = {
-            name: Decision(decision["role"], [Note(**each) for each in decision["notes"]])
+            name: Decision(msgspec.convert(decision["role"], Role), _restored_notes(decision["notes"]))
             for name, decision in stored.fields["decisions"].items()
         }
-        notes = [Note(**each) for each in stored.fields["notes"]]
-        options = PrepareOptions(**stored.fields["options"])
-        return cls(options, used, prototypes, projection, decisions, notes, stored.fields["hints"])
+        notes, options = _restored_notes(stored.fields["notes"]), stored.value("options", PrepareOptions)
+        hints = stored.value("hints", dict[str, dict[str, Literal[".", ",", "dmy", "mdy", "ymd"]]])
+        return cls(options, used, prototypes, projection, decisions, notes, hints)
 
 
 def encode(
@@ -155,5 +157,20 @@ def encode(
     return np.ascontiguousarray(by_feature.T)
 
 
-def _restore(kind: Any, **fields: Any) -> Feature:
-    return CategoryFeature(**fields) if kind == "category" else NumberFeature(kind=kind, **fields)
+def _restored_feature(fields: dict[str, Any]) -> Feature:
+    kind: Any = CategoryFeature if fields["kind"] == "category" else NumberFeature
+    feature: Feature = msgspec.convert(fields, kind)
+    count = feature.width if isinstance(feature, CategoryFeature) else len(feature.marks)
+    if not 0 < len(feature.shares) == count or not all(0 <= share <= 1 for share in feature.shares):
+        raise ValueError(f"the shares of {feature.name!r} do not match its values")
+    return feature
+
+
+def _restored_notes(stored: Any) -> list[Note]:
+    """Notes only explain, so one that this release has no words for is no reason to refuse the model."""
+    notes = []
+    for each in msgspec.convert(stored, list[Note]):
+        with suppress(KeyError, TypeError, ValueError):
+            each.say()
+            notes.append(each)
+    return notes

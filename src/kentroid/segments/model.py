@@ -13,10 +13,11 @@ from kentroid.data.matrix import Matrix
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
 from kentroid.model_file import Stored
+from kentroid.preparation.categories import CategoryFeature
 from kentroid.preparation.notes import Note, note
 from kentroid.preparation.recipe import Prepared, Recipe, Rows
 from kentroid.segments.norms import Norms
-from kentroid.stored_estimator import stored_centers
+from kentroid.stored_estimator import check_stored, stored_centers
 from kentroid.tables import Table
 
 if TYPE_CHECKING:
@@ -109,18 +110,21 @@ class Segments:
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         recipe, kmeans = Recipe.from_stored(stored.parts["recipe"]), stored.parts["kmeans"]
+        check_stored(kmeans)
         centers = kmeans.array("centers", None, len(recipe.names))
         geometry_of(kmeans.fields["parameters"]["metric"])
         ends = np.cumsum([column.width if column.kind == "category" else 2 for column in recipe.used])
         tables = np.hsplit(stored.array("norms", len(centers), ends[-1]), ends[:-1])
-        norms = Norms(recipe.used, tables, float(stored.fields["threshold"]))
+        norms = Norms(recipe.used, tables, stored.value("threshold", float))
         # A header that was edited must fail now, not with someone's data.
-        _, values, features = recipe.prepare(
-            [np.zeros(1, int if c.kind == "category" else float) for c in recipe.used]
-        )
-        if not np.isfinite([*features[0], *norms.scores(values, np.zeros(1, int))]).all():
+        k = len(centers)
+        usual = [np.full(k, 0 if isinstance(c, CategoryFeature) else c.marks[0]) for c in recipe.used]
+        with np.errstate(all="ignore"):
+            _, values, features = recipe.prepare(usual)
+            scores = norms.scores(values, np.arange(k))
+        if not (np.isfinite(features).all() and np.isfinite(scores).all()):
             raise ValueError("its scales are not numbers")
-        return cls(recipe, kmeans, norms, float(stored.fields["anomaly_share"]))
+        return cls(recipe, kmeans, norms, stored.value("anomaly_share", float))
 
 
 def prepared_batches(recipe: Recipe, table: Table, team: Team) -> Iterator[tuple[slice, Prepared]]:

@@ -51,7 +51,7 @@ class WordVectors:
     def from_stored(cls, stored: Stored) -> Self:
         terms = [str(term) for term in stored.fields["terms"]]
         vectors = stored.array("vectors", len(terms), None).astype(np.float32, copy=False)
-        return cls(terms, vectors, frozenset(stored.fields["stop_words"]))
+        return cls(terms, vectors, frozenset(stored.value("stop_words", list[str])))
 
 
 def learn_word_vectors(

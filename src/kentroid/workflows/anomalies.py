@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -106,7 +106,7 @@ def _in_table(
     traits = model.departures(table, np.array(found.listed["row"], np.int64) - 1, team)
     t = wording_of("table", request.lang)
     found.listed["reason"] = ["; ".join(_reason(trait, table, t) for trait in own) for own in traits]
-    return Anomalies(**vars(found) | {"facts": table.facts})
+    return replace(found, facts=table.facts)
 
 
 def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, team: Team) -> Anomalies:

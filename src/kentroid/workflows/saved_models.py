@@ -23,7 +23,7 @@ from kentroid.report.facts import Trait
 from kentroid.segments.model import Placed, Segments, nearest
 from kentroid.segments.traits import unusual_rows
 from kentroid.sources.scale import Scale
-from kentroid.stored_estimator import stored_centers
+from kentroid.stored_estimator import check_stored, stored_centers
 from kentroid.tables import ReadOptions, Table
 from kentroid.workflows.arrays import read_matrix
 from kentroid.workflows.table_passes import open_within
@@ -51,6 +51,7 @@ class SavedModel(ABC):
     threshold = ANOMALY_THRESHOLD
 
     def __init__(self, kmeans: Stored, path: Path) -> None:
+        check_stored(kmeans)
         self._kmeans, self.path = kmeans, path
         self.centers, self.metric = (
             stored_centers(kmeans),
@@ -59,9 +60,7 @@ class SavedModel(ABC):
         geometry_of(self.metric)
         self._yardstick = None
         if "mean_costs" in kmeans.arrays:
-            costs, sizes = (
-                kmeans.arrays[name].reshape(len(self.centers)) for name in ("mean_costs", "sizes")
-            )
+            costs, sizes = kmeans.arrays["mean_costs"], kmeans.arrays["sizes"]
             self._yardstick = Yardstick.from_costs(self.centers, costs, sizes, self.metric)
 
     @cached_property
