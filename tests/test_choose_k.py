@@ -169,6 +169,14 @@ def test_cosine_tells_clusters_from_noise(columns):
     assert choose(noise, k_max=10, metric="cosine").k == 3
 
 
+def test_empty_sparse_columns_change_nothing():
+    X, wide = blobs(3), sparse.lil_array((300, 100_000))
+    wide[:, [7, 90_000]] = X
+    choice, narrow = choose(wide.tocsr(), k_max=6), choose(X, k_max=6)
+    assert choice.centers.shape == (3, 100_000) and np.count_nonzero(choice.centers) == 6
+    np.testing.assert_allclose(np.sort(choice.centers[:, [7, 90_000]], 0), np.sort(narrow.centers, 0))
+
+
 def test_trimming_disregards_far_outliers():
     X = np.vstack([blobs(3, 200), np.random.default_rng(0).normal(0, 1e4, (12, 2))])
     assert choose(X, k_max=8, trim=0.03).k == 3

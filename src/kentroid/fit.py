@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from kentroid.data.ledger import Tally
-from kentroid.data.matrix import LARGEST, Matrix
+from kentroid.data.matrix import Matrix
 from kentroid.data.moments import Moments
 from kentroid.data.units import Units
 from kentroid.kernels.jit import Array
@@ -143,22 +143,9 @@ def solve(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Generat
     )
 
 
-def _columns_in_use(matrix: Matrix, plan: Plan) -> Array | None:
-    """A mask, if sparse rows leave many columns empty. Centres are dense, so each column costs."""
-    # Values that will be refused must keep their place, for the message.
-    if not (matrix.is_sparse and plan.metric.ignores_empty_columns and matrix.peak() <= LARGEST):
-        return None
-    used = np.zeros(matrix.width, bool)
-    used[matrix.rows.columns] = True
-    for start in plan.given:
-        used |= start.any(axis=0)
-    return used if 0 < np.count_nonzero(used) < 0.8 * matrix.width else None
-
-
 def fit(matrix: Matrix, weights: Array | None, plan: Plan, rng: np.random.Generator) -> Clustering:
     """A whole fit of rows in memory."""
-    columns = _columns_in_use(matrix, plan)
-    held = matrix if columns is None else Matrix(matrix.array[:, np.flatnonzero(columns)], matrix.team)
+    held, columns = plan.metric.narrowed(matrix, plan.given)
     problem, units = pose(held, weights, plan.k, plan.metric, plan.trim, plan.reach(matrix.team))
     problem.original = matrix, weights
     return solve(problem, units._replace(columns=columns), plan, rng)

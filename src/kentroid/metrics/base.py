@@ -1,11 +1,12 @@
 """What every metric provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
 from kentroid.data.dataset import Dataset
-from kentroid.data.matrix import Matrix
+from kentroid.data.matrix import LARGEST, Matrix
 from kentroid.data.partition import Search, Tallier
 from kentroid.data.units import Units
 from kentroid.kernels.jit import Array
@@ -47,6 +48,19 @@ class Geometry(ABC):
     @abstractmethod
     def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
         """Check the rows and lay them out for a fit. `reach` is the largest value in any given start."""
+
+    def narrowed(self, matrix: Matrix, starts: Sequence[Array] = ()) -> tuple[Matrix, Array | None]:
+        """Sparse rows without their empty columns, which cost in a dense centre; and a mask of the rest."""
+        # Values that will be refused must keep their place, for the message.
+        if not (matrix.is_sparse and self.ignores_empty_columns and matrix.peak() <= LARGEST):
+            return matrix, None
+        used = np.zeros(matrix.width, bool)
+        used[matrix.rows.columns] = True
+        for start in starts:
+            used |= start.any(axis=0)
+        if not 0 < np.count_nonzero(used) < 0.8 * matrix.width:
+            return matrix, None
+        return Matrix(matrix.array[:, np.flatnonzero(used)], matrix.team), used
 
     # Within a fit, on prepared rows.
 

@@ -39,6 +39,8 @@ class _Sweep(NamedTuple):
     solutions: dict[int, Solution]
     ks: range
     landscape: Landscape
+    #: As in `Units`.
+    columns: Array | None
 
 
 class _Pick(NamedTuple):
@@ -51,17 +53,18 @@ class _Pick(NamedTuple):
 
 def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:
     sample = whole.sample(min(MOST_ROWS, ROWS_PER_CLUSTER * max(k_max, USUAL_K)), rng)[0].data
-    problem, count = whole.on(sample.given, sample.given_weights, k_max), sample.given.count
+    rows, columns = whole.metric.narrowed(sample.given)
+    problem, count = whole.on(rows, sample.given_weights, k_max), rows.count
     solutions = sweep(problem, max(1, min(k_min - 1, count)), min(k_max + 1, count), rng)
     if max(solutions) < k_min or not solutions[k_min].weights.all():
         raise ValueError(f"X has fewer than k_min={k_min} distinct rows of positive weight.")
     ks = range(k_min, min(k_max, max(solutions)) + 1)
-    return _Sweep(problem, sample.weights, solutions, ks, Landscape(sample.given, sample.weights, rng))
+    return _Sweep(problem, sample.weights, solutions, ks, Landscape(rows, sample.weights, rng), columns)
 
 
 def _pick(swept: _Sweep) -> _Pick:
     """By the "auto" rule."""
-    _, weights, solutions, ks, landscape = swept
+    _, weights, solutions, ks, landscape, _ = swept
     last = max(solutions)
     if solutions[last].cost == 0 and last in ks and last <= min(FEW_KINDS, max(1, len(weights) / 2)):
         verdict = Verdict(last, (math.inf,) * (last - 1), found=last > 1)
@@ -98,8 +101,8 @@ def _score(
     gap, gap_error = gap_statistic(swept.landscape.components, weights, solutions, boxes, rows, team, rng)
     # BIC's costs are for a row of unit weight, in the user's units.
     power = problem.metric.inner.power
-    bic = [scoring.bic(each, each.cost / each.weights.sum(), count, power) for each in solutions]
-    rescaling = 2 * count * problem.data.given.width * units.values * math.log(2)
+    bic = [scoring.bic(each, count, whole.width, power) for each in solutions]
+    rescaling = 2 * count * whole.width * units.values * math.log(2)
     return {
         "sse": np.array([units.cost(cost) for cost in costs * (whole.data.weights.sum() / weights.sum())]),
         "elbow": scoring.elbow(all_costs)[ks - min(swept.solutions)],
@@ -171,6 +174,7 @@ def choose_k(
             pick = _Pick(judge(swept.landscape, swept.solutions, picks[method]), "score", rankings[method])
     (verdict, basis, others, hint), k = pick, pick.verdict.k
     solution, at_end = swept.solutions[k], k == ks[-1] < max(swept.solutions) or k == k_min > 2
+    heaviest_first = np.argsort(-solution.weights, kind="stable")
     return KChoice(
         k=k,
         runners_up=tuple(other for other in dict.fromkeys(others) if other != k and other in swept.ks)[:3],
@@ -181,7 +185,7 @@ def choose_k(
         strays=verdict.strays,
         hint=hint,
         at_edge=bool(len(ks) > 1 and at_end and basis not in ("no_structure", "distinct_rows")),
-        centers=units.outward(solution.centers[np.argsort(-solution.weights, kind="stable")]),
+        centers=units._replace(columns=swept.columns).restore(solution.centers[heaviest_first]),
         rows=whole.data.given.count,
         rows_used=len(swept.weights),
         ks=ks,

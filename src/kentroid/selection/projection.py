@@ -1,6 +1,7 @@
 """A dense picture of the rows in a few dimensions."""
 
 import numpy as np
+from scipy import sparse
 
 from kentroid.data.matrix import Matrix
 from kentroid.kernels.jit import Array
@@ -27,8 +28,13 @@ def principal_components(matrix: Matrix, weights: Array, rng: np.random.Generato
     return rows @ axes[:, ::-1][:, :MOST_AXES]
 
 
+def membership(labels: Array, weights: Array, k: int) -> sparse.csc_array:
+    """[cluster, row]: each row's weight in its own cluster. One labelled -1 is in none."""
+    entries = weights * (labels >= 0), np.maximum(labels, 0), np.arange(len(labels) + 1)
+    return sparse.csc_array(entries, (k, len(labels)))
+
+
 def cluster_means(points: Array, weights: Array, labels: Array, k: int) -> tuple[Array, Array]:
     """Each cluster's mean and weight, without the rows labelled -1."""
     totals = np.bincount(labels + 1, weights, k + 1)[1:]
-    sums = np.array([np.bincount(labels + 1, column * weights, k + 1)[1:] for column in points.T])
-    return (sums / np.where(totals > 0, totals, 1)).T.copy(), totals
+    return membership(labels, weights, k) @ points / np.where(totals > 0, totals, 1)[:, None], totals

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 from kentroid.data.ledger import by_cluster
 from kentroid.data.matrix import Matrix
@@ -13,6 +12,7 @@ from kentroid.metrics.cosine import Cosine
 from kentroid.problem import Problem
 from kentroid.seeding.plusplus import plusplus_rows
 from kentroid.selection.cluster_distances import CHUNK_VALUES
+from kentroid.selection.projection import membership
 from kentroid.selection.silhouette import from_sums
 from kentroid.selection.sweep import Solution
 
@@ -60,9 +60,7 @@ def silhouettes(
         counted = weights * (labels >= 0)
         totals = by_cluster(labels, counted, k)
         if np.count_nonzero(totals) > 1:
-            sums = (
-                sparse.csc_array((counted, labels % k, np.arange(len(rows) + 1)), (k, len(rows))) @ distances
-            )
+            sums = membership(labels, weights, k) @ distances
             own, sums[labels, every], sums[totals == 0] = sums[labels, every] / weights, np.inf, np.inf
             values = from_sums(own, (sums / totals[:, None]).min(axis=0), totals[labels] / weights)
             means[at] = np.average(values, weights=counted)
@@ -87,21 +85,13 @@ def davies_bouldin(problem: Problem, weights: Array, solution: Solution) -> floa
     return float(((spreads + spreads[:, None]) / gaps).max(axis=1).mean())
 
 
-def bic(solution: Solution, cost: float, rows: int, power: int) -> float:
-    """For round Gaussian clusters of one variance, or under a metric that is not squared, Laplace ones.
-
-    `cost` is the mean for a row.
-    """
-    (k, width), shares = (
-        solution.centers.shape,
-        solution.weights[solution.weights > 0] / solution.weights.sum(),
-    )
-    spread = (
-        np.log(2 * math.pi * math.e * cost / width) / 2 if power == 2 else np.log(2 * math.e * cost / width)
-    )
-    return float(
-        2 * rows * (width * spread - (shares * np.log(shares)).sum()) + k * (width + 1) * math.log(rows)
-    )
+def bic(solution: Solution, rows: int, width: int, power: int) -> float:
+    """For round Gaussian clusters of one variance, or under a metric that is not squared, Laplace ones."""
+    weight = solution.weights.sum()
+    shares, cost = solution.weights[solution.weights > 0] / weight, solution.cost / weight / width
+    spread = np.log(2 * math.pi * math.e * cost) / 2 if power == 2 else np.log(2 * math.e * cost)
+    misfit = width * spread - (shares * np.log(shares)).sum()
+    return float(2 * rows * misfit + len(solution.centers) * (width + 1) * math.log(rows))
 
 
 def ranking(method: str, ks: Array, scores: dict[str, Array]) -> list[int]:

@@ -53,7 +53,8 @@ def observations(rows: Array, weights: Array) -> tuple[Array, float]:
 
     Copies of a row are one observation, except on a grid.
     """
-    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    # Adding zero turns -0.0 into 0.0.
+    keys = np.add(rows, 0, order="C").view(f"V{rows.shape[1] * rows.itemsize}").ravel()
     _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
     if len(firsts) == len(rows) or rows.shape[1] == 1:
         return weights, np.inf

@@ -16,6 +16,8 @@ from kentroid.validation import Seed, require_count
 #: Rows in a resample: at least the first, and the second for each cluster.
 FEWEST_ROWS, ROWS_PER_CLUSTER = 10_000, 200
 MOST_CLUSTERS = 5000
+#: This much refinement mends a resample's missed clusters, which would pass for instability.
+EFFORT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,16 +73,13 @@ def stability(
         if (k := len(present)) > MOST_CLUSTERS:
             raise ValueError(f"labels has {k:,} clusters; the limit is {MOST_CLUSTERS:,}.")
         rows, stands_for = stratified(numbers, max(FEWEST_ROWS, ROWS_PER_CLUSTER * k), 50, rng)
-        sample, numbers, weights = (
-            matrix.subset(live[rows]),
-            numbers[rows],
-            weights[live[rows]] * stands_for,
-        )
+        sample, _ = problem.metric.narrowed(matrix.subset(live[rows]))
+        numbers, weights = numbers[rows], weights[live[rows]] * stands_for
         jaccards = np.full((runs, len(names)), np.nan)
         for run in range(runs):
             # A row that is not drawn weighs nothing, but still gets a label.
             draws = np.bincount(rng.integers(len(rows), size=len(rows)), minlength=len(rows))
-            partition = solve(problem.on(sample, weights * draws, k), k, rng).partition
+            partition = solve(problem.on(sample, weights * draws, k), k, rng, EFFORT).partition
             jaccards[run, present] = best_jaccards(
                 numbers, partition.data.in_given_order(partition.labels), weights, k
             )

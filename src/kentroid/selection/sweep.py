@@ -31,10 +31,10 @@ def _refined(problem: Problem, state: State, effort: float, rng: np.random.Gener
     return state
 
 
-def solve(problem: Problem, k: int, rng: np.random.Generator) -> State:
+def solve(problem: Problem, k: int, rng: np.random.Generator, effort: float = 0.5) -> State:
     """A refined clustering from scratch."""
     start = seed(problem, "k-means++", k, rng, None, 0).centers
-    return _refined(problem, descend(problem, start, 100, 1e-4), 0.5, rng)
+    return _refined(problem, descend(problem, start, 100, 1e-4), effort, rng)
 
 
 def _solution(state: State) -> Solution:
