@@ -12,12 +12,13 @@ def _segments(
     rng: np.random.Generator, n: int, columns: int, gap: float = 7
 ) -> tuple[np.ndarray, np.ndarray]:
     """3 to 6 bell-shaped groups of unequal size, at least `gap` deviations apart."""
-    k = rng.integers(3, 7)
+    k, room = rng.integers(3, 7), 1.6 * gap
     while True:
-        centers = rng.uniform(0, 1.6 * gap, (k, columns))
+        centers = rng.uniform(0, room, (k, columns))
         distances = np.linalg.norm(centers[:, None] - centers, axis=2)
         if distances[np.triu_indices(k, 1)].min() >= gap:
             break
+        room *= 1.002
     shares = rng.uniform(1, 4, k)
     truth = rng.choice(k, n, p=shares / shares.sum())
     return centers[truth] + rng.normal(size=(n, columns)), truth
@@ -115,6 +116,55 @@ def idle_date(rng, n):
     return frame.assign(joined=np.datetime64("2020-01-01") + rng.integers(1500, size=n)), truth
 
 
+def idle_numbers(rng, n):
+    frame, truth = amounts(rng, n)
+    height = rng.normal(170, 9, n).round()
+    extras = {
+        "height": height,
+        "inches": (height / 2.54).round(1),
+        "stars": rng.integers(1, 6, n),
+        "refunds": np.where(rng.random(n) < 0.7, 0, rng.lognormal(4, 0.6, n)).round(2),
+        "store": rng.integers(100, 140, n),
+        "latitude": rng.uniform(30, 45, n),
+    }
+    return frame.assign(**extras), truth
+
+
+def paired_categories(rng, n):
+    frame, truth = amounts(rng, n)
+    sex = rng.choice(["F", "M"], n)
+    title = np.where(rng.random(n) < 0.15, "Dr", np.where(sex == "F", "Ms", "Mr"))
+    return frame.assign(sex=sex, title=title), truth
+
+
+def survey_with_idle_numbers(rng, n):
+    frame, truth = survey(rng, n)
+    return frame.assign(age=rng.normal(40, 10, n).round(), minutes=rng.lognormal(2, 0.5, n).round()), truth
+
+
+def wide(rng, n):
+    truth, X = rng.integers(5, size=n), rng.normal(size=(n, 150))
+    X[:, :20] += rng.normal(0, 1.3, (5, 20))[truth]
+    return pd.DataFrame(X).add_prefix("x"), truth
+
+
+def chinese(rng, n):
+    frame, truth = amounts(rng, n)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1500, size=n), "D")
+    columns = {
+        "会员卡号": rng.integers(10**7, 10**8, n),
+        "年龄": frame["age"].map("{:.0f}岁".format),
+        "年收入": (frame["income"] / 10_000).map("{:.2f}万".format),
+        "消费金额": frame["spend"].map("¥{:,.2f}".format),
+        "购买次数": frame["visits"].map("{}次".format),
+        "未购天数": frame["days_away"],
+        "性别": rng.choice(["男", "女"], n),
+        "邮政编码": rng.choice(rng.integers(100_000, 900_000, 40), n),
+        "注册日期": [f"{day.year}年{day.month}月{day.day}日" for day in days],
+    }
+    return pd.DataFrame(columns), truth
+
+
 def noise(rng, n):
     frame = {
         "age": rng.normal(45, 12, n).round(),
@@ -139,5 +189,10 @@ FAMILIES: list[Family] = [
     survey,
     ratings,
     idle_date,
+    idle_numbers,
+    paired_categories,
+    survey_with_idle_numbers,
+    wide,
+    chinese,
     noise,
 ]

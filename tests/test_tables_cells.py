@@ -33,6 +33,7 @@ NUMBERS = {
     "12%": 0.12, "12,5 %": 0.125, "$5": 5, "-$5": -5, "$-5": -5, "($1,200.50)": -1200.5, "$ (5)": -5,
     "5,20 €": 5.2, "USD 7": 7, "¥30": 30, "30元": 30, "1.5万": 15000, "$1.2M": 1200000, "(3)": -3, "3-": -3,
     "−3": -3, "+3": 3, " 3 ": 3, ".5": 0.5, "5.": 5, "1e3": 1000, "1.5E-03": 0.0015, "1,5e3": 1500,
+    "72.5 kg": 72.5, "180cm": 180, "36 Months": 36, "-3℃": -3, "25岁": 25, "1.5万次": 15000, "5 g": 5,
     "１２．５": 12.5, "00042": 42, '="007"': 7, "1.000000000000000000e+00": 1, "0." + "0" * 24 + "5": 5e-25,
 }  # fmt: skip
 
@@ -44,7 +45,7 @@ def test_spellings_of_numbers(read, cell):
 
 
 @pytest.mark.parametrize(
-    "cell", ["1.2.3", "4-4-2", "12,34,5", "5M", "(3", "--3", "3 4", "A12", "18.00.00", "1:2"]
+    "cell", ["1.2.3", "4-4-2", "12,34,5", "5M", "5g", "$5 kg", "(3", "--3", "3 4", "A12", "18.00.00", "1:2"]
 )
 def test_what_only_looks_like_a_number_or_date_is_text(read, cell):
     column = read([cell])["x"]
@@ -174,6 +175,17 @@ def test_cells_stay_distinct_past_the_limit_of_shapes(read):
     column = read(cells)["x"]
     assert column.distinct() == len(set(cells))
     assert column.categories()[1] == list(dict.fromkeys(cells))
+
+
+def test_measures_are_never_mixed(read):
+    column = read(["1 day", *["3 days", "5"] * 4, "2 weeks"])["x"]
+    assert (column.numbers()[:3].tolist(), column.strays()) == ([1, 3, 5], [(9, "2 weeks")])
+    assert read(["3 kg", "300 g"])["x"].kind == "text"
+
+
+@pytest.mark.parametrize("bare", [["15", "0.5", "7"], ["0.15", "0.005", "0.07"]])
+def test_bare_numbers_among_percentages(read, bare):
+    assert read(["12%", "0", *bare])["x"].numbers().tolist() == [0.12, 0, 0.15, 0.005, 0.07]
 
 
 def test_units_and_codes_are_reported(read):

@@ -1,47 +1,20 @@
-"""Weigh each category by how much it has to do with the other columns.
-
-Every category divides the rows with perfect gaps, which k-means prefers to any real pattern in the numbers.
-One that says nothing about the other columns would cut each true segment into copies of itself.
-"""
-
-from collections.abc import Sequence
+"""How much columns have to do with each other, beyond chance."""
 
 import numpy as np
+from scipy.special import chdtrc, ndtr
 
-from kentroid.preparation.prototypes import MOST_ROWS, rough_clustering, spaced
-
-#: Enough to break ties, and too little to split a segment.
-UNRELATED = 0.1
-#: A category that is this well predicted by another repeats it, as a country repeats a city.
-REPETITION = 0.9
-NUMBER_GROUPS, MOST_PARTNERS = 24, 50
+#: Columns this closely tied repeat each other, as a country does a city, or inches do centimetres.
+REPETITION, REPETITION_OF_RANKS = 0.9, 0.995
+#: The share of independent columns that are found to go with another all the same.
+FALSE_ALARMS = 0.02
+MOST_BINS = 6
 
 
-def category_weights(categories: Sequence[np.ndarray], numbers: np.ndarray) -> list[float]:
-    """Weights up to 1, at which two categories differ as much as two random values of a standardised number.
+def explained(levels: np.ndarray, groups: np.ndarray) -> float:
+    """The share of a category's variance that groups explain (Goodman and Kruskal's tau), beyond chance.
 
-    `categories` hold a level for each row, negative where it is missing, and `numbers` are the encoded rest.
+    Both hold a whole number for each row, negative where it is missing.
     """
-    levels = [spaced(category, MOST_ROWS) for category in categories]
-    groups = (
-        rough_clustering(spaced(numbers, MOST_ROWS), NUMBER_GROUPS).labels
-        if numbers.shape[1] and levels
-        else None
-    )
-    weights = []
-    for at, own in enumerate(levels):
-        strength = 0.0 if groups is None else _explained(own, groups)
-        for other in sorted(set(range(len(levels))) - {at}, key=lambda i: abs(i - at))[:MOST_PARTNERS]:
-            explained = _explained(own, levels[other])
-            if strength < explained < REPETITION and _explained(levels[other], own) < REPETITION:
-                strength = explained
-        weights.append(max(UNRELATED, round(strength**0.25, 1)))
-    nothing_else = not numbers.shape[1] and max(weights, default=0) == UNRELATED
-    return [1.0] * len(weights) if nothing_else else weights
-
-
-def _explained(levels: np.ndarray, groups: np.ndarray) -> float:
-    """The share of a category's variance that groups explain (Goodman and Kruskal's tau), beyond chance."""
     both = (levels >= 0) & (groups >= 0)
     height, width = int(groups.max()) + 1, int(levels.max()) + 1
     if not both.any():
@@ -58,3 +31,47 @@ def _explained(levels: np.ndarray, groups: np.ndarray) -> float:
     freedom = (len(counts) - 1) * variance**2 / ((np.diag(shares) - np.outer(shares, shares)) ** 2).sum()
     is_evident = tau > chance * (1 + 3.5 * np.sqrt(2 / freedom) + 8 / freedom)
     return float((tau - chance) / (1 - chance)) if is_evident else 0.0
+
+
+def explained_without_repeating(levels: np.ndarray, other: np.ndarray) -> float:
+    strength = explained(levels, other)
+    return strength if 0 < strength < REPETITION and explained(other, levels) < REPETITION else 0.0
+
+
+def have_partners(numbers: list[np.ndarray], categories: list[np.ndarray]) -> np.ndarray:
+    """Whether each column of numbers depends on any other column, in any way short of repeating it."""
+    count, rows = len(numbers), len(numbers[0])
+    bins = int(np.clip(np.sqrt(rows / 12), 3, MOST_BINS))
+    ranks = np.array([_ranks(values) for values in numbers])
+    levels = [
+        *np.nan_to_num(ranks * bins, nan=-1).astype(int),
+        *(np.minimum(c, bins - 1) for c in categories),
+    ]
+    chances = _chances_of_independence(np.array(levels), bins)[:count]
+    # A plain trend shows sooner in ranks than in bins.
+    known = ~np.isnan(ranks)
+    centered = np.where(known, ranks - 0.5, 0)
+    squares = centered**2 @ known.T
+    trends = np.abs(centered @ centered.T) / np.sqrt(squares * squares.T).clip(1e-300)
+    chances[:, :count] = np.minimum(chances[:, :count], 2 * ndtr(-trends * np.sqrt(1.0 * known @ known.T)))
+    chances[:, :count][trends > REPETITION_OF_RANKS] = 1
+    return chances.min(axis=1) < FALSE_ALARMS / (len(levels) + count)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1, with ties at their middle."""
+    ordered = np.sort(values[~np.isnan(values)])
+    twice = ordered.searchsorted(values) + ordered.searchsorted(values, "right")
+    return np.where(np.isnan(values), np.nan, twice / max(2 * len(ordered), 1))
+
+
+def _chances_of_independence(levels: np.ndarray, bins: int) -> np.ndarray:
+    """Pearson's test for every pair of rows of `levels`. One product counts all of their tables."""
+    count = len(levels)
+    flags = (levels[:, None] == np.arange(bins)[:, None]).reshape(count * bins, -1).astype(np.float32)
+    tables = (flags @ flags.T).reshape(count, bins, count, bins).transpose(0, 2, 1, 3)
+    across, down = tables.sum(axis=3), tables.sum(axis=2)
+    expected = across[..., None] * down[..., None, :] / across.sum(axis=2).clip(1)[..., None, None]
+    # Without the floor, one row in a rare cell would pass for evidence.
+    statistic = ((tables - expected) ** 2 / expected.clip(3)).sum(axis=(2, 3), dtype=float)
+    return chdtrc((((across > 0).sum(axis=2) - 1) * ((down > 0).sum(axis=2) - 1)).clip(1), statistic)

@@ -1,12 +1,11 @@
 """Learn how to prepare a table from a sample of its rows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from kentroid.errors import InputError
 from kentroid.preparation import missing_codes
-from kentroid.preparation.association import UNRELATED, category_weights
 from kentroid.preparation.categories import MOST_LEVELS, MOST_LEVELS_IF_ASKED, CategoryFeature, level_key
 from kentroid.preparation.notes import Note, note
 from kentroid.preparation.numbers import NumberFeature, without_codes
@@ -15,7 +14,6 @@ from kentroid.preparation.projection import Projection
 from kentroid.preparation.prototypes import Prototypes
 from kentroid.preparation.recipe import Decision, Feature, Recipe, encode
 from kentroid.preparation.roles import Verdict, kind_of, role_of_numbers, role_of_text
-from kentroid.preparation.scales import without_gross_outliers
 from kentroid.tables import Column, Table
 
 #: A sample has this many rows, or fewer if they are so wide that it would pass this many cells.
@@ -52,6 +50,8 @@ def sample_rows(table: Table, at_least: int = 0) -> np.ndarray:
 
 
 def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Recipe:
+    from kentroid.preparation.weighing import weigh  # It needs SciPy, which predict can do without.
+
     options = options.resolved(table)
     decisions = {name: Decision("ignored", [why]) for name, why in _set_aside(table, options).items()}
     open_columns = [column for column in table.columns if column.name not in decisions]
@@ -64,7 +64,9 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
         reasons = (f"{name!r}: {notes[0].say()}" for name, (_, notes) in list(decisions.items())[:10])
         raise InputError(f"{table.source} has no column to cluster by. {' '.join(reasons)}")
     values = [column.read(table[column.name], rows) for column in used]
-    used = _weigh_categories(used, values, options, decisions)
+    used, reasons_for_weights = weigh(used, values, options)
+    for name, reason in reasons_for_weights.items():
+        decisions[name].notes.append(reason)
     encoded = encode(used, values)
     encoded = encoded[~np.isnan(encoded).all(axis=1)]
     prototypes, projection, notes = Prototypes.learn(encoded), None, []
@@ -154,34 +156,3 @@ def _role(column: Column, rows: np.ndarray, numbers: _Numbers | None, options: P
     if role == "category" and (name in options.column_scales or is_flag and options.scale == "none"):
         return "number", None
     return role, reason
-
-
-def _weigh_categories(
-    used: list[Feature], values: list[np.ndarray], options: PrepareOptions, decisions: dict[str, Decision]
-) -> list[Feature]:
-    places = [at for at, column in enumerate(used) if isinstance(column, CategoryFeature)]
-    if not places:
-        return used
-    numbers = [
-        c.scaled(each) / c.weight
-        for c, each in zip(used, values, strict=True)
-        if isinstance(c, NumberFeature)
-    ]
-    # A weight of 1 is as much as a typical number counts, whatever scale the numbers are on.
-    spreads = [without_gross_outliers(np.sort(each[~np.isnan(each)])).std() for each in numbers]
-    unit = float(np.median(spreads)) if numbers else 1.0
-    matrix = np.column_stack(numbers) if numbers else np.empty((len(values[0]), 0))
-    weighed = list(used)
-    for at, weight in zip(places, category_weights([values[at] for at in places], matrix), strict=True):
-        name = used[at].name
-        key = (
-            "weight_given"
-            if name in options.column_weights
-            else "unrelated"
-            if weight == UNRELATED
-            else "related"
-        )
-        weight = options.column_weights.get(name, weight)
-        decisions[name].notes.append(note(key, weight=weight))
-        weighed[at] = replace(used[at], weight=weight * unit)
-    return weighed

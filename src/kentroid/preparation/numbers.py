@@ -94,8 +94,9 @@ class NumberFeature:
         """`out` has a row for each of this column's features."""
         out[0] = self.scaled(values)
 
-    def blur(self, values: np.ndarray, out: np.ndarray, rng: np.random.Generator) -> None:
-        out[0] = self.scaled(values + self.step * rng.uniform(-0.5, 0.5, len(values)))
+    def blur(self, values: np.ndarray, out: np.ndarray, shares: np.ndarray) -> None:
+        """Spread each value over its step, by a share from 0 to 1."""
+        out[0] = self.scaled(values + self.step * (shares - 0.5))
 
 
 def without_codes(values: np.ndarray, codes: list[float]) -> np.ndarray:

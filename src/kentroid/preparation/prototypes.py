@@ -16,6 +16,8 @@ from kentroid.result import Clustering
 
 MOST_PROTOTYPES, ROWS_PER_PROTOTYPE, MOST_ROWS = 48, 10, 5000
 ROUNDS = 4
+#: Two groups are alike if their squared distance is within this many times that of a row from its group.
+REACH = 6
 
 
 def rough_clustering(rows: np.ndarray, most: int, effort: float = 0) -> Clustering:
@@ -52,9 +54,9 @@ class Prototypes:
         groups = [rows[labels == label] for label in np.flatnonzero(sizes >= min(3, sizes.max()))]
         means = np.array([_column_means(group, np.nan) for group in groups])
         deviations = np.concatenate([(group - mean) ** 2 for group, mean in zip(groups, means, strict=True)])
-        variance = np.median(np.nansum(deviations, axis=1)) / rows.shape[1]
-        handicaps = -2 * variance * np.log([len(group) / len(rows) for group in groups])
-        return cls(_completed(means, _column_means(rows)), handicaps)
+        scatter = float(np.median(np.nansum(deviations, axis=1)))
+        handicaps = -2 * scatter / rows.shape[1] * np.log([len(group) / len(rows) for group in groups])
+        return cls(_completed(means, _column_means(rows), REACH * scatter), handicaps)
 
     def fill(self, rows: np.ndarray, incomplete: np.ndarray) -> None:
         """Replace the NaN in the rows with these indices."""
@@ -81,10 +83,14 @@ def _column_means(rows: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
     return np.where(counts > 0, np.nansum(rows, axis=0) / np.maximum(counts, 1), otherwise)
 
 
-def _completed(means: np.ndarray, overall: np.ndarray) -> np.ndarray:
-    """A group that never has some value borrows it from the nearest group that does."""
+def _completed(means: np.ndarray, overall: np.ndarray, reach: float) -> np.ndarray:
+    """A group that never has some value borrows it from the nearest group that does, if that is like it.
+
+    A whole segment may lack a column. Its groups would borrow from different neighbours, and be torn apart.
+    """
     complete = means.copy()
     for at in np.flatnonzero(np.isnan(means).any(axis=1)):
-        for donor in (*means[np.argsort(np.nansum((means - means[at]) ** 2, axis=1))], overall):
+        distances = np.nansum((means - means[at]) ** 2, axis=1)
+        for donor in (*means[np.argsort(distances)[: np.count_nonzero(distances <= reach)]], overall):
             complete[at] = np.where(np.isnan(complete[at]), donor, complete[at])
     return complete

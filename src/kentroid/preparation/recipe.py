@@ -148,12 +148,17 @@ def encode(
 ) -> np.ndarray:
     """The columns' features side by side, with NaN for what is missing."""
     by_feature, start = np.empty((sum(column.width for column in columns), len(values[0]))), 0
+    together = _shares_of_ratings(columns, values, blur) if blur else {}
     for column, each in zip(columns, values, strict=True):
         out, start = by_feature[start : start + column.width], start + column.width
-        if blur:
+        if not blur:
+            column.encode(each, out)
+        elif isinstance(column, CategoryFeature):
             column.blur(each, out, blur)
         else:
-            column.encode(each, out)
+            column.blur(
+                each, out, together[column.name] if column.name in together else blur.random(len(each))
+            )
     return np.ascontiguousarray(by_feature.T)
 
 
@@ -174,3 +179,19 @@ def _restored_notes(stored: Any) -> list[Note]:
             each.say()
             notes.append(each)
     return notes
+
+
+def _shares_of_ratings(
+    columns: Sequence[Feature], values: Sequence[np.ndarray], rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Ratings that rise together fill cells that touch only at the corners, so they are blurred together."""
+    from kentroid.selection.smoothing import MOST_GRADES, correlated_shares  # too slow to import for predict
+
+    ratings = {
+        column.name: np.nan_to_num(column.scaled(each))
+        for column, each in zip(columns, values, strict=True)
+        if isinstance(column, NumberFeature) and 0 < len(column.marks) <= MOST_GRADES
+    }
+    if len(ratings) < 2:
+        return {}
+    return dict(zip(ratings, correlated_shares(np.column_stack([*ratings.values()]), rng).T, strict=True))

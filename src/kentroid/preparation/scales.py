@@ -8,6 +8,8 @@ QUANTILES, MOST_GROUPS = 128, 6
 LEAST_GAIN = 0.05
 #: Values of both signs are less often amounts, and a logarithm spreads out any group that lies near zero.
 LEAST_SIGNED_GAIN = 0.3
+#: Two equal groups gain this when they are about 3.7 deviations apart.
+LEAST_GROUP_GAIN = 0.03
 FEWEST_DISTINCT = 8
 
 
@@ -44,12 +46,9 @@ def log_offset(ordered: np.ndarray) -> float | None:
     makes the values most likely under that model. Plain skewness would mistake a small, distant group for a
     long tail, and miss amounts whose groups happen to balance.
     """
-    cut = max(1, len(ordered) // 200)
     if len(ordered) < 20:
         return None
-    points = ordered[
-        np.linspace(cut, len(ordered) - 1 - cut, min(QUANTILES, len(ordered) - 2 * cut)).astype(int)
-    ]
+    points = _quantiles(ordered)
     if len(np.unique(points)) < FEWEST_DISTINCT or points[-1] <= -points[0]:
         return None
     offsets = least_offset(ordered) * 4.0 ** np.arange(5)
@@ -61,6 +60,12 @@ def log_offset(ordered: np.ndarray) -> float | None:
         best = max(best, _likelihood_on_log_scale(points - points[0], excess) - LEAST_GAIN)
     needed = (LEAST_GAIN if points[len(points) // 10] >= 0 else LEAST_SIGNED_GAIN) + 2 / len(ordered)
     return float(offsets[np.argmax(fits)]) if best - _likelihood(points) > needed else None
+
+
+def has_groups(ordered: np.ndarray) -> bool:
+    """Whether sorted values are more likely a mixture of groups than one group."""
+    points = _quantiles(without_gross_outliers(ordered))
+    return points[0] < points[-1] and _likelihood(points) - _likelihood(points, 1) > LEAST_GROUP_GAIN
 
 
 def center_and_spread(ordered: np.ndarray, scale: str) -> tuple[float, float]:
@@ -78,11 +83,17 @@ def center_and_spread(ordered: np.ndarray, scale: str) -> tuple[float, float]:
     return float(middle + (core - middle).mean()), float(spread)
 
 
+def _quantiles(ordered: np.ndarray) -> np.ndarray:
+    cut = max(1, len(ordered) // 200)
+    count = min(QUANTILES, len(ordered) - 2 * cut)
+    return ordered[np.linspace(cut, len(ordered) - 1 - cut, count).astype(int)]
+
+
 def _likelihood_on_log_scale(points: np.ndarray, offset: float) -> float:
     return _likelihood(to_log(points, offset)) - float(np.log(np.abs(points) + offset).mean())
 
 
-def _likelihood(points: np.ndarray) -> float:
+def _likelihood(points: np.ndarray, most: int = MOST_GROUPS) -> float:
     """The mean log-likelihood, plus a constant, of the best cut of the points into equally wide groups."""
     count, span = len(points), points[-1] - points[0]
     unit = (points - points[0]) / span
@@ -94,7 +105,7 @@ def _likelihood(points: np.ndarray) -> float:
     costs[ends <= ends[:, None]] = np.inf
     surprises = -sizes / count * np.log(sizes / count)
     cost, surprise, best = costs[0], surprises[0], -np.inf
-    for groups in range(1, min(MOST_GROUPS, max(2, count // 20)) + 1):
+    for groups in range(1, min(most, max(2, count // 20)) + 1):
         # Each group's mean and share are fitted, which flatters a short column.
         penalty = groups * np.log(count) / count
         best = max(best, -0.5 * np.log(max(cost[-1], 1e-12) / count) - surprise[-1] - penalty)

@@ -150,9 +150,15 @@ def _order_facts(table: Table) -> Iterator[Fact]:
 
 
 def _mixed_units(column: TextColumn) -> Fact | None:
-    examples = {spelling.unit: cell for spelling, _, (_, cell) in column.spellings() if cell.strip() != "0"}
+    examples = {
+        spelling.measure or spelling.unit: cell
+        for spelling, _, (_, cell) in column.spellings()
+        if cell.strip() != "0"
+    }
     if "%" in examples and "" in examples:
-        return Fact("mixed_percent", {"column": column.name, "text": examples["%"], "other": examples[""]})
+        row, cell = next(example for s, _, example in column.spellings() if example[1] == examples[""])
+        value = f"{100 * column.numbers([row])[0]:.12g}%"
+        return Fact("mixed_percent", {"column": column.name, "text": cell, "value": value})
     marked = [cell for unit, cell in examples.items() if unit]
     if len(marked) > 1:
         return Fact("mixed_units", {"column": column.name, "text": marked[0], "other": marked[1]})

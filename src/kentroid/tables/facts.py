@@ -95,8 +95,8 @@ _WORDINGS = {
     "mixed_percent": _Wording(
         "",
         True,
-        "{column!r} mixes {text!r} and {other!r}. The percentages were divided by 100, and the others not.",
-        "{column!r} 中混有 {text!r} 和 {other!r}；百分数已除以 100，其余数字保持不变。",
+        "{column!r} mixes percentages and bare numbers. {text!r} is read as {value}.",
+        "{column!r} 中混有百分数和普通数字，{text!r} 读作 {value}。",
     ),
 }
 _WORDS = {

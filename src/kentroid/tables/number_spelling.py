@@ -13,11 +13,18 @@ _CURRENCY = (
     r"(?:[A-Z]{0,2}[$¢£¥\u20a0-\u20bf฿]|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|HKD|INR|BRL|SEK|NOK|DKK|PLN|"
     r"Rs\.?|kr\.?|zł|Kč|[美欧日港]?元|円)"
 )
+# One Latin letter alone is a unit only after a space: 5g may be a network, and 3s a phone.
+_MEASURE = (
+    r"(?:(?i:[km]g|lbs?|oz|[kcm]m|ml|kwh|kw|sq\.?\ ?ft|ft|miles?|hrs?|hours?|mins?|minutes?|secs?|"
+    r"seconds?|ms|days?|weeks?|months?|yrs?|years?|[kmgt]b|kcal|°[cf])|(?<=\ )[gmlLhs]|℃|㎡|m²|"
+    r"岁|次|天|个月|年|件|个|人|笔|单|分钟?|小时|秒|[千毫]?克|公?斤|吨|[厘毫千]?米|公里|平方?米|毫?升)"
+)
 _NUMBER = re.compile(
     rf"""(?P<before>[-+(]?\ ?(?P<prefix>{_CURRENCY})?\ ?[-+(]?)
     (?P<body>[.,]?0(?:[0.,'\ ]*0)?\.?)
     (?:[eE](?P<exponent>[-+]?0{{1,3}}))?
-    (?P<after>\)?\ ?(?P<scale>[%‰万亿kKMB]|bn)?\ ?(?P<suffix>{_CURRENCY})?\ ?[-)]?)""",
+    (?P<after>\)?\ ?(?P<scale>[%‰万亿kKMB]|bn)?\ ?(?P<suffix>{_CURRENCY})?\ ?[-)]?)
+    (?P<measure>{_MEASURE})?""",
     re.VERBOSE,
 )
 _SIGNS = {"": False, "+": False, "-": True, "()": True}
@@ -44,6 +51,8 @@ class NumberSpelling:
     """Whether `mark` might instead separate thousands, as in 1.234."""
     grouped: bool
     unit: str
+    measure: str
+    """The unit, if it is one such as kg or days, in one spelling."""
     zero_padded: bool
 
     def power_of_ten(self, decimal: str) -> int:
@@ -75,6 +84,8 @@ def number_spelling(shape: str, leading_zero: bool) -> NumberSpelling | None:
     # Without a currency, 5M or 3B is as likely a size or a seat.
     if signs not in _SIGNS or (scale.isascii() and scale.isalpha() and not currency):
         return None
+    if (measure := match["measure"]) and (currency or scale not in ("", "万", "亿")):
+        return None
     plain = _PLAIN.fullmatch(body)
     grouped = None if leading_zero or exponent else _GROUPED.fullmatch(body)
     if not (parts := plain or grouped):
@@ -89,6 +100,7 @@ def number_spelling(shape: str, leading_zero: bool) -> NumberSpelling | None:
         mark=parts["mark"] or implied,
         doubtful=bool(plain and grouped),
         grouped=not plain,
-        unit=scale if scale in ("%", "‰") else currency,
+        unit=scale if scale in ("%", "‰") else measure or currency,
+        measure=(measure or "").lower().removesuffix("s"),
         zero_padded=leading_zero and len(body) > 1 and body.isdigit(),
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -53,6 +53,8 @@ class TextColumn(Column):
         self._grids, self._reduced = grids, reduced
         self.decimal, self.date_order = ".", "dmy"
         self.number_doubt = self.date_doubt = ""
+        self._keep_one_measure()
+        self._restore_percent_signs()
         self.n_numbers = self._count(lambda shape: shape.number)
         filled = self.n_rows - self._count(lambda shape: shape.missing_number)
         # Spelled like 20240131, a date is also a number.
@@ -73,6 +75,30 @@ class TextColumn(Column):
             units[spelling.unit] += count
             self.zero_padded |= spelling.zero_padded
         self.unit = units.most_common(1)[0][0] if units else ""
+
+    def _keep_one_measure(self) -> None:
+        """Among kilograms, 300 g is not 300. Cells in any but the commonest measure are words."""
+        measures: Counter[str] = Counter()
+        for spelling, count, _ in self.spellings():
+            measures[spelling.measure] += count * bool(spelling.measure)
+        kept = ("", *(measure for measure, _ in measures.most_common(1)))
+        self._reduced.shapes = [
+            WORDS if shape.number and shape.number.measure not in kept else shape
+            for shape in self._reduced.shapes
+        ]
+
+    def _restore_percent_signs(self) -> None:
+        """Beside 12%, a bare 15 is 15%, but a bare 0.15 is already a share."""
+        if not any(spelling.unit == "%" for spelling, _, _ in self.spellings()):
+            return
+        bare = [(count, cell.strip(" +-")) for s, count, (_, cell) in self.spellings() if not s.unit]
+        if sum(count * (-1 if cell[0] in "0.," else 1) for count, cell in bare if cell != "0") > 0:
+            self._reduced.shapes = [
+                replace(shape, number=replace(shape.number, power=-2))
+                if shape.number and not shape.number.unit
+                else shape
+                for shape in self._reduced.shapes
+            ]
 
     @property
     def is_margin(self) -> bool:
