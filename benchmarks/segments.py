@@ -63,7 +63,7 @@ def quality(names: list[str]) -> None:
         print(f"| {family.__name__.replace('_', ' ')} | {' | '.join(cells)} |", flush=True)
 
 
-def write_customers(path: Path, rows: int) -> None:
+def customer_frame(rows: int) -> pd.DataFrame:
     """20 columns: an id, 17 numbers of which 6 are skewed and 2 have blanks, and 2 categories."""
     rng = np.random.default_rng(0)
     X = rng.uniform(0, 6, (6, 17))[rng.integers(6, size=rows)] + rng.normal(size=(rows, 17))
@@ -75,7 +75,7 @@ def write_customers(path: Path, rows: int) -> None:
         "region": rng.choice(["north", "south", "east", "west"], rows),
         "plan": rng.choice(["a", "b"], rows),
     }
-    frame.assign(**extras).to_csv(path, index=False)
+    return frame.assign(**extras)
 
 
 def measure(*arguments: object) -> str:
@@ -95,7 +95,8 @@ def speed(sizes: list[str]) -> None:
         data, out = Path(name, "data.csv"), Path(name, "out")
         for rows in map(int, sizes or ["200", "1000000"]):
             # In a process of its own, because a child's peak size starts from its parent's.
-            measure("-c", f"from benchmarks.segments import *; write_customers({str(data)!r}, {rows})")
+            make = f"customer_frame({rows}).to_csv({str(data)!r}, index=False)"
+            measure("-c", f"from benchmarks.segments import customer_frame; {make}")
             fit = ("-m", "kentroid", "fit", data, "--out", out, "--force")
             measure(*fit)  # compiles whatever is not cached yet
             for what, arguments in {

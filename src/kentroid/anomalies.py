@@ -19,7 +19,7 @@ LEAST_SPREAD = 0.25
 def are_strays(sizes: Array) -> Array:
     """Which clusters are just a few rows that captured a centre: small beside the others and the data."""
     rows = float(sizes.sum())
-    return sizes <= min(0.1 * rows / max(np.count_nonzero(sizes), 1), 0.5 * math.sqrt(rows))
+    return sizes <= min(0.1 * rows / max(int(np.count_nonzero(sizes)), 1), 0.5 * math.sqrt(rows))
 
 
 def steadied(spreads: Array, sizes: Array) -> Array:

@@ -79,7 +79,7 @@ class Census:
                     profile.append((column.name, cells))
                     continue
                 totals = np.column_stack([totals[:, column.labels.index("1")], totals.sum(axis=1)])
-            means = np.divide(*totals.T, out=np.full(len(totals), np.nan), where=totals[:, 1] > 0)
+            means = totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], np.nan)
             profile.append(
                 (column.name, [date_text(day) for day in means] if column.kind == "date" else means)
             )

@@ -67,7 +67,7 @@ def describe(
     )
     # A row with gaps shows less of what its segment is like.
     gaps = sum(~column.known(each) for column, each in zip(segments.recipe.used, sample.values, strict=True))
-    ranked = np.lexsort((distances, gaps))
+    ranked = np.lexsort((distances, np.asarray(gaps)))
     cards = []
     for card in plain_cards(fitted, census, team):
         rows = sample.rows[ranked[labels[ranked] == card.cluster][:TYPICAL_ROWS]]
@@ -90,7 +90,8 @@ def describe(
         silhouette=verdict.silhouette,
         choice=verdict.choice,
         k_given=fitted.choice is None,
-        notes=[each.say(lang) for each in (*table.facts, *_notes(wishes, fitted, census))],
+        notes=[each.say(lang) for each in table.facts]
+        + [each.say(lang) for each in _notes(wishes, fitted, census)],
     )
 
 

@@ -71,7 +71,7 @@ def fit_segments(
     if not len(table):
         raise InputError(f"{table.source} has no rows.")
     earlier, options = wishes.earlier, dict(wishes.kmeans)
-    rows, notes = sample_rows(table, SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)), []
+    rows, notes = sample_rows(table, SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)), list[Note]()
     start: np.ndarray | None
     if earlier:
         with Team(options.get("n_threads")) as team:
