@@ -3,10 +3,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import metrics
 
 import kentroid
+from kentroid.selection import cluster_distances
 from kentroid.selection.silhouette import silhouette_estimate
 
 
@@ -50,6 +51,28 @@ def test_rows_of_zeros_and_sparse_rows(metric, layout):
     np.testing.assert_allclose(found, metrics.silhouette_samples(X, labels, metric=metric), atol=1e-8)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])
+@pytest.mark.parametrize("k", [3, 100])
+def test_sparse_rows_with_copies_and_a_far_column(metric, k, monkeypatch):
+    monkeypatch.setattr(cluster_distances, "CHUNK_VALUES", 1000)
+    X, labels = labelled(300, 60, k)
+    X[np.abs(X) < 4], X[:, 0], X[::7, 0] = 0, 1e6 * (metric != "cosine") + 1, 3
+    X[:9] = X[9:18]
+    expected = metrics.silhouette_samples(squareform(pdist(X, metric)), labels, metric="precomputed")
+    for rows in X, sparse.csr_array(X), sparse.csr_matrix(X[:, ::-1])[:, np.arange(60)[::-1]]:
+        np.testing.assert_allclose(
+            kentroid.silhouette_samples(rows, labels, metric=metric), expected, atol=1e-10
+        )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("row", [np.zeros(30), np.r_[0.1, 0.7, 0.3, np.zeros(27)]])
+def test_identical_rows_score_zero(metric, layout, row):
+    found = kentroid.silhouette_samples(layout(np.tile(row, (10, 1))), np.arange(10) // 7, metric=metric)
+    np.testing.assert_allclose(found, 0, atol=1e-12)
+
+
 def test_precomputed_callables_options_and_text_labels():
     X, labels = labelled(60, 3, 3)
     names, expected = np.array(["b", "a", "c"])[labels], metrics.silhouette_score(X, labels, metric="l1")
@@ -79,10 +102,6 @@ def test_far_from_the_origin_and_at_any_scale(dtype, offset, scale):
     np.testing.assert_allclose(
         kentroid.silhouette_samples(X, labels), expected, atol=1e-11 if dtype is float else 1e-6
     )
-
-
-def test_identical_rows_score_zero():
-    assert kentroid.silhouette_score(np.ones((6, 2)), [0, 0, 0, 1, 1, 1]) == 0
 
 
 def test_same_bits_on_any_threads_in_little_memory():

@@ -13,7 +13,7 @@ from benchmarks.width.engine import counts, groups, noise, repeated
 from kentroid import plot
 
 SIZES, PAIRED_SIZES, K = (300, 5_000, 50_000), (200, 1_000, 10_000), 10
-LOOP = "scikit-learn fits for k = 2 to 20"
+LOOP = "scikit-learn sweep to k = 20"
 
 
 def auto(X):
@@ -21,9 +21,10 @@ def auto(X):
 
 
 def loop(X):
-    """The least that a user needs to draw an elbow, with no score."""
+    """The usual way, at its cheapest: one score, on a small sample."""
     for k in range(2, 21):
-        cluster.KMeans(k, random_state=0).fit(X)
+        labels = cluster.KMeans(k, random_state=0).fit_predict(X)
+        metrics.silhouette_score(X, labels, sample_size=1000, random_state=0)
 
 
 def choosing(name, make, sizes=SIZES):

@@ -1,12 +1,31 @@
-"""Sums of distances, along both sides of a matrix of them that is never stored."""
+"""Sums of distances between rows, from a matrix of them that is never stored.
+
+They are Euclidean, or with `manhattan`, sums of absolute differences.
+"""
+
+import math
 
 import numpy as np
 
 from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array
+from kentroid.kernels.jit import Array, inline
+from kentroid.kernels.rows import SparseRows
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.tile import tile
-from kentroid.kernels.vector import convert, load, splat, sqrt, store, total
+from kentroid.kernels.vector import absolute, convert, load, splat, sqrt, store, total
+
+#: A difference under this share of its terms has lost too many digits.
+CANCELLED = 1e-4
+
+
+@inline
+def _manhattan_tile(rows: Array, panel: Array, out: Array, first: int, count: int) -> None:
+    for slot in range(count):
+        i = np.uint64(first + slot)
+        sums = absolute(load(panel, (0, 0), PANEL) - rows[i, 0])
+        for column in range(np.uint64(1), np.uint64(rows.shape[1])):
+            sums += absolute(load(panel, (column, 0), PANEL) - rows[i, column])
+        store(out, (slot, 0), sums)
 
 
 @parallel
@@ -17,7 +36,7 @@ def sum_distances(
     bounds: Array,
     panels: Array,
     present: Array,
-    squared: bool,
+    manhattan: bool,
     slots: Array,
     scratch: Array,
     by_run: Array,
@@ -30,11 +49,62 @@ def sum_distances(
     """
     first, count, scores = bounds[run], bounds[run + 1] - bounds[run], scratch[seat]
     for panel in range(len(panels)):
-        tile(rows, panels[panel], slots, slots, scores, first, count, False, False, False)
+        if manhattan:
+            _manhattan_tile(rows, panels[panel], scores, first, count)
+        else:
+            tile(rows, panels[panel], slots, slots, scores, first, count, False, False, False)
         sums, lanes = splat(0.0, PANEL), load(present, panel * PANEL, PANEL)
         for slot in range(count):
-            squares = load(scores, (slot, 0), PANEL)
-            some = convert(squares if squared else sqrt(squares), np.float64)
+            costs = load(scores, (slot, 0), PANEL)
+            some = convert(costs if manhattan else sqrt(costs), np.float64)
             sums += some
             by_row[np.uint64(first + slot)] += total(some * lanes)
         store(by_run, (run, panel * PANEL), sums)
+
+
+@inline
+def _direct_cost(rows: SparseRows, i: int, j: int, manhattan: bool) -> float:
+    """Of two rows whose columns rise."""
+    left, right, cost = rows.starts[i], rows.starts[j], 0.0
+    left_end, right_end = rows.starts[i + 1], rows.starts[j + 1]
+    while left < left_end or right < right_end:
+        in_left = left < left_end and (right == right_end or rows.columns[left] <= rows.columns[right])
+        in_right = right < right_end and (left == left_end or rows.columns[right] <= rows.columns[left])
+        gap = (rows.values[left] if in_left else 0.0) - (rows.values[right] if in_right else 0.0)
+        cost, left, right = cost + (abs(gap) if manhattan else gap * gap), left + in_left, right + in_right
+    return cost
+
+
+@parallel
+def sum_sparse_distances(
+    task: int,
+    seat: int,
+    rows: SparseRows,
+    columns: SparseRows,
+    norms: Array,
+    scored: Array,
+    ends: Array,
+    manhattan: bool,
+    scratch: Array,
+    out: Array,
+) -> None:
+    """Set out[task] to the sums from the row scored[task] to the runs of rows that stop before `ends`.
+
+    `columns` is the transpose, `norms` are the rows' costs from zero, and `scratch` is left as zeros.
+    """
+    i, shared = scored[task], scratch[seat]
+    for entry in range(rows.starts[i], rows.starts[i + 1]):
+        column, own = rows.columns[entry], rows.values[entry]
+        for at in range(np.uint64(columns.starts[column]), np.uint64(columns.starts[column + 1])):
+            other = columns.values[at]
+            saved = abs(own) + abs(other) - abs(own - other) if manhattan else 2 * own * other
+            shared[columns.columns[at]] += saved
+    first, norm = 0, norms[i]
+    for run in range(len(ends)):
+        result = 0.0
+        for j in range(np.uint64(first), np.uint64(ends[run])):
+            cost, shared[j] = norm + norms[j] - shared[j], 0
+            if cost < CANCELLED * norm:
+                cost = _direct_cost(rows, i, np.intp(j), manhattan)
+            result += cost if manhattan else math.sqrt(cost)
+        out[task, run], first = result, ends[run]

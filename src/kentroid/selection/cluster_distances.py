@@ -9,34 +9,36 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.data.matrix import Matrix
+from kentroid.data.matrix import Matrix, sparse_rows
 from kentroid.data.screens import EVERY_SLOT
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import BLOCK
-from kentroid.kernels.silhouette import sum_distances
+from kentroid.kernels.silhouette import sum_distances, sum_sparse_distances
 from kentroid.kernels.target import PANEL
 from kentroid.metrics import BUILT_IN, geometry_of
+from kentroid.selection.projection import membership
 
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 #: Values in a matrix of distances, or in a dense copy of sparse rows, held at a time.
 CHUNK_VALUES = 1 << 22
+#: Where a chunk costs nothing to set up, it is kept within the cache.
+CACHED_VALUES = 1 << 16
 #: Rows that one pass of the kernel scores.
 PASS = 2 * BLOCK
 #: Taking each distance once costs a pass for each cluster, which pays from this many rows in each.
 ROWS_TO_MIRROR = 64
+#: Sparse rows with this share of their values present are quicker dense.
+NEARLY_DENSE = 0.2
 
 #: Gives, for some of the rows, a column each with its total distance to every cluster.
 Summer = Callable[[Array], Array]
 
 
 class _Tiles:
-    """Sums of Euclidean distances, or of their squares, between dense rows."""
+    """Sums of Euclidean or Manhattan distances between dense rows."""
 
-    def __init__(self, rows: Matrix, ends: Array, squared: bool) -> None:
-        """`rows` is a copy, and is changed."""
-        # A silhouette ignores scale, so this one leaves squares the most room on both sides.
-        np.ldexp(rows.array, np.finfo(rows.dtype).maxexp // 3 - math.frexp(rows.peak())[1], out=rows.array)
-        self._rows, self._squared, self._starts = rows, squared, np.r_[0, ends[:-1]]
+    def __init__(self, rows: Matrix, ends: Array, manhattan: bool) -> None:
+        self._rows, self._manhattan, self._starts = rows, manhattan, np.r_[0, ends[:-1]]
         self._bounds = np.union1d(ends, np.arange(0, rows.count, BLOCK))
         self._scratch = aligned((rows.team.size, BLOCK, PANEL), rows.dtype)
         #: Each pass adds here each row's total distance to the rows that were scored.
@@ -49,7 +51,7 @@ class _Tiles:
         panels[:] = rows.rows[some.take(lanes, mode="clip").reshape(-1, PANEL)].transpose(0, 2, 1)
         bounds = np.r_[first, self._bounds[self._bounds > first]]
         by_run, present = np.empty((len(bounds) - 1, len(lanes))), (lanes < len(some)) * 1.0
-        arguments = rows.rows, bounds, panels, present, self._squared, EVERY_SLOT, self._scratch
+        arguments = rows.rows, bounds, panels, present, self._manhattan, EVERY_SLOT, self._scratch
         cycles = len(lanes) * (rows.count - first) * (3 + rows.width / 4)
         rows.team.run(sum_distances, len(by_run), cycles, *arguments, by_run, self.mirrored)
         starts = np.searchsorted(bounds, np.r_[first, self._starts[self._starts > first]])
@@ -81,19 +83,80 @@ def _of_all(tiles: _Tiles, ends: Array) -> tuple[Array, Array]:
     return own, other
 
 
-def _measurer(matrix: Matrix, order: Array, metric: Any, options: dict[str, Any]) -> Callable[[Array], Array]:
-    """A function that gives, for some of the sorted rows, a column each with its distances to all."""
-    if metric == "precomputed":
-        return lambda some: matrix.take(order[some])[:, order].T
-    rows = matrix.subset(order)
-    if isinstance(metric, tuple) or metric in ("euclidean", "manhattan") and not options:
-        return lambda some: geometry_of(metric).distances(rows, rows.take(some))
+def _sparse_summer(rows: Matrix, ends: Array, manhattan: bool) -> Summer:
+    rows = rows.widened()
+    array, scratch = rows.array.sorted_indices(), np.zeros((rows.team.size, rows.count))
+    columns = array.tocsc()
+    norms = np.asarray((abs(array) if manhattan else array.power(2)).sum(axis=1)).ravel()
+    known = sparse_rows(array), sparse_rows(columns), norms
+    cycles = 6 * rows.count + 3 * np.square(np.diff(columns.indptr), dtype=np.float64).sum() / rows.count
+
+    def summer(some: Array) -> Array:
+        out = np.empty((len(some), len(ends)))
+        arguments = *known, some, ends, manhattan, scratch, out
+        rows.team.run(sum_sparse_distances, len(some), len(some) * cycles, *arguments)
+        return out.T
+
+    return summer
+
+
+def _by_means(rows: Matrix, ends: Array, blank: Array) -> tuple[Array, Array]:
+    """For squared distances, whose mean over a cluster is that to its centre plus the cluster's variance.
+
+    Each `blank` row adds 1 to its distances to the others.
+    """
+    (own, other), sizes = np.full((2, rows.count), np.inf), np.diff(ends, prepend=0)
+    step = max(PANEL, CHUNK_VALUES // 4 // max(rows.count, rows.width))
+    for first in range(0, len(ends), step):
+        counts = sizes[first : first + step]
+        labels = np.repeat(np.arange(len(counts)), counts)
+        members = ends[first] - counts[0] + np.arange(len(labels))
+        averaging = membership(labels, 1 / counts[labels], len(counts))
+        means = averaging @ rows.array[members[0] : members[-1] + 1]
+        means = means.toarray(order="C") if rows.is_sparse else means
+        costs = np.square(BUILT_IN["euclidean"].distances(rows, means))
+        costs += blank[:, None]
+        costs += averaging @ costs[members, labels]
+        own[members] = costs[members, labels] * counts[labels] - 2 * blank[members]
+        costs[members, labels] = np.inf
+        np.minimum(other, costs.min(axis=1), out=other)
+    # The mean of equal rows is off by its rounding.
+    rounding = (1e-14 * rows.peak()) ** 2 * rows.width
+    return own * (own > rounding * np.repeat(sizes, sizes)), other * (other > rounding)
+
+
+def _at(scored: Array, own: Array, other: Array) -> tuple[Array, Array]:
+    return own[scored], other[scored]
+
+
+def _by_built_in(rows: Matrix, ends: Array, scored: Array, metric: str) -> tuple[Array, Array]:
+    rows, _ = BUILT_IN["euclidean"].narrowed(rows)
+    if rows.is_sparse and len(rows.values) > NEARLY_DENSE * rows.count * rows.width:
+        rows = Matrix(rows.array.toarray(), rows.team)
     if metric == "cosine":
-        unit, norms = rows.normalized(np.float64)
-        zero = norms == 0  # at distance 1 from everything
-        return lambda some: np.where(
-            zero[:, None] | zero[some], 1, BUILT_IN["euclidean"].distances(unit, unit.take(some)) ** 2 / 2
-        )
+        # It is half the squared distance between unit vectors, and a zero row is at 1 from everything.
+        rows, norms = rows.normalized(np.float64)
+        return _at(scored, *_by_means(rows, ends, norms == 0))
+    # A silhouette ignores scale, so this one leaves squares the most room on both sides.
+    rows = rows.scaled(np.finfo(rows.dtype).maxexp // 3 - math.frexp(rows.peak())[1])
+    if metric == "sqeuclidean":
+        return _at(scored, *_by_means(rows.widened(), ends, np.zeros(rows.count)))
+    step = min(PASS, PANEL * pieces(CHUNK_VALUES, PANEL * len(ends)))
+    if rows.is_sparse:
+        return _of_some(_sparse_summer(rows, ends, metric == "manhattan"), scored, ends, step)
+    tiles = _Tiles(rows, ends, metric == "manhattan")
+    if 2 * len(scored) > rows.count >= ROWS_TO_MIRROR * len(ends):
+        return _at(scored, *_of_all(tiles, ends))
+    return _of_some(tiles.sums, scored, ends, step)
+
+
+def _measurer(matrix: Matrix, order: Array, metric: Any, options: dict[str, Any]) -> Callable[[Array], Array]:
+    """A function that gives, for some of the sorted rows, a line each with its distances to all."""
+    if metric == "precomputed":
+        return lambda some: matrix.take(order[some]).take(order, axis=1)
+    rows = matrix.subset(order)
+    if isinstance(metric, tuple):
+        return lambda some: geometry_of(metric).distances(rows, rows.take(some)).T
     from sklearn.metrics import pairwise_distances
 
     # SciPy would otherwise estimate these from each chunk.
@@ -101,7 +164,7 @@ def _measurer(matrix: Matrix, order: Array, metric: Any, options: dict[str, Any]
         options["V"] = rows.array.var(axis=0, ddof=1)
     if metric == "mahalanobis" and "VI" not in options:
         options["VI"] = np.linalg.inv(np.cov(rows.array.T))
-    return lambda some: pairwise_distances(rows.array, rows.array[some], metric, **options)
+    return lambda some: pairwise_distances(rows.array[some], rows.array, metric, **options)
 
 
 def own_and_other(
@@ -109,23 +172,14 @@ def own_and_other(
 ) -> tuple[Array, Array]:
     """For the places `scored` among the rows that `order` lists and sorts. Both may be off by one factor."""
     metric = ALIASES.get(metric, metric) if isinstance(metric, str) else metric
-    if metric in ("euclidean", "sqeuclidean", "cosine") and not matrix.is_sparse and not options:
-        # Cosine distance is half the squared distance between unit vectors, where no row is zero.
-        rows = matrix.subset(order)
-        rows, norms = rows.normalized(np.float64) if metric == "cosine" else (rows, np.ones(1))
-        if norms.all():
-            tiles = _Tiles(rows, ends, metric != "euclidean")
-            if 2 * len(scored) > len(order) >= ROWS_TO_MIRROR * len(ends):
-                own, other = _of_all(tiles, ends)
-                return own[scored], other[scored]
-            return _of_some(
-                tiles.sums, scored, ends, min(PASS, PANEL * pieces(CHUNK_VALUES, PANEL * len(ends)))
-            )
+    if metric in ("euclidean", "sqeuclidean", "manhattan", "cosine") and not options:
+        return _by_built_in(matrix.subset(order), ends, scored, metric)
     measure = _measurer(matrix, order, metric, options)
 
     def summer(some: Array) -> Array:
         distances = measure(some)
-        distances[some, np.arange(len(some))] = 0
-        return np.add.reduceat(distances, np.r_[0, ends[:-1]], dtype=np.float64)
+        distances[np.arange(len(some)), some] = 0
+        return np.add.reduceat(distances, np.r_[0, ends[:-1]], axis=1, dtype=np.float64).T
 
-    return _of_some(summer, scored, ends, pieces(CHUNK_VALUES, max(len(order), matrix.width)))
+    values = CACHED_VALUES if metric == "precomputed" else CHUNK_VALUES
+    return _of_some(summer, scored, ends, pieces(values, max(len(order), matrix.width)))

@@ -108,6 +108,8 @@ def silhouette_score(
 ) -> float:
     """The exact mean of `silhouette_samples`. The time grows with the square of the rows.
 
+    Under "cosine" and "sqeuclidean", it grows only with the rows times the clusters.
+
     With `sample_size`, it is that of a sample, the same one that scikit-learn draws. `silhouette_estimate`
     is more accurate for the time, and gives an error bar.
 
