@@ -24,7 +24,7 @@ def are_strays(sizes: Array) -> Array:
 
 def steadied(spreads: Array, sizes: Array) -> Array:
     """Spreads that can be divided by, even for clusters of few or equal rows."""
-    usual = float(np.average(spreads, weights=sizes))
+    usual = float((spreads * sizes).sum() / sizes.sum())
     steady = np.maximum(
         (sizes * spreads + BORROWED_ROWS * usual) / (sizes + BORROWED_ROWS), LEAST_SPREAD * usual
     )

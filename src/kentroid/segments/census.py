@@ -16,7 +16,7 @@ UNUSUAL_ROWS = 10
 
 class Census:
     def __init__(self, segments: Segments, table: Table, outliers: np.ndarray) -> None:
-        """`outliers` count in the sizes, but not in the means."""
+        """`outliers`, in rising order, count in the sizes, but not in the means."""
         self.segments, self._table, self._outliers = segments, table, outliers
         k, used = len(segments.centers), segments.recipe.used
         self.sizes, self.weights, self.anomalies = np.zeros(k, np.int64), np.zeros(k), np.zeros(k, np.int64)
@@ -41,7 +41,8 @@ class Census:
         self.anomalies += np.bincount(placed.cluster[placed.is_anomaly], minlength=k)
         self.unusual.add(rows.start, placed)
         # Rows that must not count go to one more segment, which is then dropped.
-        labels[np.isin(indices, self._outliers)] = k
+        first, last = np.searchsorted(self._outliers, [rows.start, rows.stop])
+        labels[np.searchsorted(indices, self._outliers[first:last])] = k
         counted = np.bincount(labels, weights, k + 1)[:k]
         for at, (column, each) in enumerate(zip(self.segments.recipe.used, values, strict=True)):
             known = column.known(each)

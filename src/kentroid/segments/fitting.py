@@ -89,7 +89,7 @@ def fit_segments(
             choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
             k = count_distinct(sample.features, choice.k)
         (kmeans, labels), sample = _fit_sample(sample, k, options, start, team)
-        outliers = np.setdiff1d(whole.rows, sample.rows)
+        outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
         if len(rows) < len(table) or scale and scale.scheduler:
             everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
             with everything.features(scale, work) as (features, weights):
@@ -101,8 +101,7 @@ def fit_segments(
         labels, _ = nearest(sample.features, kmeans.arrays["centers"], metric, team)
         if earlier and start is not None:
             notes += changed_segments(nearest(sample.features, start, metric, team)[0], labels, k)
-    norms = Norms.learn(recipe.used, sample.values, labels, k)
-    ordinary = np.count_nonzero(norms.scores(sample.values, labels) <= norms.threshold)
+    norms, ordinary = Norms.learn(recipe.used, sample.values, labels, k)
     segments = Segments(recipe, kmeans, norms, float(1 - ordinary / len(whole.rows)))
     return Fitted(segments, sample, outliers, choice, notes)
 

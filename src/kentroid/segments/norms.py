@@ -24,8 +24,9 @@ class Norms:
     @classmethod
     def learn(
         cls, columns: Sequence[Feature], values: Sequence[np.ndarray], labels: np.ndarray, k: int
-    ) -> Self:
-        """From rows that include no gross outliers."""
+    ) -> tuple[Self, int]:
+        """From rows that include no gross outliers. Also gives how many of them are no anomalies."""
+        labels = labels.astype(np.intp)
         norms, ordinary = cls(columns, [], math.inf), np.ones(len(labels), bool)
         # The second round leaves out the anomalies that the first has found, which widened the spreads.
         for _ in range(2):
@@ -35,15 +36,16 @@ class Norms:
             )
             scores = norms.scores(values, labels)
             norms = replace(norms, threshold=_threshold(scores, len(columns)))
-            ordinary = scores <= norms.threshold
-        return norms
+            if (ordinary := scores <= norms.threshold).all():
+                break
+        return norms, np.count_nonzero(ordinary)
 
     def surprises(self, values: Sequence[np.ndarray], labels: np.ndarray) -> Iterator[np.ndarray]:
         """For each column and row, the squared number of the segment's standard deviations that it is off by.
 
         A category gets the figure of an equally rare number, and a missing value the average, 1.
         """
-        labels = labels.astype(np.intp)  # or each look-up would convert them again
+        labels = np.asarray(labels, np.intp)  # or each look-up would convert them again
         for column, table, each in zip(self.columns, self.tables, values, strict=True):
             if isinstance(column, CategoryFeature):
                 rarities = -2 * np.log(table / table.max(axis=1, keepdims=True))
@@ -79,7 +81,8 @@ def _means_and_deviations(
     scaled, sizes = column.scaled(values), np.bincount(labels, minlength=k)
     means = np.where(sizes > 0, np.bincount(labels, scaled, k) / np.maximum(sizes, 1), scaled.mean())
     # A count that never varies in a segment is still known only to the nearest step.
-    rounding = (column.scaled(values + column.step / 2) - column.scaled(values - column.step / 2)) ** 2 / 12
+    at = values if column.log_offset else values[:1]
+    rounding = (column.scaled(at + column.step / 2) - column.scaled(at - column.step / 2)) ** 2 / 12
     variances = np.bincount(labels, (scaled - means[labels]) ** 2 + rounding, k) / np.maximum(sizes, 1)
     return np.column_stack([means, steadied(np.sqrt(variances), sizes)])
 

@@ -20,19 +20,16 @@ LEAST_DEPARTURE, MOST_DEPARTURES = 2, 3
 def segment_traits(
     columns: Sequence[Feature], values: Sequence[np.ndarray], labels: np.ndarray, k: int
 ) -> list[list[Trait]]:
-    traits: list[list[Trait]] = [[] for _ in range(k)]
-    order = np.argsort(labels, kind="stable")
-    members = np.split(order, np.searchsorted(labels[order], np.arange(1, k)))
+    """For each segment, how it stands on each column or category."""
+    order, by_trait = np.argsort(labels, kind="stable"), []
+    labels = labels[order].astype(np.intp)
     for column, each in zip(columns, values, strict=True):
-        known = column.known(each)
-        groups = [each[rows[known[rows]]] for rows in members]
+        known = column.known(each := each[order])
         if isinstance(column, CategoryFeature):
-            found = _category_traits(column, each[known], groups)
+            by_trait += _category_traits(column, each[known], labels[known], k)
         else:
-            found = _number_traits(column, each[known], groups)
-        for own, more in zip(traits, found, strict=True):
-            own += more
-    return traits
+            by_trait.append(_number_traits(column, each[known], labels[known], k))
+    return [list(own) for own in zip(*by_trait, strict=True)]
 
 
 def unusual_rows(table: Table, segments: Segments, rows: np.ndarray, team: Team) -> list[Row]:
@@ -67,42 +64,39 @@ def _departure(column: Feature, norm: np.ndarray, value: float, size: float) -> 
     return Trait(column.name, float(value), usual, float(np.copysign(size, value - usual)))
 
 
-def _number_traits(
-    column: NumberFeature, everyone: np.ndarray, groups: list[np.ndarray]
-) -> list[list[Trait]]:
-    if not len(everyone):
-        return [[Trait(column.name, np.nan, np.nan, np.nan)] for _ in groups]
-    scaled, usual = column.scaled(everyone), float(np.median(everyone))
-    mean, deviation = scaled.mean(), scaled.std() or 1.0
+def _number_traits(column: NumberFeature, values: np.ndarray, labels: np.ndarray, k: int) -> list[Trait]:
+    """`labels` are in rising order."""
+    if not len(values):
+        return [Trait(column.name, np.nan, np.nan, np.nan)] * k
+    scaled, sizes, usual = column.scaled(values), np.bincount(labels, minlength=k), _median(values)
+    means = np.bincount(labels, scaled, k) / np.where(sizes > 0, sizes, np.nan)
+    effects, ends = (means - scaled.mean()) / (scaled.std() or 1.0), np.cumsum(sizes)
     return [
-        [
-            Trait(
-                column.name,
-                float(np.median(own)),
-                usual,
-                float((column.scaled(own).mean() - mean) / deviation),
-            )
-        ]
-        if len(own)
-        else [Trait(column.name, np.nan, usual, np.nan)]
-        for own in groups
+        Trait(column.name, _median(values[end - size : end]), usual, effect)
+        for size, end, effect in zip(sizes.tolist(), ends.tolist(), effects.tolist(), strict=True)
     ]
 
 
+def _median(values: np.ndarray) -> float:
+    # Sorting is vectorised, and several times faster than np.median at any size.
+    ordered, count = np.sort(values), len(values)
+    return float(ordered[(count - 1) // 2] / 2 + ordered[count // 2] / 2) if count else np.nan
+
+
 def _category_traits(
-    column: CategoryFeature, everyone: np.ndarray, groups: list[np.ndarray]
+    column: CategoryFeature, values: np.ndarray, labels: np.ndarray, k: int
 ) -> list[list[Trait]]:
+    """For each category, the segments' traits."""
+    counts = np.bincount(values * k + labels, minlength=column.width * k).reshape(-1, k)
     with np.errstate(invalid="ignore", divide="ignore"):
-        usual, *shares = (
-            np.bincount(each, minlength=column.width) / len(each) for each in (everyone, *groups)
-        )
-        effects = (np.array(shares) - usual) / np.sqrt(usual * (1 - usual))
+        shares, usual = counts / counts.sum(axis=0), counts.sum(axis=1, keepdims=True) / len(values)
+        effects = (shares - usual) / np.sqrt(usual * (1 - usual))
     # Of a yes/no flag, the share of "yes" says it all.
     shown = [column.levels.index("1")] if sorted(column.labels) == ["0", "1"] else range(column.width)
     return [
         [
-            Trait(column.name, float(own[at]), float(usual[at]), float(effect[at]), column.labels[at])
-            for at in shown
+            Trait(column.name, share, usual.item(at), effect, column.labels[at])
+            for share, effect in zip(shares[at].tolist(), effects[at].tolist(), strict=True)
         ]
-        for own, effect in zip(shares, effects, strict=True)
+        for at in shown
     ]
