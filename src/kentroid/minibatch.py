@@ -26,7 +26,7 @@ KEPT = 0.5
 #: A round is an improvement if its mean cost is lower than the last one's by this share.
 IMPROVEMENT = 2e-3
 #: A lack of improvement is taken for noise until this share of the rows is drawn, within these a centre.
-FEWEST_SHARE, FEWEST_ROWS_PER_CENTER = 0.1, (256, 2048)
+FEWEST_SHARE, FEWEST_ROWS_PER_CENTER = 0.3, (256, 8192)
 #: The fit on the first sample is refined if that is quick, and the sample is this small a share.
 REFINED_SHARE = 0.05
 

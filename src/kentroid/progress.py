@@ -62,8 +62,7 @@ def progress_bar(
     """Yield a callback that moves a bar on stderr and then calls the user's."""
     columns = (
         bars.TextColumn("{task.description}"),
-        bars.BarColumn(),
-        bars.TimeElapsedColumn(),
+        bars.BarColumn(bar_width=20),
         bars.TextColumn("{task.fields[left]}"),
     )
     forecast, stepped = _Forecast(restarts, max_iter, tol), False

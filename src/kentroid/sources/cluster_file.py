@@ -1,13 +1,16 @@
 """A .npy file, clustered by the workers of a Dask cluster."""
 
+import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import dask
 import dask.array as da
-from distributed import Client
+from distributed import Client, KilledWorker
+from distributed.comm import CommClosedError
 
 from kentroid import __version__
 from kentroid.errors import InputError
@@ -43,6 +46,9 @@ def connected(address: str) -> Iterator[Client]:
 
         return util.find_spec("kentroid") and import_module("kentroid").__version__
 
+    logging.getLogger(
+        "distributed.client"
+    ).disabled = True  # it logs a traceback for each error that it raises
     try:
         client = Client(address, timeout=SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
@@ -56,7 +62,18 @@ def connected(address: str) -> Iterator[Client]:
             if found != __version__:
                 has = f"kentroid {found}" if found else "no kentroid"
                 raise InputError(f"The Dask worker {worker} has {has}. Install kentroid {__version__} there.")
-        yield client
+        try:
+            yield client
+        except (CancelledError, CommClosedError, KilledWorker) as error:
+            cause = (
+                "Its workers keep dying"
+                if isinstance(error, KilledWorker)
+                else "It lost the rows or shut down"
+            )
+            raise InputError(
+                f"The Dask cluster at {address} could not finish. {cause}; see its logs. "
+                "Run the command again with --resume."
+            ) from error
 
 
 class _FetchedBlocks(DaskBlocks):

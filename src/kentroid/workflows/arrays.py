@@ -22,11 +22,16 @@ def is_array_file(path: Path) -> bool:
     return path.suffix.lower() in (".npy", ".npz")
 
 
-def open_array(path: Path, name: str | None, scale: Scale) -> ArrayRows:
-    """A .npy file stays on disk if it is too large to be fitted in memory."""
+def open_array(path: Path, name: str | None, scale: Scale | None = None) -> ArrayRows:
+    """A .npy file stays on disk, unless it is to be fitted and `scale` has room for that."""
     if path.suffix.lower() == ".npy":
         file = NpyFile(path)
-        if file.ndim == 2 and not scale.fits(len(file), file.shape[1], 4 if file.dtype == np.float32 else 8):
+        itemsize = 4 if file.dtype == np.float32 else 8
+        if (
+            file.ndim == 2
+            and 0 not in file.shape
+            and not (scale and scale.fits(len(file), file.shape[1], itemsize))
+        ):
             _as_matrix(file[:1], str(path))  # refuses values of the wrong type
             return file
     return read_matrix(path, name, usual_name="X", advice="Choose with --array NAME.")

@@ -33,7 +33,14 @@ def staged_results(folder: Path, names: Sequence[str], inputs: Sequence[Path], f
             stage = Path(cleanup.enter_context(drafts))
         except OSError as error:
             raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
-        yield stage
+        try:
+            yield stage
+        except OSError as error:
+            if (
+                error.filename and Path(str(error.filename)).parent == stage
+            ):  # the user knows it by another name
+                error.filename = str(folder / Path(error.filename).name)
+            raise
         # Another run may have finished in the meantime.
         _check_targets(folder, names, inputs, force)
         _move_in(stage, folder, names)

@@ -85,7 +85,7 @@ def _label_table(
 def _label_array(
     request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
 ) -> None:
-    rows = open_array(request.data, request.array_name, request.scale)
+    rows = open_array(request.data, request.array_name)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale, request.verbose)
     placed = (summary.count(model.place_features(batch, team)) for _, batch in batches)
