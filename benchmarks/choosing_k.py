@@ -5,12 +5,16 @@ python -m benchmarks.choosing_k [accuracy] [speed]
 
 import sys
 import time
-from collections import Counter
 from functools import partial
 
 import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.metrics import silhouette_score
+from sklearn.preprocessing import normalize
 
 import kentroid
+from benchmarks.timing import table
+from kentroid.selection.scores import METHODS
 
 SEEDS = range(100, 112)
 
@@ -76,6 +80,10 @@ NOISE = {
     "heavy-tailed": lambda rng, shape: rng.standard_t(3, shape),
     "counts": lambda rng, shape: rng.poisson(2, shape).astype(float),
     "one-hot": categories,
+    "ratings of one trait": lambda rng, shape: rng.normal(
+        rng.normal(3, 1, (shape[0], 1)), 0.4, shape
+    ).round(),
+    "on a sphere": lambda rng, shape: normalize(rng.normal(size=shape)),
 }
 
 
@@ -89,15 +97,14 @@ def cases(family):
             yield CLUSTERS[family](rng, k, d), k
 
 
+def sets_right(family):
+    picks = [(kentroid.choose_k(X, random_state=0).picks, k) for X, k in cases(family)]
+    name = f"noise: {family}" if family in NOISE else family
+    return [name, *(str(sum(found[method] == k for found, k in picks)) for method in ("auto", *METHODS))]
+
+
 def accuracy():
-    print(f"Sets right, of {len(SEEDS)}")
-    for family in (*CLUSTERS, *NOISE):
-        right = Counter()
-        for X, k in cases(family):
-            right.update(
-                {name: int(found == k) for name, found in kentroid.choose_k(X, random_state=0).picks.items()}
-            )
-        print(f"{family:20}", *(f"{name} {count:2} " for name, count in right.items()), flush=True)
+    table([f"Sets right, of {len(SEEDS)}", "auto", *METHODS], map(sets_right, (*CLUSTERS, *NOISE)))
 
 
 def seconds(function, *arguments, **options):
@@ -106,9 +113,6 @@ def seconds(function, *arguments, **options):
 
 
 def speed():
-    from sklearn.cluster import KMeans
-    from sklearn.metrics import silhouette_score
-
     rng = np.random.default_rng(0)
     for d in (2, 16, 128):
         X, labels = mixture(rng, 10, d, size=2000), np.arange(20_000) // 2000
@@ -117,7 +121,8 @@ def speed():
             seconds(f, X, labels) for f in (kentroid.silhouette_score, silhouette_score)
         )
         print(
-            f"silhouette, 20,000 x {d}: {fast:.2f} s, scikit-learn {slow:.2f} s, {slow / fast:.1f}x, off by {abs(ours - theirs):.0e}"
+            f"silhouette, 20,000 x {d}: {fast:.2f} s, scikit-learn {slow:.2f} s, "
+            f"{slow / fast:.1f}x, off by {abs(ours - theirs):.0e}"
         )
     X = mixture(rng, 12, 16, size=83_334)[:1_000_000]
     kentroid.choose_k(X[::50], random_state=0)

@@ -221,6 +221,7 @@ def test_repeatable_on_any_threads_and_picklable():
         (blobs(), {"k_min": 0}, "'k_min'"),
         (blobs(), {"k_min": 5, "k_max": 3}, "at least k_min=5"),
         (blobs(), {"k_max": 5000}, "at most 1000"),
+        (np.ones((2, 100_000)), {"k_max": 100}, "at most 72 for rows this wide"),
         (blobs(), {"method": "knee"}, "one of"),
         (np.eye(3), {"k_min": 4}, "fewer than k_min=4 distinct rows"),
         (np.repeat(np.eye(2), 9, 0), {"k_min": 4}, "fewer than k_min=4 distinct rows"),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid import validation
+from kentroid.data.matrix import Matrix
 from kentroid.data.units import Units
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -22,8 +23,8 @@ from kentroid.validation import Seed, require, require_count
 
 #: The default range ends at the first, and doubles up to the second while the best k is at its edge.
 USUAL_K, WIDEST_K = 20, 160
-#: The limit on k_max.
-MOST_K = 1000
+#: The limits on k_max, and on the values in the centres of all its solutions.
+MOST_K, MOST_VALUES = 1000, 1 << 28
 #: A sweep takes this many rows for each cluster, and no fewer than for USUAL_K.
 ROWS_PER_CLUSTER = 500
 MOST_ROWS = 100_000
@@ -49,6 +50,12 @@ class _Pick(NamedTuple):
     #: From the best. It may repeat, and hold the chosen k or one out of range.
     others: list[int]
     hint: int | None = None
+
+
+def _most_k(matrix: Matrix) -> int:
+    """The largest k_max whose sweep is not too large to hold."""
+    width = np.count_nonzero(np.bincount(matrix.rows.columns)) if matrix.is_sparse else matrix.width
+    return min(MOST_K, max(2, math.isqrt(2 * MOST_VALUES // max(1, int(width))) - 1))
 
 
 def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:
@@ -106,7 +113,7 @@ def _score(
     return {
         "sse": np.array([units.cost(cost) for cost in costs * (whole.data.weights.sum() / weights.sum())]),
         "elbow": scoring.elbow(all_costs)[ks - min(swept.solutions)],
-        "seeding": scoring.seeding_rate(problem, ks, 9 if method == "seeding" else 1, rng),
+        "seeding": scoring.seeding_rate(problem, weights, ks, 9 if method == "seeding" else 1, rng),
         "silhouette": scoring.silhouettes(
             problem, weights, solutions, max(few, 3000) if method == "silhouette" else few, rng
         ),
@@ -152,14 +159,15 @@ def choose_k(
     require_count("k_max", k_max, None)
     require(k_max is None or k_max >= k_min, "k_max", k_max, f"at least k_min={k_min}")
     require(method == "auto" or method in METHODS, "method", method, f"one of {('auto', *METHODS)}")
-    require(k_min <= MOST_K, "k_min", k_min, f"at most {MOST_K}")
-    require(k_max is None or k_max <= MOST_K, "k_max", k_max, f"at most {MOST_K}")
     rng, k_min = validation.as_generator(random_state), int(k_min)
     with Team(n_threads) as team:
         whole, units = posed(X, sample_weight, metric, trim, team)
-        count = int(np.count_nonzero(whole.data.weights))
+        count, most = int(np.count_nonzero(whole.data.weights)), _most_k(whole.data.given)
+        limit = f"at most {most}" + " for rows this wide" * (most < MOST_K)
+        require(k_min <= most, "k_min", k_min, limit)
+        require(k_max is None or k_max <= most, "k_max", k_max, limit)
         # With a centre for nearly every row, each score sees a perfect fit.
-        roomy = max(k_min, min(count - 1, max(3, count // 4)))
+        roomy = max(k_min, min(count - 1, max(3, count // 4), most))
         high = (
             min(roomy, max(USUAL_K, k_min + 10)) if k_max is None else min(int(k_max), max(k_min, count - 1))
         )

@@ -30,14 +30,16 @@ def elbow(costs: Array) -> Array:
     return np.linspace(1, 0, len(costs)) - (costs - costs[-1]) / (costs[0] - costs[-1])
 
 
-def seeding_rate(problem: Problem, ks: Array, runs: int, rng: np.random.Generator) -> Array:
+def seeding_rate(problem: Problem, weights: Array, ks: Array, runs: int, rng: np.random.Generator) -> Array:
     """How fast k-means++'s total D² falls with the k-th seed: the slope of its logarithm against log k."""
     matrix, falls = problem.data.given, []
-    weights = problem.data.given_weights
     for _ in range(runs):
         seeds = matrix.take(plusplus_rows(problem, int(ks[-1]), rng, 16))
-        costs = np.minimum.accumulate(problem.metric.inner.costs_between(matrix, seeds), axis=1)
-        falls.append(-np.diff(np.log(np.average(costs, axis=0, weights=weights)), prepend=np.nan)[ks - 1])
+        totals = np.zeros(len(seeds))
+        for rows, chunk in matrix.chunks(8 * len(seeds)):
+            costs = np.minimum.accumulate(problem.metric.inner.costs_between(chunk, seeds), axis=1)
+            totals += np.einsum("i,ij->j", weights[rows], costs)
+        falls.append(-np.diff(np.log(totals), prepend=np.nan)[ks - 1])
     return np.median(falls, axis=0) / np.log(ks / (ks - 1))
 
 

@@ -153,8 +153,8 @@ class Landscape:
         if self._directions is not None and points.shape[1] > self._directions.shape[1] - 2:
             course = _curved(self._directions, cluster_means(self._directions, weights, labels, k)[0])
         else:
-            distances = BUILT_IN["euclidean"].distances(Matrix(points, self._team), means)
-            course = _straight(np.square(distances.T, order="C"), gaps)
+            distances = BUILT_IN["euclidean"].distances(Matrix(means, self._team), points)
+            course = _straight(np.square(distances, out=distances), gaps)
         pairs = real[_neighbours(gaps[np.ix_(real, real)])]
         counts = np.empty((len(pairs), BINS + 2 * MARGIN))
         for line, (i, j) in zip(counts, pairs, strict=True):
