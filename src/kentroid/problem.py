@@ -19,6 +19,8 @@ from kentroid.kernels.team import Team
 from kentroid.metrics.base import Geometry
 from kentroid.metrics.euclidean import Euclidean
 
+MERGE_PARTNERS = 16
+
 
 class State(NamedTuple):
     """Centres, and the rows' partition among them. Only the newest state of a partition has its labels."""
@@ -158,15 +160,14 @@ class BaseProblem(ABC):
         return self.on(self.subset(rows), weights), rows
 
     def cheapest_merges(self, centers: Array, weights: Array) -> tuple[Array, Array]:
-        """For each cluster, the other that it merges with at the least loss by Ward's rule, and that loss."""
-        partners, losses = np.empty(len(centers), np.intp), np.empty(len(centers))
-        for rows, chunk in Matrix(centers, self.team).chunks(8 * len(centers)):
-            own = weights[rows, None]
-            pairs = self.metric.inner.costs_between(chunk, centers)
-            pairs = pairs * (own * weights / np.maximum(own + weights, 1e-300))
-            np.fill_diagonal(pairs[:, rows], np.inf)
-            partners[rows], losses[rows] = pairs.argmin(axis=1), pairs.min(axis=1)
-        return partners, losses
+        """For each cluster, the near one whose merging with it loses least by Ward's rule, and that loss."""
+        metric, points, every = self.metric.inner, Matrix(centers, self.team), np.arange(len(centers))
+        others, gaps = metric.nearest_few(points, points, min(len(centers), MERGE_PARTNERS))
+        own = weights[:, None]
+        losses = gaps**metric.power * (own * weights[others] / np.maximum(own + weights[others], 1e-300))
+        losses[others == every[:, None]] = np.inf
+        best = losses.argmin(axis=1)
+        return others[every, best], losses[every, best]
 
 
 @dataclass

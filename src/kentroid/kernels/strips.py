@@ -28,6 +28,7 @@ from kentroid.kernels.vector import (
     splat,
     sqrt,
     store,
+    store_some,
     transpose,
 )
 
@@ -165,8 +166,11 @@ def _assign(
     slots, two, nearest, count = seats.slots[seat], seats.two[seat], seats.nearest[seat], len(labels)
     if len(upper):
         count = _age(targets.facts, labels, upper, lower, slots)
-    for at in range(np.uint64(count if len(upper) else 0), np.uint64(count + 2 * STRIP)):
-        slots[at] = min(np.intp(at), len(labels) - 1)
+    else:
+        for start in range(0, count, 8):
+            append(slots, start, start, 255)
+    for at in range(np.uint64(count), np.uint64(count + 2 * STRIP)):
+        slots[at] = len(labels) - 1
     growth = np.float32(1 + 2 * (rows.shape[1] + 64) * UNIT)
     for start in range(0, count, STRIP):
         for ahead in range(start + STRIP, start + 2 * STRIP if all_rows.size > CACHED_WORDS else 0):
@@ -185,11 +189,11 @@ def _assign(
             at, close = lowest_bit(close), close & close - 1
             nearest[at], two[0, at], two[1, at] = _settle(rows, np.intp(slots[start + at]), targets)
             work[seat, 1] += len(targets.centers)
-        for lane in range(np.uint64(lanes)):
+        for lane in range(np.uint64(lanes if len(upper) else 0)):
             slot = np.uint32(slots[np.uint64(start) + lane])
-            labels[slot] = nearest[lane]
-            if len(upper):
-                upper[slot], lower[slot] = two[0, lane], two[1, lane]
+            labels[slot], upper[slot], lower[slot] = nearest[lane], two[0, lane], two[1, lane]
+        if not len(upper):
+            store_some(labels, start, load(nearest, 0, STRIP), lanes)
     work[seat, 0] += count * len(targets.centers)
 
 

@@ -9,7 +9,8 @@ from kentroid.data.dataset import Dataset
 from kentroid.data.matrix import LARGEST, Matrix
 from kentroid.data.partition import Search, Tallier
 from kentroid.data.units import Units
-from kentroid.kernels.jit import Array
+from kentroid.kernels.jit import Array, pieces
+from kentroid.kernels.scans import least_columns
 
 
 class Geometry(ABC):
@@ -41,6 +42,20 @@ class Geometry(ABC):
         """Each row's label and cost."""
         labels = self.labels(matrix, centers)
         return labels, self.own_distances(matrix, centers, labels)
+
+    def nearest_few(self, matrix: Matrix, points: Matrix, count: int) -> tuple[Array, Array]:
+        """For each row, its `count` nearest points by `distances`, nearest first, and how far they are."""
+        places, gaps = np.empty((matrix.count, count), np.intp), np.empty((matrix.count, count))
+        # Sparse points are made dense a few at a time.
+        parts = np.array_split(
+            np.arange(points.count), min(points.count, pieces(points.count * points.width, 1 << 22))
+        )
+        for rows, chunk in matrix.chunks(2 * points.count):
+            found = [self.distances(chunk, points.take(part)) for part in parts]
+            distances = np.hstack(found) if len(found) > 1 else found[0]
+            matrix.team.run(least_columns, chunk.count, distances.size, distances, places[rows])
+            gaps[rows] = np.take_along_axis(distances, places[rows], axis=1)
+        return places, np.minimum(gaps, np.finfo(distances.dtype).max)
 
     def cost(self, matrix: Matrix, centers: Array, weights: Array | None) -> float:
         return weighted_sum(self.nearest(matrix, centers)[1], weights)

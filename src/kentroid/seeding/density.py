@@ -7,7 +7,6 @@ import numpy as np
 
 from kentroid.data.trimming import farthest_share
 from kentroid.kernels.jit import Array
-from kentroid.kernels.scans import least_columns
 from kentroid.problem import BaseProblem, Problem
 from kentroid.seeding.plusplus import plusplus_rows
 
@@ -25,17 +24,8 @@ def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[
     wanted = min(max(FEWEST_LANDMARKS, LANDMARKS_PER_CENTER * k), MOST_LANDMARKS)
     landmarks = sample.draw(min(wanted, max(512, (1 << 27) // matrix.width)), rng)[0]
     count = min(max(4, len(landmarks) // (24 * k)), 16, len(landmarks))
-    radii, neighbours = np.empty(matrix.count), np.empty((matrix.count, count), np.intp)
-    # The landmarks are made dense a few at a time.
-    step = max(1, (1 << 22) // matrix.width)
-    for rows, chunk in matrix.chunks(len(landmarks) * 2):
-        parts = (matrix.take(landmarks[first : first + step]) for first in range(0, len(landmarks), step))
-        found = [sample.metric.inner.distances(chunk, part) for part in parts]
-        distances, nearest = np.hstack(found) if len(found) > 1 else found[0], neighbours[rows]
-        matrix.team.run(least_columns, chunk.count, distances.size, distances, nearest)
-        neighbours[rows], radii[rows] = landmarks[nearest], distances[np.arange(chunk.count), nearest[:, -1]]
-    radii = np.minimum(radii, radii[np.isfinite(radii)].max(initial=1) * 1e6)  # float32 may have overflowed
-    return radii, np.median(radii[neighbours], axis=1)
+    nearest, gaps = sample.metric.inner.nearest_few(matrix, matrix.subset(landmarks), count)
+    return gaps[:, -1], np.median(gaps[landmarks[nearest], -1], axis=1)
 
 
 def density_rows(problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
