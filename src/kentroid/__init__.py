@@ -4,14 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kentroid import plot as plot
     from kentroid.estimators import KMeans as KMeans
+    from kentroid.estimators import MiniBatchKMeans as MiniBatchKMeans
     from kentroid.estimators import k_means as k_means
+    from kentroid.images.palette import quantize as quantize
+    from kentroid.loading import load as load
     from kentroid.metrics.custom import Metric as Metric
+    from kentroid.neighbor_index import neighbors as neighbors
+    from kentroid.recommendations import recommend as recommend
     from kentroid.seeds import density_seeds as density_seeds
     from kentroid.seeds import hierarchical_centers as hierarchical_centers
     from kentroid.seeds import kmeans_parallel as kmeans_parallel
     from kentroid.seeds import kmeans_plusplus as kmeans_plusplus
     from kentroid.seeds import subsample_centers as subsample_centers
+    from kentroid.segmenter import Segmenter as Segmenter
+    from kentroid.selection.choose import choose_k as choose_k
+    from kentroid.selection.compare import compare_inits as compare_inits
+    from kentroid.selection.silhouette import silhouette_estimate as silhouette_estimate
+    from kentroid.selection.silhouette import silhouette_samples as silhouette_samples
+    from kentroid.selection.silhouette import silhouette_score as silhouette_score
+    from kentroid.selection.stability import stability as stability
+    from kentroid.sources.files import open as open
+    from kentroid.texts.clustering import cluster_texts as cluster_texts
 
 __version__ = "0.1.0"
 _HOMES = {
