@@ -4,16 +4,20 @@ import argparse
 import os
 import resource
 import time
+from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import kentroid
 from benchmarks.timing import isolated, sse
 from benchmarks.workloads import WORKLOADS, blobs
+from kentroid.sources.npy import NpyFile, NpyWriter
 
-FILE_COLUMNS, FILE_CLUSTERS, PASSES = 128, 100, 6
+FILE_COLUMNS, FILE_CLUSTERS, MANY_CLUSTERS, PASSES = 128, 100, 1000, 6
 
 
 def timed(function, *arguments):
@@ -46,8 +50,6 @@ def mini_batch(options):
 
 def write_rows(path, gigabytes):
     """Overlapping blobs of uneven sizes, more of them than there will be centres."""
-    from kentroid.sources.npy import NpyWriter
-
     rng, batch = np.random.default_rng(0), 1 << 15
     centers = rng.standard_normal((3 * FILE_CLUSTERS, FILE_COLUMNS), np.float32)
     with NpyWriter(path, FILE_COLUMNS, np.float32) as writer:
@@ -72,8 +74,6 @@ def _read_all(path):
 
 def _pass_seconds(rows, start, steps, between=lambda: None):
     """The mean of the steps after the first."""
-    from kentroid import KMeans
-
     ends, starts = [], []
 
     def note(_):
@@ -81,14 +81,11 @@ def _pass_seconds(rows, start, steps, between=lambda: None):
         between()
         starts.append(time.perf_counter())
 
-    KMeans(len(start), init=start, max_iter=steps, tol=0, callback=note).fit(rows)
+    kentroid.KMeans(len(start), init=start, max_iter=steps, tol=0, callback=note).fit(rows)
     return mean(end - began for began, end in zip(starts, ends[1:], strict=False))
 
 
 def _fit_file(path, memory):
-    import kentroid
-    from kentroid.sources.npy import NpyFile
-
     first = NpyFile(path)[:100_000]
     kentroid.KMeans(FILE_CLUSTERS).fit(first)
     rows, start = kentroid.open(path, memory=memory) if memory else np.load(path), first[:FILE_CLUSTERS]
@@ -101,23 +98,57 @@ def _fit_file(path, memory):
         f"peak {peak / 1e6:,.0f} MB, pass {one_pass:.2f} s",
         flush=True,
     )
-    if memory:
-        print(
-            f"Streamed from disk: pass {_pass_seconds(rows, start, 3, lambda: _evict(path)):.2f} s",
-            flush=True,
-        )
 
 
-def streaming(options):
+def _from_disk(path, memory):
+    """Plain reads and passes take turns, since a disk's speed drifts."""
+    reads = []
+
+    def read():
+        _evict(path)
+        reads.append(timed(_read_all, path)[0])
+        _evict(path)
+
+    one_pass = _pass_seconds(kentroid.open(path, memory=memory), NpyFile(path)[:FILE_CLUSTERS], 3, read)
+    print(f"From disk: reading {mean(reads[1:]):.2f} s, pass {one_pass:.2f} s", flush=True)
+
+
+@contextmanager
+def _file(options):
     with TemporaryDirectory() as folder:
         path = options.file or Path(folder, "rows.npy")
         if not path.exists():
             write_rows(path, options.gigabytes)
-        _evict(path)
-        cold, cached = (timed(_read_all, path)[0] for _ in range(2))
-        print(f"Reading {path.stat().st_size / 1e9:.1f} GB: {cold:.2f} s from disk, {cached:.2f} s cached")
+        yield path
+
+
+def streaming(options):
+    with _file(options) as path:
+        isolated(_from_disk, path, options.memory)
+        _read_all(path)
+        print(f"Reading {path.stat().st_size / 1e9:.1f} GB from the cache: {timed(_read_all, path)[0]:.2f} s")
         for memory in options.memory, None:
             isolated(_fit_file, path, memory)
+
+
+def passes(options):
+    """Where the time of a fit with many clusters goes."""
+    seconds, counts, began = Counter(), Counter(), {}
+
+    def watch(title, share):
+        began.setdefault(title, time.perf_counter())
+        if share == 1:
+            seconds[title] += time.perf_counter() - began.pop(title)
+            counts[title] += 1
+
+    with _file(options) as path:
+        rows = kentroid.open(path, memory="8GB")
+        rows.watcher = watch
+        total, _ = timed(kentroid.KMeans(MANY_CLUSTERS, random_state=0).fit, rows)
+    print(f"{rows}, k = {MANY_CLUSTERS}")
+    for title, count in counts.items():
+        print(f"{title}: {count} rounds, {seconds[title]:.1f} s")
+    print(f"between the rounds: {total - seconds.total():.1f} s")
 
 
 def on_dask(options):
@@ -143,7 +174,7 @@ def on_dask(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    tasks = {"mini-batch": mini_batch, "streaming": streaming, "dask": on_dask}
+    tasks = {"mini-batch": mini_batch, "streaming": streaming, "passes": passes, "dask": on_dask}
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument(
