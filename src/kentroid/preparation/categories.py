@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,7 @@ BLUR = 0.7
 OTHER = "(other)"
 
 
+@lru_cache(maxsize=1 << 13)
 def level_key(label: str) -> str:
     """The same for the spellings that one category takes on its way through spreadsheets."""
     key = " ".join(unicodedata.normalize("NFKC", label).split()).casefold().rstrip(".。") or label

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from kentroid.preparation.categories import UNSEEN, CategoryFeature
+from kentroid.preparation.categories import MISSING, UNSEEN, CategoryFeature
 from kentroid.preparation.notes import Note, note
 from kentroid.preparation.numbers import NumberFeature
+from kentroid.preparation.prototypes import MOST_ROWS, spaced
 from kentroid.preparation.recipe import Recipe
 from kentroid.tables import Column, Table
 
@@ -18,17 +19,18 @@ LEAST_UNIT_RATIO = 2.0
 
 def find_drift(recipe: Recipe, table: Table, rows: np.ndarray) -> list[Note]:
     notes: list[Note | None] = []
+    few = spaced(rows, MOST_ROWS)
     for feature in recipe.used:
         column = table[feature.name]
-        values = feature.read(column, rows)
+        values = feature.read(column, few)
         known = values[feature.known(values)]
         if isinstance(feature, CategoryFeature):
-            notes += [_new_levels(feature, column, rows), _shifted_levels(feature, known)]
-            missing = 1 - (len(known) + (values == UNSEEN).sum()) / len(rows)
+            notes += [_new_levels(feature, column, rows), _shifted_levels(feature, values[values != MISSING])]
+            missing = 1 - (len(known) + (values == UNSEEN).sum()) / len(few)
         else:
             notes += [_unreadable(feature, column, rows), _shifted_numbers(feature, known)]
-            missing = 1 - len(known) / len(rows)
-        if missing - feature.missing > _tolerance(len(rows)):
+            missing = 1 - len(known) / len(few)
+        if missing - feature.missing > _tolerance(len(few)):
             notes.append(note("more_missing", column=feature.name, share=missing, usual=feature.missing))
     return [each for each in notes if each]
 
@@ -44,7 +46,7 @@ def _new_levels(feature: CategoryFeature, column: Column, rows: np.ndarray) -> N
 
 
 def _shifted_levels(feature: CategoryFeature, known: np.ndarray) -> Note | None:
-    shares = np.bincount(known, minlength=feature.width) / max(len(known), 1)
+    shares = np.bincount(known[known != UNSEEN], minlength=feature.width) / max(len(known), 1)
     at = int(np.argmax(shares - feature.shares))
     if shares[at] - feature.shares[at] <= _tolerance(len(known)):
         return None

@@ -1,6 +1,7 @@
 """Find the numbers that stand for "not known", such as -999."""
 
 import re
+from statistics import median
 
 import numpy as np
 
@@ -54,17 +55,19 @@ def find_date_codes(days: np.ndarray) -> list[float]:
 
 def _is_code(value: float, count: int, rest: np.ndarray, counts: np.ndarray) -> bool:
     """`rest` are the other distinct values, nearest first."""
-    gap, span = abs(value - float(rest[0])), abs(float(rest[-1]) - float(rest[0]))
-    spacing = float(np.median(np.abs(np.diff(rest[:11]))))
-    piles_up = count >= 5 and count >= 4 * counts[:10].max()
     # 999, 9998, 999.9, 888 and the like.
     nines = value in TYPE_LIMITS or bool(re.fullmatch(r"9+[6-9](\.9+)?|8{2,}|7{2,}", f"{abs(value):.15g}"))
+    if not (nines or value < 0 and value.is_integer()):
+        return False
+    gap, span = abs(value - float(rest[0])), abs(float(rest[-1]) - float(rest[0]))
+    spacing = median(np.abs(np.diff(rest[:11])).tolist())
+    piles_up = count >= 5 and count >= 4 * counts[:10].max()
     if value > 0:
         # Prices end in 9 too.
-        if not nines or value < rest[0] or len(rest) > 2 and np.mean(rest % 10 >= 9) > 0.5:
+        if value < rest[0] or len(rest) > 2 and np.mean(rest % 10 >= 9) > 0.5:
             return False
         return gap > 3 * span or count >= 3 and gap > 0.5 * span or piles_up and gap > 2 * spacing
-    if value == 0 or value > rest[0]:
+    if value > rest[0]:
         return False
     only_negative = rest[0] >= 0
     if nines:

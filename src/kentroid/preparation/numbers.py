@@ -44,7 +44,7 @@ class NumberFeature:
         center, spread = scales.center_and_spread(
             scales.to_log(ordered, offset) if offset else ordered, scale
         )
-        marks = np.unique(np.quantile(ordered, np.arange(1, 20) / 20, method="lower"))
+        marks = np.unique(ordered[np.arange(1, 20) * (len(ordered) - 1) // 20])
         shares = np.searchsorted(ordered, marks, "right") / len(ordered)
         usual = marks.tolist(), shares.tolist(), 1 - len(ordered) / len(values)
         feature = cls(name, kind, codes, offset, center, spread, weight, scales.typical_step(ordered), *usual)

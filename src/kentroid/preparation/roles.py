@@ -7,6 +7,7 @@ import numpy as np
 
 from kentroid.preparation.categories import MOST_LEVELS, count_levels
 from kentroid.preparation.notes import Note, note
+from kentroid.preparation.prototypes import spaced
 from kentroid.tables import Column
 
 Role = Literal["number", "date", "category", "ignored"]
@@ -17,6 +18,8 @@ LEAST_FILLED = 0.15
 #: The commonest categories must cover this share of the rows.
 LEAST_COVERED = 0.3
 MOST_WORDS = 3
+#: Enough to tell prose from names.
+ROWS_READ = 1000
 THINGS = (
     "customer|cust|client|user|account|acct|member|order|invoice|product|item|store|shop|employee|emp|patient"
 )
@@ -71,13 +74,15 @@ def role_of_numbers(column: Column, kind: str, rows: np.ndarray, known: np.ndarr
 
 
 def role_of_text(column: Column, rows: np.ndarray, asked: bool) -> Verdict:
-    indices, labels = column.categories(rows)
-    filled = int((indices >= 0).sum())
-    wordy = len(labels) > MOST_LEVELS and np.mean([_length(label) for label in labels[:1000]]) > 40
-    if not asked and len(labels) > 1 and (wordy or len(labels) > max(2, filled / 2)):
-        is_prose = wordy or np.mean([len(label.split()) for label in labels[:1000]]) > 4
+    labels = column.categories(spaced(rows, ROWS_READ))[1]
+    wordy = len(labels) > MOST_LEVELS and np.mean([_length(label) for label in labels]) > 40
+    filled = len(rows) * (1 - column.n_missing / column.n_rows)
+    distinct = len(labels) if len(rows) <= ROWS_READ else column.distinct(rows)
+    if not asked and len(labels) > 1 and (wordy or distinct > max(2, filled / 2)):
+        is_prose = wordy or np.mean([len(label.split()) for label in labels]) > 4
         return "ignored", note("free_text" if is_prose else "identifier")
     counts = [count for _, count in count_levels(column, rows, [])]
+    filled = sum(counts)
     if len(counts) < 2:
         return "ignored", note("constant" if counts else "empty")
     if not asked and filled < LEAST_FILLED * len(rows):

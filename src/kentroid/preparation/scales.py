@@ -1,5 +1,8 @@
 """Choose the scale on which a column's differences are measured."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
 #: A column's shape is judged from this many of its quantiles, as a mixture of up to this many groups.
@@ -19,6 +22,10 @@ def to_log(values: np.ndarray, offset: float) -> np.ndarray:
     return np.copysign(np.log(np.abs(values) / offset + 1), values)
 
 
+def lower_quantile(ordered: np.ndarray, share: float) -> float:
+    return float(ordered[int(share * (len(ordered) - 1))])
+
+
 def without_gross_outliers(ordered: np.ndarray) -> np.ndarray:
     """One mistyped value must not decide the scale of all the others."""
     cut = max(1, len(ordered) // 50) if len(ordered) >= 12 else 0
@@ -30,13 +37,12 @@ def without_gross_outliers(ordered: np.ndarray) -> np.ndarray:
 def typical_step(ordered: np.ndarray) -> float:
     """The usual gap between neighbouring distinct values: 1 for counts, next to nothing for measurements."""
     gaps = np.diff(ordered)
-    return float(np.quantile(gaps[gaps > 0], 0.5, method="lower")) if gaps.any() else 0.0
+    return lower_quantile(np.sort(gaps[gaps > 0]), 0.5) if gaps.any() else 0.0
 
 
 def least_offset(ordered: np.ndarray) -> float:
     """Any smaller, and the step from zero to the smallest amounts would outweigh all other differences."""
-    sizes = np.abs(ordered[ordered != 0])
-    return float(np.quantile(sizes, 0.01 if ordered[0] > 0 else 0.1, method="lower"))
+    return lower_quantile(np.sort(np.abs(ordered[ordered != 0])), 0.01 if ordered[0] > 0 else 0.1)
 
 
 def log_offset(ordered: np.ndarray) -> float | None:
@@ -52,11 +58,11 @@ def log_offset(ordered: np.ndarray) -> float | None:
     if len(np.unique(points)) < FEWEST_DISTINCT or points[-1] <= -points[0]:
         return None
     offsets = least_offset(ordered) * 4.0 ** np.arange(5)
-    offsets = offsets[offsets <= max(offsets[0], np.median(np.abs(points)))]
+    offsets = offsets[offsets <= max(offsets[0], lower_quantile(np.sort(np.abs(points)), 0.5))]
     fits = [_likelihood_on_log_scale(points, offset) for offset in offsets]
     best = max(fits)
     # Amounts with a floor, such as orders from 100 up, show their tail best when measured from the floor.
-    if points[0] > 0 and (excess := float(np.median(points) - points[0])):
+    if points[0] > 0 and (excess := lower_quantile(points, 0.5) - points[0]):
         best = max(best, _likelihood_on_log_scale(points - points[0], excess) - LEAST_GAIN)
     needed = (LEAST_GAIN if points[len(points) // 10] >= 0 else LEAST_SIGNED_GAIN) + 2 / len(ordered)
     return float(offsets[np.argmax(fits)]) if best - _likelihood(points) > needed else None
@@ -73,10 +79,11 @@ def center_and_spread(ordered: np.ndarray, scale: str) -> tuple[float, float]:
         return 0.0, 1.0
     if scale == "minmax":
         return float(ordered[0]), float(ordered[-1] - ordered[0])
-    low, middle, high = np.quantile(ordered, [0.25, 0.5, 0.75])
-    if scale == "robust" and high > low:
-        return float(middle), float(high - low)
-    core = without_gross_outliers(ordered)
+    if scale == "robust":
+        low, median, high = np.quantile(ordered, [0.25, 0.5, 0.75])
+        if high > low:
+            return float(median), float(high - low)
+    core, middle = without_gross_outliers(ordered), lower_quantile(ordered, 0.5)
     unit = core[-1] - core[0]  # squares of the values themselves might overflow
     # A count that is nearly always 0 has a tiny deviation, by which a single 1 would outweigh all else.
     spread = max(unit * ((core - middle) / unit).std(), typical_step(core) / 2)
@@ -97,18 +104,24 @@ def _likelihood(points: np.ndarray, most: int = MOST_GROUPS) -> float:
     """The mean log-likelihood, plus a constant, of the best cut of the points into equally wide groups."""
     count, span = len(points), points[-1] - points[0]
     unit = (points - points[0]) / span
-    sums, squares = (np.concatenate([[0], np.cumsum(unit**power)]) for power in (1, 2))
-    ends = np.arange(count + 1)
-    sizes = np.maximum(ends - ends[:, None], 1)
-    # costs[i, j] is the squared error of points[i:j].
-    costs = squares - squares[:, None] - (sums - sums[:, None]) ** 2 / sizes
-    costs[ends <= ends[:, None]] = np.inf
-    surprises = -sizes / count * np.log(sizes / count)
-    cost, surprise, best = costs[0], surprises[0], -np.inf
+    sums, (shares, surprises, barred) = np.append(0, np.cumsum(unit)), _stretches(count)
+    # scores[j, i] is how much a mean of their own lowers the squared error of points[i:j].
+    scores = (sums[:, None] - sums) ** 2 * shares + barred
+    score, surprise, total, ends = scores[:, 0], surprises[:, 0], unit @ unit, np.arange(count + 1)
+    best = -np.inf
     for groups in range(1, min(most, max(2, count // 20)) + 1):
+        if groups > 1:
+            starts = (scores + score).argmax(axis=1)
+            score, surprise = score[starts] + scores[ends, starts], surprise[starts] + surprises[ends, starts]
         # Each group's mean and share are fitted, which flatters a short column.
-        penalty = groups * np.log(count) / count
-        best = max(best, -0.5 * np.log(max(cost[-1], 1e-12) / count) - surprise[-1] - penalty)
-        starts = np.argmin(cost[:, None] + costs, axis=0)
-        cost, surprise = cost[starts] + costs[starts, ends], surprise[starts] + surprises[starts, ends]
+        penalty = groups * math.log(count) / count
+        best = max(best, -0.5 * math.log(max(total - score[-1], 1e-12) / count) - surprise[-1] - penalty)
     return float(best - np.log(span))
+
+
+@lru_cache(maxsize=4)
+def _stretches(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each end and start: one over the length, its part of the entropy, and -inf where it is empty."""
+    lengths = np.subtract.outer(np.arange(count + 1), np.arange(count + 1))
+    sizes = np.maximum(lengths, 1)
+    return 1 / sizes, -sizes / count * np.log(sizes / count), np.where(lengths > 0, 0, -np.inf)

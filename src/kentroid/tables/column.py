@@ -2,6 +2,7 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -71,13 +72,13 @@ class Column(ABC):
 
         Unless `verbatim`, spaces and accents are normalised, and N/A and the like are missing.
         """
-        _, firsts, inverse = np.unique(self._keys(rows), return_index=True, return_inverse=True)
+        firsts, inverse = _firsts_and_places(self._keys(rows))
         order = firsts.argsort()
         examples = as_indices(rows, self.n_rows)[firsts[order]]
         labels = self.cells(examples)
         if not verbatim:
             labels = [
-                "" if missing or shape_of(label).missing else tidied(label)
+                "" if missing else _category(label)
                 for label, missing in zip(labels, self._missing(examples).tolist(), strict=True)
             ]
             if self.kind == "number":  # pandas writes 3 as 3.0 once a column has a blank.
@@ -86,6 +87,21 @@ class Column(ABC):
         codes = np.empty(len(order), np.int32)
         codes[order] = [numbering.setdefault(label, len(numbering) - 1) for label in labels]
         return codes[inverse], list(numbering)[1:]
+
+
+def _firsts_and_places(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As np.unique gives them, but without its stable sort of every row."""
+    distinct = np.unique(keys, return_counts=True)[
+        0
+    ]  # With counts it sorts, which is faster than its hashing.
+    places, firsts = distinct.searchsorted(keys), np.full(len(distinct), len(keys))
+    np.minimum.at(firsts, places, np.arange(len(keys)))
+    return firsts, places
+
+
+@lru_cache(maxsize=1 << 13)
+def _category(cell: str) -> str:
+    return "" if shape_of(cell).missing else tidied(cell)
 
 
 def tidied(text: str) -> str:

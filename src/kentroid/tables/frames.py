@@ -36,7 +36,7 @@ def from_frame(frame: Any, options: ReadOptions = GUESS, *, hints: Hints | None 
 
 
 def _series(frame: Any) -> Iterator[tuple[str | None, np.ndarray | list[Any]]]:
-    """Each column's name, with an array of its numbers or dates, or else a list in which None is missing."""
+    """Each column's name, with an array of its numbers or dates, or else a list of its cells."""
     import narwhals as nw
 
     if nw.dependencies.is_pandas_like_dataframe(frame):
@@ -61,7 +61,7 @@ def _series(frame: Any) -> Iterator[tuple[str | None, np.ndarray | list[Any]]]:
 def _values(series: Any) -> np.ndarray | list[Any]:
     import narwhals as nw
 
-    dtype, nulls = series.dtype, series.is_null().to_numpy()
+    dtype = series.dtype
     if dtype == nw.Datetime and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype == nw.Duration:
@@ -72,15 +72,19 @@ def _values(series: Any) -> np.ndarray | list[Any]:
         rounded = dtype.is_integer() and values.dtype.kind == "f" and (np.abs(values) >= 2**53).any()
         if values.dtype.kind in "iufM" and not rounded:
             return values
-    return [None if null else value for value, null in zip(series.to_list(), nulls.tolist(), strict=True)]
+    cells: list[Any] = series.to_list()
+    for row in np.flatnonzero(series.is_null().to_numpy()).tolist():
+        cells[row] = ""
+    return cells
 
 
 def _text_column(values: list[Any], options: ReadOptions) -> Column:
-    cells = [value if type(value) is str else "" if value is None else str(value) for value in values]
+    kinds = set(map(type, values))
+    cells = values if kinds == {str} else ["" if value is None else str(value) for value in values]
     step = rows_per_grid(1)
     grids = (Grid.of(cells[start : start + step], 1) for start in range(0, len(cells), step))
     (column,) = reduce_grids(grids, 1, Store(inf), options.missing)[1]
-    column.native = any(issubclass(kind, float | Decimal) for kind in set(map(type, values)))
+    column.native = any(issubclass(kind, float | Decimal) for kind in kinds)
     return column
 
 

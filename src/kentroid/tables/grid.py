@@ -1,6 +1,6 @@
 """A run of rows as text: one buffer of UTF-8, and where each cell begins in it."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -38,16 +38,25 @@ class Grid:
 
     @classmethod
     def of(cls, cells: Sequence[str], width: int, lines: Lines = None) -> "Grid":
-        joined = "".join(cells)
-        pieces = cells if joined.isascii() else [cell.encode(errors="replace") for cell in cells]
-        return cls.cut_from(joined.encode(errors="replace"), pieces, width, lines)
+        # Encoding all cells at once is many times faster, and a NUL between them shows where each ends.
+        text = "\0".join([*cells, ""]).encode(errors="replace")
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == 0)
+        if len(ends) > len(cells):
+            return cls.of_bytes([cell.encode(errors="replace") for cell in cells], width, lines)
+        return cls._cut(text.translate(None, b"\0"), ends - np.arange(len(ends)), width, lines)
 
     @classmethod
-    def cut_from(cls, text: bytes, cells: Sequence[Sized], width: int, lines: Lines) -> "Grid":
-        offsets = np.zeros(len(cells) + 1, np.uint32)
-        np.cumsum(np.fromiter(map(len, cells), np.uint32, len(cells)), out=offsets[1:])
-        numbers = np.arange(len(cells) // width) if lines is None else np.asarray(lines, np.int64)
-        return cls(np.frombuffer(bytearray(text), np.uint8), offsets, width, numbers)
+    def of_bytes(cls, cells: Sequence[bytes], width: int, lines: Lines) -> "Grid":
+        return cls._cut(
+            b"".join(cells), np.fromiter(map(len, cells), np.int64, len(cells)).cumsum(), width, lines
+        )
+
+    @classmethod
+    def _cut(cls, text: bytes, ends: np.ndarray, width: int, lines: Lines) -> "Grid":
+        numbers = np.arange(len(ends) // width) if lines is None else np.asarray(lines, np.int64)
+        return cls(
+            np.frombuffer(bytearray(text), np.uint8), np.append(0, ends).astype(np.uint32), width, numbers
+        )
 
     @classmethod
     def joined(cls, grids: Sequence["Grid"]) -> "Grid":

@@ -35,7 +35,7 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
             raise InputError(
                 f'{source}, {"item" if array else "line"} {line}: expected an object, like {{"age": 30}}.'
             )
-        if not {str, bytes}.issuperset(map(type, record.values())):
+        if not {dict, list}.isdisjoint(map(type, record.values())):
             record = dict(_flattened(record))
         if not record.keys() <= names.keys():
             names |= dict.fromkeys(record)
@@ -82,14 +82,14 @@ def _parsed(text: str, line: int, source: str) -> Any:
         raise InputError(f"{source}, line {line}: the JSON is nested too deeply.") from error
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | bytes]]:
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         elif isinstance(value, list):
             yield prefix + key, _dumped(value)
         else:
-            yield prefix + key, value if isinstance(value, str | bytes) else _CONSTANTS[value]
+            yield prefix + key, value
 
 
 def _dumped(value: Any) -> str:
@@ -100,8 +100,11 @@ def _dumped(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
 
 
-def _grid(batch: list[tuple[int, dict[str, str | bytes]]], names: list[str]) -> Grid:
-    values = [record.get(name, "") for _, record in batch for name in names]
-    cells = [value.encode(errors="replace") if isinstance(value, str) else value for value in values]
-    grid = Grid.cut_from(b"".join(cells), cells, len(names), [line for line, _ in batch])
+def _grid(batch: list[tuple[int, dict[str, Any]]], names: list[str]) -> Grid:
+    values = [*chain.from_iterable(map(record.get, names) for _, record in batch)]
+    cells = [
+        value if type(value) is bytes else _CONSTANTS.get(value, value).encode(errors="replace")
+        for value in values
+    ]
+    grid = Grid.of_bytes(cells, len(names), [line for line, _ in batch])
     return replace(grid, native=np.fromiter(map(operator.is_, cells, values), bool, len(cells)))

@@ -24,6 +24,7 @@ _TOTAL = re.compile(
     r"合 *计|总 *计|小计|总和|汇总|平均值?)\W*",
     re.IGNORECASE,
 )
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _MEAN = re.compile("average|mean", re.IGNORECASE)
 _NOTE = re.compile(r"[#*`※]\D|\(?\d+ rows?\b|\D{1,40}(?:：|:(?:\s|$))")
 
@@ -73,9 +74,8 @@ class _Head:
     def __init__(self, head: Grid) -> None:
         self.lines = head.lines[:].tolist()
         judged = np.arange(min(head.width, _COLUMNS_JUDGED))
-        self.rows = [
-            [cell.strip() for cell in head.strings(row * head.width + judged)] for row in range(len(head))
-        ]
+        cells = [*map(str.strip, head.strings((np.arange(len(head))[:, None] * head.width + judged).ravel()))]
+        self.rows = [cells[start : start + len(judged)] for start in range(0, len(cells), len(judged))]
         self.filled = [[cell for cell in row if cell.strip(",;")] or [""] for row in self.rows]
         self.kinds = [list(map(_kind, row)) for row in self.rows]
         self.body = range(len(head) // 2, len(head))
@@ -174,7 +174,7 @@ class _Head:
 
     def _numbers(self, row: int) -> list[float]:
         cells = (self.rows[row][column] for column in self.typed)
-        return [float(cell) for cell in cells if re.fullmatch(r"-?\d+(\.\d+)?", cell)]
+        return [float(cell) for cell in cells if _PLAIN_NUMBER.fullmatch(cell)]
 
     def _follows_gap(self, row: int) -> bool:
         return row > 0 and self.lines[row] - self.lines[row - 1] > 1
