@@ -34,7 +34,7 @@ def seeding():
 
 
 def refinement():
-    X = make_blobs(3000, centers=np.argwhere(np.ones((7, 7))), cluster_std=0.13, random_state=0)[0]
+    X = make_blobs(3000, centers=np.argwhere(np.ones((7, 7))), cluster_std=0.18, random_state=0)[0]
     left, right = Figure((11, 4), layout="constrained").subplots(1, 2)
     model = KMeans(49, random_state=0).fit(X)
     plot.convergence(model, label="default", ax=right)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-SPARE_DIRECTIONS = 14
+from kentroid.data.principal import principal_components
+
 ITERATIONS = 8
 
 
@@ -22,27 +23,15 @@ class Plane:
 
 
 def principal_plane(rows: Any) -> Plane:
-    """By subspace iteration, which takes sparse rows and any number of columns."""
     count, width = rows.shape
     # Squares of the rows as given might overflow or vanish.
     unit = float(abs(rows).max()) or 1.0
     rows = rows.astype(np.float64) / unit
-    origin = np.asarray(rows.mean(axis=0)).ravel()
-    if isinstance(rows, np.ndarray):
-        rows, offset = rows - origin, np.zeros(width)
-        total = (rows**2).sum()
-    else:
-        offset, total = origin, rows.multiply(rows).sum() - count * (origin @ origin)
-
-    basis = np.random.default_rng(0).normal(size=(width, min(width, 2 + SPARE_DIRECTIONS)))
-    for _ in range(ITERATIONS):
-        basis = np.linalg.qr(rows.T @ (rows @ basis - offset @ basis))[0]
-    scores = rows @ basis - offset @ basis
-    variances, turns = np.linalg.eigh(scores.T @ scores)
-
-    directions, shares, found = np.zeros((width, 2)), np.zeros(2), min(width, 2)
-    directions[:, :found] = (basis @ turns)[:, ::-1][:, :found]
-    shares[:found] = variances[::-1][:found].clip(0) / total if total > 0 else 0
+    origin, axes, points = principal_components(rows, np.ones(count), 2, np.random.default_rng(0), ITERATIONS)
+    is_dense = isinstance(rows, np.ndarray)
+    total = rows.var(axis=0).sum() if is_dense else rows.multiply(rows).sum() / count - origin @ origin
+    directions, shares = np.zeros((width, 2)), np.zeros(2)
+    directions[:, :width], shares[:width] = axes, points.var(axis=0) / total if total > 0 else 0
     # A direction's sign is arbitrary; this makes it rise with its main column.
     directions *= np.sign(directions[abs(directions).argmax(axis=0), [0, 1]])
     return Plane(origin * unit, directions, shares)

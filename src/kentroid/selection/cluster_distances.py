@@ -16,7 +16,7 @@ from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.silhouette import sum_distances, sum_sparse_distances
 from kentroid.kernels.target import PANEL
 from kentroid.metrics import BUILT_IN, geometry_of
-from kentroid.selection.projection import membership
+from kentroid.selection.means import membership
 
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 #: Values in a matrix of distances, or in a dense copy of sparse rows, held at a time.

@@ -12,7 +12,7 @@ from kentroid.lloyd import descend
 from kentroid.metrics import BUILT_IN
 from kentroid.problem import Problem
 from kentroid.seeding.plusplus import plusplus_rows
-from kentroid.selection.projection import cluster_means
+from kentroid.selection.means import cluster_means
 from kentroid.selection.sweep import Solution
 
 #: A uniform box's cost is smooth in k, so it is fitted at steps of this ratio and interpolated.

@@ -12,7 +12,7 @@ from kentroid.metrics.cosine import Cosine
 from kentroid.problem import Problem
 from kentroid.seeding.plusplus import plusplus_rows
 from kentroid.selection.cluster_distances import CHUNK_VALUES
-from kentroid.selection.projection import membership
+from kentroid.selection.means import membership
 from kentroid.selection.silhouette import from_sums
 from kentroid.selection.sweep import Solution
 

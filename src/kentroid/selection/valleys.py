@@ -11,15 +11,11 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from kentroid.data.matrix import Matrix
+from kentroid.data.principal import MOST_COLUMNS_TO_SOLVE, principal_components
 from kentroid.kernels.jit import Array
 from kentroid.metrics import BUILT_IN
 from kentroid.selection.inputs import by_label
-from kentroid.selection.projection import (
-    MOST_AXES,
-    MOST_COLUMNS_TO_SOLVE,
-    cluster_means,
-    principal_components,
-)
+from kentroid.selection.means import cluster_means
 from kentroid.selection.smoothing import observations, smoothed
 from kentroid.selection.sweep import Solution
 
@@ -34,7 +30,7 @@ STARTS, STOPS = np.array(
 DEPTH = 0.85
 #: The share of a cluster's rows that the tube is wide enough for.
 TUBE = 0.6
-NEIGHBOURS = 3
+NEIGHBOURS, MOST_AXES = 3, 32
 #: With fewer rows than this for each cluster and axis, k-means could find a dip in noise.
 ROWS_PER_AXIS = 25
 #: On a grid, clusters of fewer cells than this only trace its lines.
@@ -120,12 +116,12 @@ class Landscape:
     def __init__(self, matrix: Matrix, weights: Array, rng: np.random.Generator) -> None:
         self._team, independent, self._cells = matrix.team, weights, np.inf
         self._directions: Array | None = None
-        self.components = self._points = principal_components(matrix, weights, rng)
+        self.components = self._points = principal_components(matrix.array, weights, MOST_AXES, rng).points
         if not matrix.is_sparse or matrix.width <= MOST_COLUMNS_TO_SOLVE:
             rows = matrix.array.toarray() if matrix.is_sparse else matrix.rows
             independent, self._cells = observations(rows, weights)
             if (smooth := smoothed(rows, rng)) is not rows:
-                self._points = principal_components(Matrix(smooth, self._team), weights, rng)
+                self._points = principal_components(smooth, weights, MOST_AXES, rng).points
             else:
                 self._directions = _directions(rows)
         # Scaled so that a sum of weights varies as a count does (Kish).
