@@ -30,7 +30,7 @@ def shown_effect(trait: Trait) -> float:
 
 def leading(traits: Sequence[Trait]) -> list[Trait]:
     """One trait for each column, strongest first."""
-    known = [replace(trait, effect=shown_effect(trait)) for trait in traits if not math.isnan(trait.value)]
+    known = [t if shown_effect(t) else replace(t, effect=0.0) for t in traits if not math.isnan(t.value)]
     chosen: dict[str, Trait] = {}
     for trait in sorted(known, key=lambda trait: (not _is_main_category(trait), -abs(trait.effect))):
         chosen.setdefault(trait.column, trait)

@@ -12,6 +12,7 @@ from kentroid.preparation.recipe import Decision
 from kentroid.report import facts
 from kentroid.segments.census import Census
 from kentroid.segments.fitting import Fitted, Wishes
+from kentroid.segments.groups import members
 from kentroid.segments.judging import judge, judged_rows
 from kentroid.segments.model import Segments, nearest
 from kentroid.segments.traits import segment_traits, unusual_rows
@@ -60,22 +61,24 @@ def describe(
     """`census` has counted every row of the table."""
     segments, sample, unusual = fitted.segments, fitted.sample, census.unusual.rows
     labels, distances = nearest(sample.features, segments.centers, segments.metric, team)
-    judged = judged_rows(len(labels), len(segments.centers))
+    judged = judged_rows(sample.features, len(segments.centers))
     shown, options = sample.where(judged), wishes.judging | {"metric": segments.metric}
     verdict = judge(
         shown.features, labels[judged], shown.weights, options, fitted.choice, shown.blurred(segments.recipe)
     )
     # A row with gaps shows less of what its segment is like.
     gaps = sum(~column.known(each) for column, each in zip(segments.recipe.used, sample.values, strict=True))
-    ranked = np.lexsort((distances, np.asarray(gaps)))
-    cards = []
-    for card in plain_cards(fitted, census, team):
-        rows = sample.rows[ranked[labels[ranked] == card.cluster][:TYPICAL_ROWS]]
-        typical = [
-            facts.Row(int(row) + 1, cells, card.cluster)
-            for row, cells in zip(rows, table.cells(rows), strict=True)
-        ]
-        cards.append(replace(card, typical=typical, stability=verdict.stability.get(card.cluster)))
+    groups = members(labels, len(segments.centers), np.asarray(gaps), distances)
+    typical = [sample.rows[group[:TYPICAL_ROWS]] for group in groups]
+    cells = iter(table.cells(np.concatenate(typical)))
+    cards = [
+        replace(
+            card,
+            typical=[facts.Row(int(row) + 1, next(cells), card.cluster) for row in rows],
+            stability=verdict.stability.get(card.cluster),
+        )
+        for card, rows in zip(plain_cards(fitted, census, team), typical, strict=True)
+    ]
     mapped, (_, _, features) = segments.place(table, np.union1d(spaced(sample.rows, MAP_ROWS), unusual), team)
     return facts.TableFacts(
         source=table.source,

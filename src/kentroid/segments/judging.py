@@ -10,7 +10,9 @@ from kentroid.selection.choose import choose_k
 from kentroid.selection.silhouette import silhouette_estimate
 from kentroid.selection.stability import stability
 
-JUDGED_ROWS, JUDGED_PER_CLUSTER = 5000, 10
+#: Wide rows are judged on fewer, down to the second number, so as to keep to about this many cells.
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 5000, 1000, 1_000_000
+ROWS_PER_CLUSTER = 10
 #: Judging costs dozens of fits. No one reads a card for each of more clusters than this.
 MOST_JUDGED_CLUSTERS = 100
 
@@ -21,8 +23,9 @@ class Judgement(NamedTuple):
     choice: KChoice | None
 
 
-def judged_rows(rows: int, k: int) -> np.ndarray:
-    return spaced(np.arange(rows), max(JUDGED_ROWS, JUDGED_PER_CLUSTER * k))
+def judged_rows(features: np.ndarray, k: int) -> np.ndarray:
+    count = max(min(MOST_ROWS, MOST_CELLS // features.shape[1]), FEWEST_ROWS, ROWS_PER_CLUSTER * k)
+    return spaced(np.arange(len(features)), count)
 
 
 def judge(

@@ -9,6 +9,7 @@ from kentroid.anomalies import Yardstick, are_strays, steadied
 from kentroid.data.matrix import Matrix
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
+from kentroid.segments.groups import median, members
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,13 @@ class Fence:
 
     @classmethod
     def around(cls, features: np.ndarray, labels: np.ndarray, real: np.ndarray, team: Team) -> Self:
-        groups = [features[labels == label] for label in np.flatnonzero(real)]
-        centers = np.array([np.median(group, axis=0) for group in groups])
+        groups = members(labels, len(real))
+        centers = np.array([median(features[groups[label]]) for label in np.flatnonzero(real)])
         matrix, geometry = Matrix(features, team), geometry_of("euclidean")
         nearest = geometry.labels(matrix, centers)
         distances = geometry.own_distances(matrix, centers, nearest)
         sizes = np.bincount(nearest, minlength=len(centers))
-        radii = [np.median(distances[nearest == at]) if size else 0.0 for at, size in enumerate(sizes)]
+        radii = [median(distances[rows]) if len(rows) else 0.0 for rows in members(nearest, len(centers))]
         spreads = steadied(np.array(radii), sizes)
         middle, high = np.quantile(distances / spreads[nearest], [0.5, 0.9])
         return cls(Yardstick(centers, spreads, "euclidean"), max(2.0, middle + 4 * (high - middle)))

@@ -11,8 +11,8 @@ from kentroid.preparation.recipe import Recipe
 from kentroid.segments.outliers import find_outliers
 from kentroid.tables import Table
 
-#: Outliers are sought with at least this many clusters, and for at most this many rounds.
-SCREENING_CLUSTERS, MOST_ROUNDS = 8, 5
+#: Outliers are sought with k clusters, but within these bounds, and for at most this many rounds.
+FEWEST_SCREENING, MOST_SCREENING, MOST_ROUNDS = 8, 64, 5
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:
 
 def without_outliers(sample: Sample, k: int, team: Team) -> Sample:
     for _ in range(MOST_ROUNDS):
-        labels = rough_clustering(sample.features, max(k, SCREENING_CLUSTERS)).labels
+        labels = rough_clustering(sample.features, min(max(k, FEWEST_SCREENING), MOST_SCREENING)).labels
         outliers = find_outliers(sample.features, labels, sample.weights, team)
         if not outliers.any() or count_distinct(sample.features[~outliers], k + 1) <= k:
             break

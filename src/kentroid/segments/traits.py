@@ -9,6 +9,7 @@ from kentroid.preparation.categories import CategoryFeature
 from kentroid.preparation.numbers import NumberFeature
 from kentroid.preparation.recipe import Feature
 from kentroid.report.facts import Row, Trait
+from kentroid.segments.groups import median
 from kentroid.segments.model import Segments
 from kentroid.segments.norms import Norms
 from kentroid.tables import Table
@@ -68,19 +69,13 @@ def _number_traits(column: NumberFeature, values: np.ndarray, labels: np.ndarray
     """`labels` are in rising order."""
     if not len(values):
         return [Trait(column.name, np.nan, np.nan, np.nan)] * k
-    scaled, sizes, usual = column.scaled(values), np.bincount(labels, minlength=k), _median(values)
+    scaled, sizes, usual = column.scaled(values), np.bincount(labels, minlength=k), float(median(values))
     means = np.bincount(labels, scaled, k) / np.where(sizes > 0, sizes, np.nan)
     effects, ends = (means - scaled.mean()) / (scaled.std() or 1.0), np.cumsum(sizes)
     return [
-        Trait(column.name, _median(values[end - size : end]), usual, effect)
+        Trait(column.name, float(median(values[end - size : end])), usual, effect)
         for size, end, effect in zip(sizes.tolist(), ends.tolist(), effects.tolist(), strict=True)
     ]
-
-
-def _median(values: np.ndarray) -> float:
-    # Sorting is vectorised, and several times faster than np.median at any size.
-    ordered, count = np.sort(values), len(values)
-    return float(ordered[(count - 1) // 2] / 2 + ordered[count // 2] / 2) if count else np.nan
 
 
 def _category_traits(

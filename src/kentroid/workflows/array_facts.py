@@ -13,6 +13,7 @@ from kentroid.preparation.prototypes import spaced
 from kentroid.report import facts
 from kentroid.segments.census import UNUSUAL_ROWS
 from kentroid.segments.description import MAP_ROWS, TYPICAL_ROWS
+from kentroid.segments.groups import members
 from kentroid.segments.judging import judge, judged_rows
 from kentroid.segments.ranking import Ranking
 from kentroid.segments.traits import MOST_DEPARTURES, segment_traits
@@ -69,13 +70,10 @@ def describe_array(
             if spreads[c]
         ]
 
-    judged = judged_rows(len(sample), k)
+    judged = judged_rows(sample, k)
     verdict = judge(sample[judged], placed.cluster[judged], None, judging, choice, sample[judged])
-    ranked, mapped = (
-        np.argsort(placed.distance),
-        np.union1d(spaced(np.arange(len(sample)), MAP_ROWS), unusual),
-    )
-    typical = (map(row, ranked[placed.cluster[ranked] == cluster][:TYPICAL_ROWS]) for cluster in range(k))
+    mapped = np.union1d(spaced(np.arange(len(sample)), MAP_ROWS), unusual)
+    typical = (map(row, group[:TYPICAL_ROWS]) for group in members(placed.cluster, k, placed.distance))
     notes = [note("array")] + [note("widest", count=len(shown), columns=rows.shape[1])] * (
         len(shown) < rows.shape[1]
     )
