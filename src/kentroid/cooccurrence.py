@@ -24,9 +24,9 @@ def scale_columns(rows: sparse.csr_array, factors: np.ndarray) -> sparse.csr_arr
 
 
 def column_degrees(rows: sparse.csr_array) -> np.ndarray:
-    """Each column's total plus the mean total, without which rare columns would look the most telling."""
+    """Each column's total plus a third of the mean, without which rare columns would look the most telling."""
     totals = rows.sum(axis=0, dtype=np.float64)
-    return (totals + totals.mean()).astype(np.float32)
+    return (totals + totals.mean() / 3).astype(np.float32)
 
 
 def spectral_axes(rows: sparse.csr_array, rng: np.random.Generator, at_least: int = 0) -> np.ndarray:
@@ -40,7 +40,7 @@ def spectral_axes(rows: sparse.csr_array, rng: np.random.Generator, at_least: in
     if rows.shape[0] > MOST_ROWS:
         rows = rows[np.sort(rng.choice(rows.shape[0], MOST_ROWS, replace=False))]
     # At the usual power of -0.5 a topic that one frequent word defines is lost; near 0, such words are all.
-    damping = column_degrees(rows) ** -0.375
+    damping = column_degrees(rows) ** -0.25
     graph = scale_columns(rows, damping)
     degrees = graph @ graph.sum(axis=0)
     graph.data /= np.repeat(np.sqrt(degrees + 0.1 * degrees.mean()), np.diff(graph.indptr))

@@ -78,13 +78,10 @@ def learn_word_vectors(
     rarity = (1 + np.log((1 + counts.shape[0]) / (1 + spread[kept]))).astype(np.float32)
     rows = scale_columns(frequencies[:, kept], rarity)
     rows = rows[np.diff(rows.indptr) > 0]
-    vectors = spectral_axes(rows, rng, at_least=min(3 * (k or 0), MOST_AXES))
-    damping = column_degrees(rows)[:, None] ** -0.75
+    places = unit_rows(rows @ spectral_axes(rows, rng, at_least=min(3 * (k or 0), MOST_AXES)))
     # A term points to where its texts lie. One that is used everywhere, in any language, cancels out.
-    for _ in range(2):
-        places = unit_rows(rows @ vectors)
-        places -= places.mean(axis=0, dtype=np.float64)
-        vectors = (rows.T @ places) * damping
+    places -= places.mean(axis=0, dtype=np.float64)
+    vectors = (rows.T @ places) * column_degrees(rows)[:, None] ** -0.7
     return WordVectors([terms[column] for column in kept], vectors * rarity[:, None], stop_words)
 
 
