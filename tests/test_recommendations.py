@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.linear_model import Ridge
 
 from kentroid import recommend
-from kentroid.recommendations import tastes as tastes_module
+from kentroid.recommendations import blend
 from kentroid.recommendations.events import read_histories
-from kentroid.recommendations.tastes import Tastes
+from kentroid.recommendations.tastes import cluster_users
 
 
 def test_suggestions_are_unseen_ranked_and_to_the_users_taste():
@@ -25,17 +26,26 @@ def test_suggestions_are_unseen_ranked_and_to_the_users_taste():
     assert result.for_user(1) == list(zip(table["score"][5:10], table["score_2"][5:10], strict=True))
 
 
-def test_scores_equal_brute_force():
+@pytest.mark.parametrize("widespread", [0, 5])
+def test_scores_equal_scikit_learns_ridge_regression(widespread, monkeypatch):
+    monkeypatch.setattr(blend, "WIDESPREAD", widespread)
+    monkeypatch.setattr(blend, "BLOCK_ITEMS", 7)
     liking = read_histories(corpora.events(tastes=2), "user", "item", None).liking
-    tastes = Tastes.fit(liking, 12, np.random.default_rng(0), None)
-    (items,), (scores,) = tastes.best_items(np.arange(240), 7, [8])
-    dense = liking.toarray()
-    means = np.array([dense[tastes.labels == cluster].mean(axis=0) for cluster in range(12)])
-    weights = (tastes.places @ tastes.centers.T).clip(0) ** 3 * np.sqrt(np.bincount(tastes.labels))
-    blend = weights @ means / weights.sum(axis=1, keepdims=True)
-    expected = (10 * blend + 8 * dense.mean(axis=0)) / 18 * (dense == 0)
+    labels = cluster_users(liking, 12, np.random.default_rng(0), None)
+    (items,), (scores,) = blend.Blend(liking, labels).best_items(np.arange(240), 7, [blend.Setting(3, 0.2)])
+    dense = liking.toarray().astype(float)
+    offers = np.array([dense[labels == j].mean(axis=0) * (labels == j).sum() ** 0.5 for j in range(12)]).T
+    ridge = Ridge(3 * np.square(offers).sum() / 12, fit_intercept=False).fit(offers, dense.T)
+    expected = (ridge.predict(offers).T + 0.2 * dense.mean(axis=0)) * (dense == 0)
     np.testing.assert_allclose(scores, -np.sort(-expected)[:, :7], rtol=1e-5)
     np.testing.assert_allclose(scores, np.take_along_axis(expected, items, axis=1), rtol=1e-5)
+
+
+def test_scoring_only_candidates_changes_few_suggestions(monkeypatch):
+    events = corpora.events(users=900, tastes=30)
+    everything = pd.DataFrame(recommend(events, top=5).table)[["user", "item"]]
+    monkeypatch.setattr(blend, "SPARE_ITEMS", 400)
+    assert len(everything.merge(pd.DataFrame(recommend(events, top=5).table))) > 0.9 * len(everything)
 
 
 def test_the_reported_recall_matches_one_measured_outside():
@@ -88,7 +98,7 @@ def test_with_no_shared_item_everyone_gets_the_most_popular():
 
 
 def test_a_long_history_still_gets_a_full_list(monkeypatch):
-    monkeypatch.setattr(tastes_module, "SPARE_ITEMS", 3)
+    monkeypatch.setattr(blend, "SPARE_ITEMS", 3)
     events = pd.DataFrame(corpora.events())
     ranking = events["item"].value_counts().index
     result = recommend(pd.concat([events, pd.DataFrame({"user": 999, "item": ranking[:-10]})]))
@@ -136,6 +146,7 @@ def test_memory_follows_the_events():
         ({"user": [1], "item": [1], "r": ["good"]}, {"rating": "r"}, "'good' in row 0"),
         ({"user": [1], "item": [1], "r": [0]}, {"rating": "r"}, "No rating is above 0"),
         ({"user": [1], "item": [1]}, {"k": 2}, "only 1 user"),
+        ({"user": range(5000), "item": range(5000)}, {"k": 5000}, "limit is 4,096"),
         ({"user": [1], "item": [1]}, {"top": 0}, "'top' parameter"),
         ({"user": range(20_000), "item": range(20_000)}, {"top": 20_000}, "exceed the limit"),
     ],

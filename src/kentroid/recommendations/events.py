@@ -1,8 +1,10 @@
 """From a list of events to a sparse matrix of users by items."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
@@ -78,8 +80,8 @@ def _is_missing(value: Any) -> bool:
 
 
 def _coded(name: str, column: Any) -> Coded:
-    place_of: dict[Any, int] = {}
-    codes = np.array([place_of.setdefault(value, len(place_of)) for value in _values(column)], np.int64)
+    place_of: defaultdict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(place_of.__getitem__, _values(column)), np.int64)
     codes[np.array([_is_missing(value) for value in place_of], bool)[codes]] = -1
     return Coded(name, codes, list(place_of))
 

@@ -1,16 +1,17 @@
-"""A trial on held-back events: how far to trust the clusters, and how well they then do."""
+"""A trial on held-back events: how widely to blend the clusters, and how well they then do."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from kentroid.recommendations.tastes import Tastes
+from kentroid.recommendations.blend import Blend, Setting
+from kentroid.recommendations.tastes import cluster_users
 
 HELD_BACK = 0.2
 MOST_JUDGED_USERS = 10_000
-#: As for `Tastes.best_items`. Where histories are short and tastes alike, popularity is the better guess.
-PRIORS = (1, 8, 64, 512)
+#: The usual one; those for sharp tastes, short histories and faint tastes; and popularity alone.
+SETTINGS = Setting(4, 0.03), Setting(1, 0.1), Setting(1.5, 1), Setting(16, 0.1), Setting(np.inf, 1)
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Recall:
 
 def run_trial(
     liking: sparse.csr_array, top: int, k: int | None, rng: np.random.Generator, n_threads: int | None
-) -> tuple[float, Recall | None]:
-    """The best prior, and the recall unless there are too few events to hold any back."""
+) -> tuple[Setting, Recall | None]:
+    """The best setting, and the recall unless there are too few events to hold any back."""
     lengths = np.diff(liking.indptr)
     owners = np.repeat(np.arange(len(lengths)), lengths)
     hidden = rng.random(liking.nnz) < HELD_BACK
@@ -37,17 +38,18 @@ def run_trial(
     wanted = hidden & (liking.data > 0) & (liking.data >= np.median(liking.data))
     users = np.sort(rng.permutation(np.unique(owners[wanted]))[:MOST_JUDGED_USERS])
     if not len(users):
-        return PRIORS[0], None
+        return SETTINGS[0], None
     wanted &= np.isin(owners, users)
     answers = owners[wanted] * liking.shape[1] + liking.indices[wanted]
     known = sparse.csr_array((liking.data[~hidden], (owners[~hidden], liking.indices[~hidden])), liking.shape)
-    items, _ = Tastes.fit(known, k, rng, n_threads).best_items(users, top, [*PRIORS, np.inf])
-    found = [np.isin(answers, (users[:, None] * liking.shape[1] + each)[each >= 0]) for each in items]
-    hits, popular_hits = np.array(found[:-1]), found[-1]
-    # Each half of the users is judged under the prior that the other half chose, lest the choice flatter.
+    items, _ = Blend(known, cluster_users(known, k, rng, n_threads)).best_items(users, top, SETTINGS)
+    hits = np.array(
+        [np.isin(answers, (users[:, None] * liking.shape[1] + each)[each >= 0]) for each in items]
+    )
+    # Each half of the users is judged under the setting that the other half chose, lest the choice flatter.
     odd = np.searchsorted(users, owners[wanted]) % 2 == 1
     fair_hits = np.where(odd, hits[_best(hits[:, ~odd])], hits[_best(hits[:, odd])])
-    return PRIORS[_best(hits)], Recall(float(fair_hits.mean()), float(popular_hits.mean()), len(answers))
+    return SETTINGS[_best(hits)], Recall(float(fair_hits.mean()), float(hits[-1].mean()), len(answers))
 
 
 def _best(hits: np.ndarray) -> int:

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from kentroid.errors import InputError
+from kentroid.recommendations.blend import Blend
 from kentroid.recommendations.events import Histories, read_histories
 from kentroid.recommendations.recall import Recall, run_trial
-from kentroid.recommendations.tastes import Tastes
+from kentroid.recommendations.tastes import cluster_users
 from kentroid.tables import unused_name
 from kentroid.validation import Seed, as_generator, require_count
 
 MOST_SUGGESTIONS = 200_000_000
+#: The blend inverts a matrix of this many rows.
+MOST_CLUSTERS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,7 @@ def recommend(
     top : int, default=10
         Suggestions for each user.
     k : int or None, default=None
-        Clusters of users. By default about 4 times the root of the number of users, up to 1,024.
+        Clusters of users. By default half the number of users, up to 1,024; at most 4,096.
     random_state : int, RandomState, Generator or None, default=0
     n_threads : int or None, default=None
         For the k-means.
@@ -88,19 +91,21 @@ def suggest(
     users, items = histories.liking.shape
     if k and k > users:
         raise InputError(f"k is {k}, but there are only {users:,} user(s).")
+    if k and k > MOST_CLUSTERS:
+        raise InputError(f"k is {k:,}, but the limit is {MOST_CLUSTERS:,} clusters of users.")
     if users * min(top, items) > MOST_SUGGESTIONS:
         raise InputError(
             f"{top:,} suggestions each for {users:,} users exceed the limit of {MOST_SUGGESTIONS:,} in all."
         )
-    prior, recall = run_trial(histories.liking, top, k, rng, n_threads)
-    tastes = Tastes.fit(histories.liking, k, rng, n_threads)
-    if not len(tastes.centers):
+    setting, recall = run_trial(histories.liking, top, k, rng, n_threads)
+    labels = cluster_users(histories.liking, k, rng, n_threads)
+    if labels.max() < 0:
         warnings.warn(
             "No two users like the same item, so everyone gets the most popular ones.", stacklevel=3
         )
-    (best,), (scores,) = tastes.best_items(np.arange(users), top, [prior])
+    (best,), (scores,) = Blend(histories.liking, labels).best_items(np.arange(users), top, [setting])
     rows, ranks = np.nonzero(best >= 0)
     table = {histories.user: histories.users[rows], histories.item: histories.items[best[rows, ranks]]}
     for name, values in (("rank", ranks + 1), ("score", scores[rows, ranks].astype(np.float64).round(7))):
         table[unused_name(name, list(table))] = values
-    return Recommendations(table, histories.users, tastes.labels, len(tastes.centers), recall)
+    return Recommendations(table, histories.users, labels, int(labels.max()) + 1, recall)

@@ -1,0 +1,115 @@
+"""Rank items by the blend of clusters that best explains a user's history.
+
+It is a ridge regression of the history on the clusters' mean histories. Unlike an average of the nearest
+clusters, it does not count twice what two clusters have in common.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+#: A batch of users is scored on this many items more than its lists and longest history need.
+SPARE_ITEMS = 1500
+BATCH_USERS, BATCH_CLUSTERS = 512, 8
+#: Items in more clusters than this are quicker to multiply as dense blocks.
+WIDESPREAD, BLOCK_ITEMS = 32, 4096
+
+
+class Setting(NamedTuple):
+    #: The ridge's, in units of the clusters' mean squared length. More spreads a blend over more clusters.
+    penalty: float
+    #: How much of an item's popularity is added to its score.
+    popularity: float
+
+
+class Blend:
+    def __init__(self, liking: sparse.csr_array, labels: np.ndarray) -> None:
+        """`liking` is as in `Histories`, and `labels` are from `cluster_users`."""
+        self._liking, self._labels = liking, labels
+        self._popularity = (liking.sum(axis=0, dtype=np.float64) / len(labels)).astype(np.float32)
+        placed = np.flatnonzero(labels >= 0)
+        roots = np.sqrt(np.bincount(labels[placed])).astype(np.float32)
+        members = 1 / roots[labels[placed]], (labels[placed], placed)
+        # A cluster's mean times the root of its size, since the mean of more users is less noisy.
+        offers = sparse.csr_array(members, (len(roots), len(labels))) @ liking
+        self._by_item = offers.T.tocsr()
+        self._favourites = _largest(offers, SPARE_ITEMS)
+        self._gram = _gram(self._by_item)
+
+    def best_items(
+        self, users: np.ndarray, top: int, settings: Sequence[Setting]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Unseen items and their scores by setting, user and rank. Where the items run out, -1."""
+        shape = len(settings), len(users), min(top, self._liking.shape[1])
+        items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        inverses = [self._inverse(setting.penalty) for setting in settings]
+        popular = np.argsort(-self._popularity, kind="stable")
+        for batch in self._batches(users):
+            seen = self._liking[users[batch]]
+            overlaps = (seen @ self._by_item).toarray()
+            candidates = self._candidates(overlaps, popular, shape[2] + np.diff(seen.indptr).max())
+            offers, popularity = self._by_item[candidates].toarray(), self._popularity[candidates]
+            seen_cells = seen[:, candidates].tocoo().coords
+            for which, setting in enumerate(settings):
+                table = np.tile(setting.popularity * popularity, (len(batch), 1))
+                table[~overlaps.any(axis=1)] = popularity
+                if (inverse := inverses[which]) is not None:
+                    table += overlaps @ inverse @ offers.T
+                table[seen_cells] = table[:, popularity == 0] = -np.inf
+                best, scores[which, batch] = _best_columns(table, shape[2])
+                items[which, batch] = candidates[best]
+        items[scores == -np.inf] = -1
+        return items, scores
+
+    def _inverse(self, penalty: float) -> np.ndarray | None:
+        k, trace = len(self._gram), np.trace(self._gram)
+        if penalty == np.inf or not k:
+            return None
+        return np.linalg.inv(self._gram + penalty * trace / k * np.eye(k)).astype(np.float32)
+
+    def _batches(self, users: np.ndarray) -> Iterator[np.ndarray]:
+        """Places in `users`, of a few clusters each. Long histories need more candidates, and so go apart."""
+        bulk = np.log2(1 + np.diff(self._liking.indptr)[users] // SPARE_ITEMS).astype(int)
+        size = min(BATCH_CLUSTERS * len(users) // max(len(self._gram), 1), BATCH_USERS)
+        order = np.lexsort((self._labels[users], bulk))
+        for group in np.split(order, np.flatnonzero(np.diff(bulk[order])) + 1):
+            step = max(size >> int(bulk[group[0]]), 1)
+            yield from np.split(group, range(step, len(group), step))
+
+    def _candidates(self, overlaps: np.ndarray, popular: np.ndarray, enough: int) -> np.ndarray:
+        """The items worth scoring for a batch, so that the work does not grow with the catalogue."""
+        if len(popular) <= 2 * enough + SPARE_ITEMS:
+            return np.arange(len(popular))
+        nearness = (overlaps / np.sqrt(np.diag(self._gram))).clip(0) ** 4
+        nearness = (nearness / (nearness.sum(axis=1, keepdims=True) + 1e-30)).sum(axis=0)
+        together = nearness.astype(np.float32) @ self._favourites
+        count = enough + SPARE_ITEMS
+        return np.union1d(np.argpartition(-together, count)[:count], popular[:enough])
+
+
+def _gram(rows: sparse.csr_array) -> np.ndarray:
+    is_long = np.diff(rows.indptr) > WIDESPREAD
+    short, long = rows[~is_long], rows[is_long]
+    gram = (short.T @ short).toarray().astype(np.float64)
+    for first in range(0, long.shape[0], BLOCK_ITEMS):
+        block = long[first : first + BLOCK_ITEMS].toarray()
+        gram += block.T @ block
+    return gram
+
+
+def _best_columns(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    columns = np.argpartition(table, -count, axis=1)[:, -count:]
+    values = np.take_along_axis(table, columns, axis=1)
+    order = np.lexsort((columns, -values))
+    return np.take_along_axis(columns, order, axis=1), np.take_along_axis(values, order, axis=1)
+
+
+def _largest(rows: sparse.csr_array, count: int) -> sparse.csr_array:
+    """Keep only the `count` largest entries of each row, in place."""
+    for row in np.flatnonzero(np.diff(rows.indptr) > count):
+        values = rows.data[rows.indptr[row] : rows.indptr[row + 1]]
+        values[np.argpartition(values, -count)[:-count]] = 0
+    rows.eliminate_zeros()
+    return rows
