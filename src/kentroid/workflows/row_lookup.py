@@ -26,7 +26,7 @@ def id_columns(table: Table) -> list[Column]:
                 numbers = column.numbers(rows)
             except InputError:  # its decimal mark is in doubt, so it holds amounts
                 continue
-            _, why = role_of_numbers(column, rows, numbers[np.isfinite(numbers)], asked=False)
+            _, why = role_of_numbers(column, "number", rows, numbers[np.isfinite(numbers)], asked=False)
         else:
             continue
         if why and why.key in ("identifier", "serial"):
