@@ -5,6 +5,8 @@ import gc
 import os
 import pickle
 import tracemalloc
+import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -200,6 +202,29 @@ def test_tables(tmp_path, name):
         model.predict(kentroid.open(path, columns=list("abf")))
 
 
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+def test_row_numbers_that_pandas_saves_are_no_column(tmp_path, name):
+    frame = pd.DataFrame(X.astype(np.float32), columns=list("abcdef"))[X[:, 0] > 0]
+    (frame.to_csv if name == "rows.csv" else frame.to_parquet)(tmp_path / name)
+    rows = kentroid.open(tmp_path / name)
+    assert rows.names == list("abcdef")
+    assert rows.dtype == (np.float64 if name == "rows.csv" else np.float32)
+    assert_array_equal(rows.file[:].astype(np.float32), frame)
+
+
+def test_file_of_one_block_is_fitted_as_an_array(streamed):
+    given = streamed(X[:400]), X[:400]
+    assert_same_fit(*(KMeans(8, random_state=0).fit(each, sample_weight=WEIGHTS[:400]) for each in given), 0)
+
+
+def test_missing_value_deep_in_parquet(tmp_path):
+    pd.DataFrame({"a": 1, "b": pd.array([2] * 50_000 + [None], "Int64")}).to_parquet(
+        tmp_path / "rows.parquet"
+    )
+    with pytest.raises(InputError, match="row 50001: b is not a finite"):
+        kentroid.open(tmp_path / "rows.parquet")
+
+
 def test_bad_cell_deep_in_a_table(tmp_path):
     (path := tmp_path / "rows.csv").write_text("a,b\n" + "1,2\n" * 5000 + "3,oops\n" + "1,2\n")
     with pytest.raises(InputError, match="line 5002: b is 'oops'"):
@@ -245,6 +270,27 @@ def test_truncated_file(streamed):
     os.truncate(path, 40)
     with pytest.raises(InputError, match="damaged"):
         kentroid.open(path)
+
+
+def test_any_damage_to_a_header_is_refused_or_harmless(streamed):
+    path, rng = streamed(X[:50]).file.path, np.random.default_rng(0)
+    whole, pieces = (
+        path.read_bytes(),
+        [b"-", b"0", b"9" * 20, b",", b"", b"()", b"'V0'", b"True", b"\xff", b"O"],
+    )
+    for _ in range(1500):
+        at, piece = rng.integers(75), pieces[rng.integers(len(pieces))]
+        header = (whole[:at] + piece + whole[at + rng.integers(3) : 127]).ljust(127)[:127]
+        path.write_bytes(header + whole[127:])
+        with suppress(InputError), warnings.catch_warnings(action="ignore"):
+            assert_array_equal(kentroid.open(path).file[:], np.load(path))
+
+
+def test_any_text_is_an_amount_of_memory_or_refused():
+    rng, pieces = np.random.default_rng(0), [*"019. -+eGgMkTiIbB１²İ\n", "9" * 400, "nan"]
+    for _ in range(3000):
+        with suppress(InputError):
+            assert memory.as_bytes("".join(rng.choice(pieces, rng.integers(1, 5)))) >= memory.LEAST_BYTES
 
 
 def test_writer_leaves_a_whole_file_or_none(tmp_path):

@@ -10,7 +10,7 @@ from kentroid.data.matrix import Matrix
 from kentroid.data.moments import Moments, as_tally, combine, measure
 from kentroid.data.partition import refills
 from kentroid.data.units import Units
-from kentroid.fit import Plan, mean_costs, solve
+from kentroid.fit import Plan, fit, mean_costs
 from kentroid.kernels.jit import Array, pieces
 from kentroid.lloyd import State, lloyd_steps, start_from
 from kentroid.problem import BaseProblem, Outcome, Problem
@@ -133,7 +133,7 @@ def weight_exponent(problem: BaseProblem, units: Units) -> int:
 def _start(sample: Problem, units: Units, plan: Plan, rng: np.random.Generator) -> tuple[Array, Array]:
     """Centres, and the sample's rows at each: seeded and fitted there, or the best of those given."""
     if not plan.given:
-        found = solve(sample, Units(), plan, rng)
+        found = fit(sample.data.given, sample.data.given_weights, plan, rng)
         return found.centers, np.bincount(found.labels, sample.data.given_weights, plan.k).astype(float)
     best = min((start_from(sample, units.inward(each), 0) for each in plan.given), key=lambda s: s.tally.sse)
     return best.centers, best.tally.weights

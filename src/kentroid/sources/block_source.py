@@ -16,6 +16,7 @@ from kentroid.kernels.team import Team
 from kentroid.metrics.base import Geometry
 from kentroid.metrics.euclidean import Euclidean
 from kentroid.model_file import PathLike
+from kentroid.problem import BaseProblem
 from kentroid.source import Source
 from kentroid.sources import passes
 from kentroid.sources.block_problem import BlockProblem
@@ -48,13 +49,11 @@ class BlockSource(Source):
     def _weights(self, blocks: Blocks, given: Any) -> PerBlock | None:
         if given is None:
             return None
-        if np.isscalar(given) and not isinstance(given, str):
-            given = np.broadcast_to(given, self.shape[0])
         return PerBlock(passes.checked_weights, blocks.weights(given), SPAN)
 
     def pose(
         self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team
-    ) -> tuple[BlockProblem, Units]:
+    ) -> tuple[BaseProblem, Units]:
         if trim or not isinstance(metric.inner, Euclidean):
             raise InputError(
                 f"{'Trimming' if trim else 'This metric'} needs all rows in memory at once. Allow enough "

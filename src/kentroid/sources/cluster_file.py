@@ -16,6 +16,7 @@ from kentroid import __version__
 from kentroid.errors import InputError
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
+from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import PerBlock
 from kentroid.sources.dask_rows import DaskBlocks
 from kentroid.sources.files import StreamedFile
@@ -116,6 +117,8 @@ class ClusterFile(StreamedFile):
         blocks = _FetchedBlocks(da.concatenate(chunks), self.watch)
         blocks.file = self
         return blocks
+
+    pose = BlockSource.pose  # however few the rows
 
     def blocks(self, team: Team, k: int) -> DaskBlocks:
         return self._blocks

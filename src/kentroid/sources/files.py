@@ -11,15 +11,18 @@ from typing import Any, Self
 import numpy as np
 
 from kentroid.data.matrix import Matrix
+from kentroid.data.units import Units
 from kentroid.errors import InputError
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
+from kentroid.metrics.base import Geometry
+from kentroid.problem import BaseProblem, pose
 from kentroid.sources import passes
 from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import SPAN, PerBlock
 from kentroid.sources.memory import as_bytes, room_for_data
 from kentroid.sources.npy import BLOCK_BYTES, NpyFile, PathLike, block_spans
-from kentroid.sources.streaming import FileBlocks, per_row_array
+from kentroid.sources.streaming import FileBlocks, per_row_array, weights_array
 from kentroid.validation import FLOATS, require
 
 #: A thread at work holds about this many blocks, and this many float64 copies of the centres.
@@ -59,6 +62,17 @@ class StreamedFile(BlockSource):
 
     def blocks(self, team: Team, k: int) -> Any:
         return self._streamed(team, CENTERS_PER_THREAD * 8 * k * self.shape[1])
+
+    def pose(
+        self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team
+    ) -> tuple[BaseProblem, Units]:
+        checked = super().pose(weights, k, metric, trim, reach, team)
+        if len(block_spans(len(self), self.shape[1] * self.dtype.itemsize)) > 1:
+            return checked
+        # One block would be in memory for every pass anyway.
+        if weights is not None:
+            weights = passes.as_floats(weights_array(weights, len(self))[:], np.float64)
+        return pose(Matrix(passes.as_floats(self.file[:], self.dtype), team), weights, k, metric, 0, reach)
 
     def apply(
         self, function: Callable[[Matrix], Array], team: Team, dtype: Any = np.float64, columns: int = 0
@@ -113,9 +127,9 @@ def open(
         A .npy file is read in place. A table is parsed once, now, into a scratch file.
     memory : bytes, or a size such as "1GB"
         For the whole process. By default, half of what the machine or container has.
-    columns : the names of a table's columns to use, by default all
+    columns : the names of a table's columns to use, by default all that have one
     dtype : float32 or float64
-        To compute in. By default float32 for a .npy file of float32 or float16, and otherwise float64.
+        To compute in. By default float32 for a .npy or Parquet file of float32, and otherwise float64.
     checkpoint : a folder
         Each pass of a fit is recorded there. The same fit, run again, continues where the first one stopped.
     scratch : a folder for temporary files, by default the system's
@@ -127,12 +141,14 @@ def open(
         if columns is not None or reading:
             raise InputError(f"{[*reading, 'columns'][0]}= is for tables, and {name} is an array.")
         return StreamedFile(NpyFile(path), name, budget, dtype, scratch, checkpoint)
+    is_list = columns is None or not isinstance(columns, str) and len(columns) > 0
+    require(is_list, "columns", columns, "a list of one or more names")
     from kentroid.sources.table_numbers import copy_numbers
 
     folder = mkdtemp(prefix="kentroid-", dir=scratch)
     try:
         copy = Path(folder, "rows.npy")
-        names = copy_numbers(Path(path), copy, columns, dtype or np.float64, room_for_data(budget), reading)
+        names = copy_numbers(Path(path), copy, columns, dtype, room_for_data(budget), reading)
         rows = StreamedFile(NpyFile(copy), name, budget, dtype, scratch, checkpoint)
     except BaseException:
         rmtree(folder)

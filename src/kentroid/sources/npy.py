@@ -56,7 +56,11 @@ class NpyFile:
                 raise InputError(f"{path} is damaged or is not a .npy file: {error}") from error
             self._offset, self._stamp = file.tell(), self._stamp_of(file)
         self.shape, self._by_column, self.dtype = header
-        if self.dtype.hasobject or not self.shape:
+        if (
+            self.dtype.hasobject
+            or not self.shape
+            or not all(type(n) is int and 0 <= n < 1 << 63 for n in self.shape)
+        ):
             raise InputError(f"{path} does not hold rows of numbers.")
         self.ndim, self._row_bytes = len(self.shape), math.prod(self.shape[1:]) * self.dtype.itemsize
         if (found := self._stamp[0] - self._offset) < (needed := len(self) * self._row_bytes):

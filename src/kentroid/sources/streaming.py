@@ -1,14 +1,13 @@
 """Passes over a file: each thread reads a block and works on it while it is in the cache."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from kentroid.ahead import map_ahead
 from kentroid.errors import InputError
 from kentroid.kernels.jit import Array
 from kentroid.sources.blocks import SPAN, Blocks, Combine, PerBlock, Result
@@ -25,6 +24,8 @@ def weights_array(given: Any, count: int) -> Any:
     """Weights that can be sliced: an array, or a .npy file."""
     if isinstance(given, str | os.PathLike):
         given = NpyFile(given)
+    elif np.isscalar(given):
+        given = np.broadcast_to(given, count)
     elif not isinstance(given, NpyFile):
         given = np.asanyarray(on_host(given))
     if given.shape != (count,) or given.dtype.kind not in "biuf":
@@ -88,17 +89,10 @@ class FileBlocks(Blocks):
                 array[span] = known[each]
             return span, result
 
-        pending: deque[Future[tuple[slice, Any]]] = deque()
-        pool, ahead = ThreadPoolExecutor(self._threads, "kentroid"), 2 * self._threads
-        try:
-            for done in range(len(self.spans)):
-                pending.extend(
-                    pool.submit(work, span) for span in self.spans[done + len(pending) : done + ahead]
-                )
-                self._watch(title, done / len(self.spans))
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        self._watch(title, 0)
+        for done, result in enumerate(map_ahead(work, self.spans, self._threads * (len(self.spans) > 1))):
+            self._watch(title, done / len(self.spans))
+            yield result
         self._kept.update(keeping)
         self._watch(title, 1)
 

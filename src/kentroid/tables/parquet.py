@@ -2,11 +2,11 @@
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
@@ -17,9 +17,12 @@ from kentroid.tables.grid import Grid, check_width
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.splitting import Splitter
 
-_NATIVE = re.compile(
-    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN|DATE|TIMESTAMP(_.S)?"
-)
+SUFFIXES = ".parquet", ".parq", ".pq"
+_NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
+_NATIVE = re.compile(rf"{_NUMBER.pattern}|BOOLEAN|DATE|TIMESTAMP(_.S)?")
+#: This is how pandas stores an index that has no name.
+_INDEX = re.compile(r"^__index_level_\d+__$")
+_NUMBERS_AT_ONCE = 1 << 15
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -27,9 +30,43 @@ _OFFLINE: dict[str, Any] = {
 }
 
 
+class Numbers(NamedTuple):
+    names: list[str]
+    #: float32 if every column is.
+    dtype: type
+    #: Runs of rows in float64, with NaN for a missing value.
+    batches: Iterator[np.ndarray]
+
+
 @contextmanager
 def open_parquet(path: Path, progress: Progress | None) -> Iterator[Sheet]:
     files = _files(path)
+    with _scanned(path, files) as (database, scan, kinds):
+        grids = _grids(database, scan, kinds, path, sum(file.stat().st_size for file in files), progress)
+        yield Sheet(str(path), "parquet", [_INDEX.sub("", name) for name in kinds], len(kinds), grids)
+
+
+@contextmanager
+def open_numbers(path: Path, names: Sequence[str] | None) -> Iterator[Numbers | None]:
+    """Some columns, or all but an index, without turning them into text. None unless they are all numbers."""
+    with _scanned(path, _files(path)) as (database, scan, kinds):
+        names = [name for name in kinds if not _INDEX.match(name)] if names is None else list(names)
+        if not names or not all(_NUMBER.fullmatch(kinds.get(name, "")) for name in names):
+            yield None
+            return
+        cells = ", ".join(f"""coalesce({_quoted(name, '"')}::DOUBLE, 'nan')""" for name in names)
+        result, size = database.execute(f"SELECT {cells} FROM {scan}"), _NUMBERS_AT_ONCE // len(names) + 1
+        batches = (np.array(rows, np.float64) for rows in iter(lambda: result.fetchmany(size), []))
+        yield Numbers(
+            names, np.float32 if {kinds[name] for name in names} == {"FLOAT"} else np.float64, batches
+        )
+
+
+@contextmanager
+def _scanned(
+    path: Path, files: list[Path]
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, str, dict[str, str]]]:
+    """A connection, the files as a table in a query, and each column's type."""
     with duckdb.connect(config=_OFFLINE) as database:
         try:
             database.execute("SET enable_progress_bar = false")
@@ -40,10 +77,7 @@ def open_parquet(path: Path, progress: Progress | None) -> Iterator[Sheet]:
             described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
             kinds = {name: kind for name, kind, *_ in described}
             check_width(len(kinds), str(path))
-            # This is how pandas stores an index that has no name.
-            header = [re.sub(r"^__index_level_\d+__$", "", name) for name in kinds]
-            grids = _grids(database, scan, kinds, path, sum(file.stat().st_size for file in files), progress)
-            yield Sheet(str(path), "parquet", header, len(kinds), grids)
+            yield database, scan, kinds
         except duckdb.Error as error:
             raise InputError(f"{path} is damaged or cut short: {str(error).splitlines()[0]}") from error
         except RuntimeError as error:
@@ -59,7 +93,7 @@ def _files(path: Path) -> list[Path]:
     files = [
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
+        if file.suffix.lower() in SUFFIXES
         and file.is_file()
         and not any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
     ]
