@@ -47,6 +47,12 @@ def test_rows_of_no_weight_do_not_count_in_stability():
     assert np.isnan(unweighed.by_cluster).tolist() == [False, True, False] and unweighed.overall > 0
 
 
+def test_too_many_clusters_are_refused_before_any_fit(monkeypatch):
+    monkeypatch.delattr("kentroid.selection.stability.solve")
+    with pytest.raises(ValueError, match="the limit is 5,000"):
+        kentroid.stability(np.arange(6000.0)[:, None], 5001)
+
+
 def test_seedings_rank_as_theory_says():
     X, labels = blobs([[12 * (j % 4), 12 * (j // 4)] for j in range(16)], 40)
     comparison = kentroid.compare_inits(X, 16, random_state=0)
@@ -112,6 +118,7 @@ def test_the_text_and_the_plot_can_be_chinese(table, arguments):
     [
         (("choose-k", "--k-min", 5, "--k-max", 3), "--k-max 3 is less than --k-min 5"),
         (("choose-k", "--k-min", 500), "--k-min is 500"),
+        (("compare", "-k", 3, "--runs", 10**12), "at most 10,000"),
         (("compare", "-k", 500), "only 180 usable row"),
     ],
 )

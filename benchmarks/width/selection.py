@@ -78,13 +78,20 @@ def drawing(name, ours, peer):
     return Case(f"`plot.{name}`", (300, 20_000, 200_000), with_model, *sides, "matplotlib by hand")
 
 
-def scatter(ax, X, colors):
-    ax.scatter(*decomposition.PCA(2).fit_transform(X).T, s=4, c=colors)
+def scatter(ax, X, colors, centers):
+    """With the numbered centres and the labels that ours has."""
+    plane = decomposition.PCA(2)
+    ax.scatter(*plane.fit_transform(X).T, s=4, c=colors, label="rows")
+    ax.scatter(*(places := plane.transform(centers)).T, label="centres")
+    for number, place in enumerate(places):
+        ax.annotate(number, place, bbox={"boxstyle": "circle"})
+    ax.set(title="Clusters", xlabel="principal component 1", ylabel="principal component 2")
     return ax
 
 
 def shaded_scatter(ax, X, model, _):
-    scatter(ax, X, metrics.pairwise_distances_argmin_min(X, model.initial_centers_[:3])[1] ** 2)
+    seeds = model.initial_centers_[:4]
+    scatter(ax, X, metrics.pairwise_distances_argmin_min(X, seeds[:3])[1] ** 2, seeds)
     return ax.figure.colorbar(ax.collections[0]).ax
 
 
@@ -92,6 +99,8 @@ def sorted_bars(ax, _, model, values):
     for label, first in enumerate(np.cumsum(model.cluster_sizes_) - model.cluster_sizes_):
         own = np.sort(values[model.labels_ == label])
         ax.fill_betweenx(first + np.arange(len(own)), own)
+    ax.axvline(values.mean())
+    ax.set(title="Silhouettes", xlabel="silhouette", ylabel="cluster")
     return ax
 
 
@@ -119,7 +128,7 @@ def script(name, flags, fits):
 CASES = [
     choosing("d = 20", groups),
     choosing("d = 1", partial(groups, columns=1)),
-    choosing("d = 768, float32", partial(groups, columns=768, dtype=np.float32), (300, 2_000, 20_000)),
+    choosing("d = 768, float32", partial(groups, columns=768, dtype=np.float32), (300, 1_000, 10_000)),
     choosing("sparse", counts, (300, 1_000, 10_000)),
     choosing("heavy repeats", repeated),
     choosing("no structure", noise),
@@ -158,7 +167,7 @@ CASES = [
     drawing(
         "clusters",
         lambda ax, X, model, _: plot.clusters(X, model, ax=ax),
-        lambda ax, X, model, _: scatter(ax, X, model.labels_),
+        lambda ax, X, model, _: scatter(ax, X, model.labels_, model.cluster_centers_).legend(),
     ),
     drawing(
         "seeding",

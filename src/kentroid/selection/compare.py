@@ -14,6 +14,7 @@ from kentroid.fit import Plan, fit
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
+from kentroid.selection.inputs import require_runs
 from kentroid.selection.silhouette import silhouette_score
 from kentroid.validation import Seed, require_count
 from kentroid.wording import Wording
@@ -111,8 +112,9 @@ def compare_inits(
     Iterations are Lloyd's steps before any refinement; the time is the whole fit's. The silhouette ignores
     weights. The other parameters are those of `KMeans`.
     """
-    for name, count in {"k": k, "runs": runs, "max_iter": max_iter}.items():
-        require_count(name, count)
+    require_count("k", k)
+    require_count("max_iter", max_iter)
+    require_runs(runs)
     validation.require_amount("tol", tol)
     validation.require_share("trim", trim)
     X, geometry, rng = validation.as_matrix(X), geometry_of(metric), validation.as_generator(random_state)

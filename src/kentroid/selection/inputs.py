@@ -12,6 +12,13 @@ from kentroid.kernels.team import Team
 from kentroid.metrics import geometry_of
 from kentroid.problem import Problem, pose
 
+MOST_RUNS = 10_000
+
+
+def require_runs(runs: Any) -> None:
+    validation.require_count("runs", runs)
+    validation.require(runs <= MOST_RUNS, "runs", runs, f"at most {MOST_RUNS:,}")
+
 
 def posed(X: Any, sample_weight: Any, metric: Any, trim: float, team: Team) -> tuple[Problem, Units]:
     """The problem on all rows, which stay in their order."""

@@ -9,7 +9,7 @@ import numpy as np
 from kentroid import validation
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.selection.inputs import numbered, posed, stratified
+from kentroid.selection.inputs import numbered, posed, require_runs, stratified
 from kentroid.selection.sweep import solve
 from kentroid.validation import Seed, require_count
 
@@ -40,6 +40,11 @@ def best_jaccards(labels: Array, others: Array, weights: Array, k: int) -> Array
     return np.divide(shared, unions, out=np.zeros((k, k)), where=shared > 0).max(axis=1)
 
 
+def _require_few(k: int) -> None:
+    if k > MOST_CLUSTERS:
+        raise ValueError(f"labels has {k:,} clusters; the limit is {MOST_CLUSTERS:,}.")
+
+
 def stability(
     X: Any,
     labels: Any,
@@ -57,7 +62,7 @@ def stability(
     numbered by falling weight. Large inputs are sampled, from every cluster. Noise of a fixed shape can be
     cut the same way each time, so stability alone is no evidence of clusters: `choose_k` tests that.
     """
-    require_count("runs", runs)
+    require_runs(runs)
     rng = validation.as_generator(random_state)
     with Team(n_threads) as team:
         problem, _ = posed(X, sample_weight, metric, trim, team)
@@ -65,13 +70,13 @@ def stability(
         if isinstance(labels, Integral):
             require_count("labels", labels)
             validation.require_enough_rows(matrix.count, int(labels))
+            _require_few(int(labels))
             state = solve(problem, int(labels), rng)
             labels = np.argsort(np.argsort(-state.tally.weights, kind="stable"))[state.partition.labels]
         names, numbers = numbered(labels, matrix.count)
         live = np.flatnonzero(weights)
         present, numbers = numbered(numbers[live], len(live))
-        if (k := len(present)) > MOST_CLUSTERS:
-            raise ValueError(f"labels has {k:,} clusters; the limit is {MOST_CLUSTERS:,}.")
+        _require_few(k := len(present))
         rows, stands_for = stratified(numbers, max(FEWEST_ROWS, ROWS_PER_CLUSTER * k), 50, rng)
         sample, _ = problem.metric.narrowed(matrix.subset(live[rows]))
         numbers, weights = numbers[rows], weights[live[rows]] * stands_for
