@@ -89,8 +89,10 @@ if __name__ == "__main__":
         for draw in (seeding, refinement, judging, limits):
             plot.save(draw(), folder / "draft.png")
             keep(folder / "draft.png", f"{draw.__name__}.png")
-        subprocess.run([sys.executable, "-m", "kentroid", "demo", "--out", "."], cwd=folder, check=True)
-        keep(folder / "starts.png", "starts.png")
-        shutil.copyfile(folder / "animation.gif", HERE / "animation.gif")
-        photograph(folder / "segments" / "report.html", folder / "draft.png")
-        keep(folder / "draft.png", "report.png")
+        for lang, picture in (("zh", "report.zh.png"), ("en", "report.png")):
+            demo = [sys.executable, "-m", "kentroid", "demo", "--out", lang, "--lang", lang]
+            subprocess.run(demo, cwd=folder, check=True)
+            photograph(folder / lang / "segments" / "report.html", folder / "draft.png")
+            keep(folder / "draft.png", picture)
+        keep(folder / "en" / "starts.png", "starts.png")
+        shutil.copyfile(folder / "en" / "animation.gif", HERE / "animation.gif")

@@ -14,8 +14,8 @@ from kentroid.model_file import Stored
 from kentroid.stored_estimator import store_clustering
 from kentroid.validation import as_generator
 
-#: A sample is small enough to afford more than one start.
-STARTS = 3
+#: A sample is small enough to afford several starts. With many segments, all starts end much alike.
+STARTS, MANY_SEGMENTS = 3, 100
 #: As in `KMeans`.
 MAX_ITER, TOL = 300, 1e-4
 
@@ -34,8 +34,9 @@ def run_kmeans(
     """
     if not isinstance(options.get("metric", ""), str):
         raise InputError("Segments need a built-in metric, since their model is kept as plain data.")
+    count = STARTS if k <= MANY_SEGMENTS else 1
     if isinstance(rows, np.ndarray) and options.keys() <= {"random_state", "n_threads"}:
-        starts: list[Any] = ["k-means++"] * STARTS if start is None else [start]
+        starts: list[Any] = ["k-means++"] * count if start is None else [start]
         plan = Plan(k, starts, MAX_ITER, TOL, geometry_of("euclidean"), effort=float(start is None))
         with Team(options.get("n_threads")) as team:
             result = fit(Matrix(rows, team), weights, plan, as_generator(options.get("random_state")))
@@ -45,6 +46,6 @@ def run_kmeans(
     if start is not None:
         options = options | {"init": start, "n_init": 1}
     elif "init" not in options:
-        options = {"n_init": STARTS} | options
+        options = {"n_init": count} | options
     model = kentroid.KMeans(k, **options).fit(rows, sample_weight=weights)
     return Clusters(model.to_stored(), model.labels_)
