@@ -20,6 +20,8 @@ from kentroid.kernels.target import PANEL
 #: Pools come in multiples of this on every processor, so that a seed draws the same rows on each.
 POOL_STEP = 16
 LARGEST_POOL = 256
+#: Setting up a pool takes as long as comparing this many values, so a few rows get large ones.
+POOL_VALUES = 1 << 22
 #: Rows this few and this short stay in the cache from one pass to the next.
 CACHED_ROWS, CACHED_COLUMNS, CACHED_VALUES = 2048, 64, 1 << 21
 NO_BOXES = Boxes(*np.empty((2, 0, 2, MOST_COLUMNS)))
@@ -105,18 +107,17 @@ class Pooling(Protocol):
 
 
 def seed_from_pools(
-    potential: Pooling, rng: np.random.Generator, count: int, trials: int, largest: int
+    potential: Pooling, rng: np.random.Generator, count: int, trials: int, largest: int, smallest: int = 0
 ) -> Array:
-    """The rows of up to `count` seeds, from pools of at most `largest`, or as few as hold `trials`.
+    """The rows of up to `count` seeds, from pools of `smallest` to `largest`, which always hold `trials`.
 
     A pool is drawn by the D² of the moment. Later, a candidate is accepted with probability
     D²(now) / D²(then): this is rejection sampling, so those accepted are distributed as fresh draws are.
     """
-    smallest = POOL_STEP * pieces(trials, POOL_STEP)
     seeds, taken, size, held = np.empty(count, np.int64), 0, POOL_STEP, np.empty(0, np.int64)
     while taken < count:
-        size = min(size, int(1.15 * (count - taken) * trials))
-        size = max(min(POOL_STEP * pieces(size, POOL_STEP), largest), smallest)
+        size = min(max(size, smallest), int(1.15 * (count - taken) * trials), largest)
+        size = POOL_STEP * pieces(max(size, trials), POOL_STEP)
         fresh = potential.draw(size - len(held))
         if not len(fresh):
             break
@@ -142,7 +143,9 @@ class PooledPotential(Potential):
         self._scratch = [
             aligned((data.team.size, *shape), np.float32) for shape in ((BLOCK, PANEL), (PANEL + 2, LINE))
         ]
-        return seed_from_pools(self, self._rng, count, trials, largest)
+        return seed_from_pools(
+            self, self._rng, count, trials, largest, POOL_VALUES // (len(matrix.values) + 1)
+        )
 
     def costs_of(self, rows: Array) -> Array:
         return self.nearest[rows]

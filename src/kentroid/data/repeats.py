@@ -40,9 +40,14 @@ def _hashes(matrix: Matrix) -> Array:
 def _seems_repetitive(matrix: Matrix) -> bool:
     size = int(8 * matrix.count**0.5)
     sample = np.sort(np.random.default_rng(0).choice(matrix.count, size, replace=False))
-    counts = np.unique(_hashes(matrix.subset(sample)), return_counts=True)[1]
-    # Were every row there twice, about 32 of them would be in the sample twice.
-    return bool(np.count_nonzero(counts > 1) >= 20 or len(counts) < MOST_DISTINCT * size)
+    # A few columns tell most long rows apart.
+    for columns in (slice(matrix.width // 2, matrix.width // 2 + 8), slice(None))[matrix.width <= 32 :]:
+        some = Matrix(np.ascontiguousarray(matrix.rows[sample, columns]), matrix.team)
+        counts = np.unique(_hashes(some), return_counts=True)[1]
+        # Were every row there twice, about 32 of them would be in the sample twice.
+        if np.count_nonzero(counts > 1) < 20 and len(counts) >= MOST_DISTINCT * size:
+            return False
+    return True
 
 
 def merge_repeats(matrix: Matrix) -> Layout | None:
