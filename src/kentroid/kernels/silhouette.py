@@ -105,6 +105,6 @@ def sum_sparse_distances(
         for j in range(np.uint64(first), np.uint64(ends[run])):
             cost, shared[j] = norm + norms[j] - shared[j], 0
             if cost < CANCELLED * norm:
-                cost = _direct_cost(rows, i, np.intp(j), manhattan)
+                cost = _direct_cost(rows, i, np.intp(j), manhattan)  # type: ignore[arg-type]
             result += cost if manhattan else math.sqrt(cost)
         out[task, run], first = result, ends[run]

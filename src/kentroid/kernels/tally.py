@@ -28,9 +28,9 @@ class Sums(NamedTuple):
 
 @inline
 def _move(
-    rows: Rows, weights: Array, repeats: Array, sums: Sums, base: int, move: Any, upcoming: int
+    rows: Rows, weights: Array, repeats: Array, sums: Sums, base: int, move: int, upcoming: int
 ) -> None:
-    i, j, arriving = np.uint64(move[0]), np.uint64(move[1]), move[2]
+    i, j, arriving = np.uint64(move >> 32), np.uint64(move >> 1 & 0x7FFFFFFF), move & 1
     slot, weight, moments = np.uint64(base) + j, weights[i] if arriving else -weights[i], sums.moments
     squares = weight * add_row(rows, i, weight, sums.anchors, j, sums.gaps, slot, upcoming)
     moments[slot, WEIGHT] += weight
@@ -49,7 +49,8 @@ def recount(
     k, count = len(anchors), len(labels)
     part, share, parts = task // shares, task % shares, len(moments) // k
     low, high, end = share * k // shares, (share + 1) * k // shares, (part + 1) * count // parts
-    waiting = -1, 0, 0  # a move is made once the next is known, whose row can then be fetched
+    # Moves (row, cluster and direction in one number) queue up, so that each row is fetched well ahead.
+    waiting = -1, -1, -1, -1, -1, -1
     for start in range(part * count // parts, end, 32):
         new, old = load_some(labels, start, 32, end - start), load_some(counted, start, 32, end - start)
         changed = bits(new != old)
@@ -60,12 +61,14 @@ def recount(
             pending &= pending - 1
             i, arriving = start + (bit & 31), bit >> 5
             if waiting[0] >= 0:
-                _move(rows, weights, repeats, sums, part * k, waiting, i)
-            waiting = i, np.intp(labels[np.uint64(i)] if arriving else counted[np.uint64(i)]), arriving
+                _move(rows, weights, repeats, sums, part * k, waiting[0], i)
+            j = np.intp(labels[np.uint64(i)] if arriving else counted[np.uint64(i)])
+            waiting = waiting[1:] + (i << 32 | j << 1 | arriving,)
         if changed and shares == 1:  # otherwise the other shares still need the old labels
             store_some(counted, start, new, end - start)
-    if waiting[0] >= 0:
-        _move(rows, weights, repeats, sums, part * k, waiting, waiting[0])
+    for move in waiting:
+        if move >= 0:
+            _move(rows, weights, repeats, sums, part * k, move, move >> 32)
 
 
 @inline
