@@ -70,6 +70,8 @@ SAVED = {
     "padded title": "Customers,,,\n,,,\nExported,2024-01-31,,\n" + CLEAN,
     "comments": "# one\n# two\n" + CLEAN,
     "group names": "Who,,How much,\n" + CLEAN,
+    "two rows of names": "id,name,About,\n,,age,spend\n" + BODY,
+    "two rows of names, most in the second": "id,About,,\n,name,age,spend\n" + BODY,
     "units": HEADER + ",,years,USD\n" + BODY,
     "dashes": HEADER + ",,-,-\n" + BODY,
     "empty rows": CLEAN.replace("\n0003", "\n\n  \n,,,\n0003") + ",,,\n\n",
@@ -249,6 +251,7 @@ LONG = "a,b,c\n" + "1.5,2,30\n" * 2000
         (b"PAR1\x15 nothing more", "damaged"),
         ('{"a": 1}\n\n{"a": 2\n', "line 3.*not valid JSON"),
         ('{"a": 1}\n[2]\n', "line 2: expected an object"),
+        ("".join(f'{{"k{i}": 1}}\n' for i in range(2100)), "over 2,000 different keys"),
         ("x," * grid.MAX_COLUMNS + "x\n", "the limit is 50,000"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
@@ -338,6 +341,34 @@ def test_a_number_that_a_workbook_shows_with_leading_zeros_keeps_them(read):
     sheet["A1"].number_format = "00000"
     book.save(buffer := io.BytesIO())
     assert read(buffer.getvalue()).cells() == [["00042", "1"], ["123456", "2"], ["1.5", "3"], ["", "4"]]
+
+
+def test_merged_cells_fill_the_rows_that_they_span(read):
+    book = openpyxl.Workbook()
+    rows = [
+        ["Marks"],
+        ["班级", "成绩", None],
+        [None, "语文", "数学"],
+        ["甲", 80, 5],
+        [None, 70, 9],
+        ["乙", 6, 1],
+        [None, 2, 7],
+    ]
+    for row in rows:
+        book.active.append([None, *row])
+    for span in ("B1:D1", "B2:B3", "C2:D2", "B4:B5"):
+        book.active.merge_cells(span)
+    book.save(buffer := io.BytesIO())
+    table = read(buffer.getvalue())
+    assert (table.names, table["班级"].cells()) == (["班级", "语文", "数学"], ["甲", "甲", "乙", ""])
+
+
+def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(read):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(buffer := io.BytesIO())
+    with pytest.raises(InputError, match="over 100 million cells"):
+        read(buffer.getvalue())
 
 
 def test_an_opendocument_sheet(read):

@@ -38,6 +38,13 @@ def explained_without_repeating(levels: np.ndarray, other: np.ndarray) -> float:
     return strength if 0 < strength < REPETITION and explained(other, levels) < REPETITION else 0.0
 
 
+def exclude_each_other(levels: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two flags never show some pair of values, as those made from one category do."""
+    if levels.max() != 1 or other.max() != 1:
+        return False
+    return not np.bincount((2 * levels + other)[(levels >= 0) & (other >= 0)], minlength=4).all()
+
+
 def have_partners(numbers: list[np.ndarray], categories: list[np.ndarray]) -> np.ndarray:
     """Whether each column of numbers depends on any other column, in any way short of repeating it."""
     count, rows = len(numbers), len(numbers[0])

@@ -11,13 +11,14 @@ from kentroid.preparation.notes import Note, note
 from kentroid.preparation.numbers import NumberFeature, without_codes
 from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.projection import Projection
-from kentroid.preparation.prototypes import Prototypes
+from kentroid.preparation.prototypes import MOST_ROWS, Prototypes, spaced
 from kentroid.preparation.recipe import Decision, Feature, Recipe, encode
 from kentroid.preparation.roles import Verdict, kind_of, role_of_numbers, role_of_text
 from kentroid.tables import Column, Table
 
 #: A sample has this many rows, or fewer if they are so wide that it would pass this many cells.
 SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 50_000, 2_000_000, 2000
+MOST_FEATURES = 50_000
 RESULT_COLUMNS = ("cluster", "distance", "anomaly_score", "is_anomaly")
 
 
@@ -63,7 +64,13 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
     if not used:
         reasons = (f"{name!r}: {notes[0].say()}" for name, (_, notes) in list(decisions.items())[:10])
         raise InputError(f"{table.source} has no column to cluster by. {' '.join(reasons)}")
-    values = [column.read(table[column.name], rows) for column in used]
+    if (width := sum(column.width for column in used)) > MOST_FEATURES:
+        raise InputError(
+            f"With one for each category, {table.source} has {width:,} features, and the limit is "
+            f"{MOST_FEATURES:,}. Choose some of its columns."
+        )
+    few = rows if options.pca else spaced(rows, MOST_ROWS)
+    values = [column.read(table[column.name], few) for column in used]
     used, reasons_for_weights = weigh(used, values, options)
     for name, reason in reasons_for_weights.items():
         decisions[name].notes.append(reason)

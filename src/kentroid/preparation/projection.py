@@ -27,10 +27,14 @@ class Projection:
         reach = 4 * np.quantile(distances, 0.95)
         core = rows[distances <= reach] if reach else rows
         mean = core.mean(axis=0)
-        variances, axes = np.linalg.eigh((core - mean).T @ (core - mean))
+        core, is_wide = core - mean, core.shape[1] > len(core) >= wanted
+        # The rows' products have the same eigenvalues as the columns', so the smaller square is used.
+        variances, axes = np.linalg.eigh(core @ core.T if is_wide else core.T @ core)
         kept = np.cumsum(variances[::-1]) / variances.sum()
         count = int(wanted) if wanted >= 1 else min(int(np.searchsorted(kept, wanted)) + 1, len(kept))
         axes = axes[:, ::-1][:, :count]
+        if is_wide:
+            axes = np.linalg.qr(core.T @ axes)[0]
         signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
         return cls(mean, axes * signs), float(kept[count - 1])
 

@@ -9,7 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kentroid.preparation.association import explained, explained_without_repeating, have_partners
+from kentroid.preparation.association import (
+    exclude_each_other,
+    explained,
+    explained_without_repeating,
+    have_partners,
+)
 from kentroid.preparation.categories import CategoryFeature
 from kentroid.preparation.notes import Note, note
 from kentroid.preparation.numbers import NumberFeature
@@ -90,13 +95,21 @@ def _has_own_groups(column: NumberFeature, values: np.ndarray) -> bool:
 
 
 def _strengths(categories: list[Sampled], numbers: list[Sampled]) -> np.ndarray:
-    """How much of each category is explained by the numbers, by its best partner, and by its second best."""
+    """How much of each category is explained by the numbers, by its best partner, and by its second best.
+
+    Flags that were made from one category are not counted for the second.
+    """
     groups = rough_clustering(_encoded(numbers), NUMBER_GROUPS).labels if numbers and categories else None
     strengths = np.zeros((3, len(categories)))
     for at, (_, own) in enumerate(categories):
         near = range(max(0, at - MOST_PARTNERS // 2), min(len(categories), at + MOST_PARTNERS // 2 + 1))
-        partners = [explained_without_repeating(own, categories[other][1]) for other in near if other != at]
-        strengths[:, at] = 0 if groups is None else explained(own, groups), *sorted([0, 0, *partners])[:-3:-1]
+        others = [categories[other][1] for other in near if other != at]
+        partners = [(explained_without_repeating(own, other), other) for other in others]
+        free = sorted(
+            strength for strength, other in partners if strength and not exclude_each_other(own, other)
+        )
+        best = max((strength for strength, _ in partners), default=0)
+        strengths[:, at] = 0 if groups is None else explained(own, groups), best, [0, 0, *free][-2]
     return strengths
 
 

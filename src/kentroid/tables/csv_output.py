@@ -1,15 +1,14 @@
 """CSV with commas, in UTF-8, that is safe to open in a spreadsheet."""
 
 import codecs
-from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from kentroid.ahead import map_ahead
 from kentroid.kernels.team import default_threads
 from kentroid.tables.grid import Grid
 from kentroid.tables.output_batch import Batch
@@ -27,19 +26,14 @@ Spans = tuple[np.ndarray, np.ndarray, np.ndarray]
 def write_csv(path: Path, names: list[str], batches: Iterable[Batch]) -> None:
     threads = min(default_threads(), _MAX_THREADS)
     header = Batch([], Grid.of(names, len(names)), list(range(len(names))))
-    pending: deque[Future[np.ndarray]] = deque()
     marked = False
-    with path.open("w+b") as file, ThreadPoolExecutor(threads) as pool:
-        for batch in chain([header], batches, [None]):
-            if batch is not None:
-                pending.append(pool.submit(_lines, batch))
-            while len(pending) > (threads if batch else 0):
-                lines = pending.popleft().result()
-                # Excel needs the mark to read UTF-8. Other programs trip on it, so plain ASCII goes without.
-                if not marked and lines.max(initial=0) > 127:
-                    _prepend(file, codecs.BOM_UTF8)
-                    marked = True
-                file.write(lines.data)
+    with path.open("w+b") as file:
+        for lines in map_ahead(_lines, chain([header], batches), threads):
+            # Excel needs the mark to read UTF-8. Other programs trip on it, so plain ASCII goes without.
+            if not marked and lines.max(initial=0) > 127:
+                _prepend(file, codecs.BOM_UTF8)
+                marked = True
+            file.write(lines.data)
 
 
 def _prepend(file: IO[bytes], prefix: bytes) -> None:

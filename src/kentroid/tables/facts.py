@@ -41,6 +41,9 @@ _WORDINGS = {
         "Left out {count} row(s) above the table, starting with {text!r}.",
         "略过了表格上方的 {count} 行，首行为 {text!r}。",
     ),
+    "second_header": _Wording(
+        "--skip-rows", False, "The column names go on in row {line}.", "列名延续到第 {line} 行。"
+    ),
     "units": _Wording(
         "--skip-rows",
         True,

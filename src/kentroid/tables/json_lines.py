@@ -16,6 +16,7 @@ from kentroid.tables.splitting import Splitter
 from kentroid.tables.store import Store
 
 MAX_ARRAY_BYTES = 256 << 20
+MAX_RARE_KEYS = 2000
 
 
 # Numbers stay as they were typed, and are told from strings by being bytes.
@@ -29,7 +30,7 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
     start = next(pieces, b"")
     array = start.lstrip().startswith(b"[")
     names: dict[str, None] = {}
-    grids, batch = [], []
+    grids, batch, longest = [], [], 0
     for line, record in (_array_items if array else _lines)(chain([start], pieces), source):
         if not isinstance(record, dict):
             raise InputError(
@@ -38,8 +39,14 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
         if not {dict, list}.isdisjoint(map(type, record.values())):
             record = dict(_flattened(record))
         if not record.keys() <= names.keys():
+            longest = max(longest, len(record))
             names |= dict.fromkeys(record)
             check_width(len(names), source)
+            if len(names) > max(MAX_RARE_KEYS, 50 * longest):
+                raise InputError(
+                    f"{source} has over {len(names) - 1:,} different keys, but no object has more than "
+                    f"{longest}. Each key is a column, so names and identifiers must be values, not keys."
+                )
         batch.append((line, record))
         if len(batch) * len(names) >= GRID_CELLS // 4:
             grids.append(_grid(batch, list(names)).kept_in(store))

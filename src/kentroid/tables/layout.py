@@ -57,12 +57,27 @@ def find_layout(head: Grid, options: ReadOptions, source: str, facts: list[Fact]
         facts.append(Fact("title", {"count": top, "text": shortened(rows.filled[0][0])}))
     if options.header is None:
         facts.append(Fact("header", {"line": rows.lines[top]}) if has_header else Fact("no_header"))
-    first_row = top + has_header
+    first_row, header = top + has_header, head.row(top) if has_header else None
+    if header and searching and (joined := _two_row_header(head, rows, top)):
+        header, first_row = joined
+        if first_row > top + 1:
+            facts.append(Fact("second_header", {"line": rows.lines[top + 1]}))
     if has_header and searching and rows.is_units(first_row):
         text = shortened(", ".join(rows.filled[first_row]))
         facts.append(Fact("units", {"line": rows.lines[first_row], "text": text}))
         first_row += 1
-    return Layout(head.row(top) if has_header else None, top, first_row, rows.column_kinds)
+    return Layout(header, top, first_row, rows.column_kinds)
+
+
+def _two_row_header(head: Grid, rows: "_Head", top: int) -> tuple[list[str], int] | None:
+    """The names and the first row of data, if each of two rows names columns that the other leaves blank."""
+    for upper in range(max(0, top - 1), min(top + 1, len(head) - 2)):
+        pairs = [(a.strip(), b.strip()) for a, b in zip(head.row(upper), head.row(upper + 1), strict=True)]
+        interlock = any(a and not b for a, b in pairs) and any(b and not a for a, b in pairs)
+        both_names = rows.is_units(top + 1) if upper == top else rows.kinds[upper].count("text") > 1
+        if interlock and both_names and rows.lines[upper + 1] == rows.lines[upper] + 1:
+            return [b if b and (not a or b[0] not in "([（") else a for a, b in pairs], upper + 2
+    return None
 
 
 def _kind(cell: str) -> str:

@@ -3,7 +3,9 @@
 import datetime
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from io import BufferedReader
 from itertools import chain, islice
@@ -20,7 +22,7 @@ from kentroid.tables.grid import Grid, rows_per_grid
 from kentroid.tables.layout import HEAD_ROWS, body_of, find_layout
 from kentroid.tables.options import ReadOptions
 from kentroid.tables.sheet import Sheet
-from kentroid.tables.zero_padding import padded_cells
+from kentroid.tables.zero_padding import Padding, padded_cells
 
 MAX_UNPACKED_BYTES = 4 << 30
 _DAMAGE = calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, ExpatError, NotImplementedError
@@ -35,6 +37,11 @@ def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts
     except calamine.PasswordError as error:
         raise InputError(f"{source} is protected by a password. Save a copy without one.") from error
     except _DAMAGE as error:
+        if "Cell limit" in str(error):
+            raise InputError(
+                f"{source} has a sheet that spans over 100 million cells. "
+                "Delete any stray cell far from the table, or save it as CSV."
+            ) from error
         raise InputError(
             f"{source} is damaged, or is not a workbook: {error}. If it is an archive, unpack it first."
         ) from error
@@ -59,6 +66,13 @@ def _archive(file: BufferedReader, source: str) -> zipfile.ZipFile | None:
     return archive
 
 
+def _load(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _named_sheet(book: calamine.CalamineWorkbook, name: str, source: str) -> calamine.CalamineSheet:
     names = book.sheet_names
     found = [other for other in names if other.strip().casefold() == name.strip().casefold()]
@@ -66,7 +80,7 @@ def _named_sheet(book: calamine.CalamineWorkbook, name: str, source: str) -> cal
         found = [names[int(name) - 1]]
     if not found:
         raise InputError(f"{source} has no sheet {name!r}. Its sheets are {listed(names, 20)}.")
-    return book.get_sheet_by_name(name if name in names else found[0], load_merged_cells=False)
+    return _load(book, name if name in names else found[0])
 
 
 def _likely_sheet(book: calamine.CalamineWorkbook, facts: list[Fact]) -> calamine.CalamineSheet | None:
@@ -77,7 +91,7 @@ def _likely_sheet(book: calamine.CalamineWorkbook, facts: list[Fact]) -> calamin
             entry.typ == calamine.SheetTypeEnum.WorkSheet
             and entry.visible == calamine.SheetVisibleEnum.Visible
         ):
-            sheet = book.get_sheet_by_name(entry.name, load_merged_cells=False)
+            sheet = _load(book, entry.name)
             names += [entry.name] * bool(sheet.height)
             if sheet.height * sheet.width > 5 * size:
                 chosen, size = sheet, sheet.height * sheet.width
@@ -86,28 +100,37 @@ def _likely_sheet(book: calamine.CalamineWorkbook, facts: list[Fact]) -> calamin
     return chosen
 
 
-def _grids(
-    sheet: calamine.CalamineSheet, skipped: int, padded: dict[int, list[tuple[int, int]]]
-) -> Iterator[Grid]:
-    if not sheet.end:
-        return
-    numbered: Iterator[tuple[int, Any]] = islice(
-        enumerate(sheet.iter_rows(preserve_errors=True), 1), skipped, None
-    )
+def _grids(sheet: calamine.CalamineSheet, skipped: int, padded: Padding) -> Iterator[Grid]:
+    numbered = islice(_rows_as_shown(sheet, padded), skipped, None)
     rows = ((line, row) for line, row in numbered if any(not isinstance(c, str) or c.strip() for c in row))
     while batch := list(islice(rows, rows_per_grid(sheet.width))):
-        for line, row in batch:
-            for column, digits in padded.get(line, ()):
-                at = column - (sheet.end[1] + 1 - len(row))
-                if (
-                    0 <= at < len(row)
-                    and (text := as_text(row[at])).isdigit()
-                    and not isinstance(row[at], str)
-                ):
-                    row[at] = text.zfill(digits)
         values = [value for _, row in batch for value in row]
         grid = Grid.of(list(map(as_text, values)), len(batch[0][1]), [line for line, _ in batch])
         yield replace(grid, native=np.array([not isinstance(value, str) for value in values]))
+
+
+def _rows_as_shown(sheet: calamine.CalamineSheet, padded: Padding) -> Iterator[tuple[int, list[Any]]]:
+    """With their leading zeros, and with a cell that is merged downwards in each row that it spans."""
+    if not sheet.end:
+        return
+    merges = defaultdict(list)
+    with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            merges[top + 1] += [(left, bottom + 1)] * (left == right)
+    spanning: list[tuple[int, int, Any]] = []
+    for line, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        columns = range(sheet.end[1] + 1 - len(row), sheet.end[1] + 1)
+        for column, digits in padded.get(line, ()):
+            if column in columns and isinstance(value := row[column - columns.start], float | int):
+                text = as_text(value)
+                row[column - columns.start] = text.zfill(digits) if text.isdigit() else value
+        spanning = [span for span in spanning if span[1] >= line]
+        for at, _, value in spanning:
+            row[at] = value
+        for column, last in merges.get(line, ()):
+            if column in columns:
+                spanning.append((column - columns.start, last, row[column - columns.start]))
+        yield line, row
 
 
 def as_text(value: Any) -> str:

@@ -15,8 +15,11 @@ _PADDED = re.compile(r"(0{2,})(?:_.|;.*)?")
 _PLACE = re.compile(r"([A-Z]+)(\d+)")
 
 
-def padded_cells(archive: ZipFile, sheet: str) -> dict[int, list[tuple[int, int]]]:
-    """For each row, counted from 1, the columns of such cells, counted from 0, with their digits."""
+Padding = dict[int, list[tuple[int, int]]]
+"""For each row, counted from 1, the columns of such cells, counted from 0, with their digits."""
+
+
+def padded_cells(archive: ZipFile, sheet: str) -> Padding:
     if not {_STYLES, _BOOK, _LINKS} <= set(archive.namelist()) or not (styles := _padded_styles(archive)):
         return {}
     entry = next(e for e in _parsed(archive, _BOOK).iterfind(".//{*}sheet") if e.get("name") == sheet)
@@ -41,7 +44,7 @@ def _padded_styles(archive: ZipFile) -> dict[str, int]:
     return {str(index): digits[format] for index, format in enumerate(formats) if format in digits}
 
 
-def _cells_in_styles(file: IO[bytes], styles: dict[str, int]) -> dict[int, list[tuple[int, int]]]:
+def _cells_in_styles(file: IO[bytes], styles: dict[str, int]) -> Padding:
     found = defaultdict(list)
 
     def note(tag: str, attributes: dict[str, str]) -> None:

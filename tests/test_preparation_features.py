@@ -1,13 +1,16 @@
-"""Columns that say nothing must not hide the segments, and all others keep their full weight."""
+"""Columns that say nothing must not hide the segments, and features are what their method says."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import chi2_contingency
+from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from kentroid import Segmenter
+from kentroid.errors import InputError
 from kentroid.preparation.association import _chances_of_independence, have_partners
+from kentroid.preparation.projection import Projection
 
 N = 600
 RNG = np.random.default_rng(0)
@@ -59,6 +62,12 @@ def test_two_categories_that_define_each_other_split_nothing():
     assert_finds(SIGNAL.assign(sex=SEX, title=title), TRUTH)
 
 
+def test_flags_made_from_one_idle_category_split_nothing():
+    assert_finds(
+        SIGNAL.join(pd.get_dummies(np.random.default_rng(1).choice(list("wxyz"), N), dtype=int)), TRUTH
+    )
+
+
 def test_segments_of_categories_show_through_idle_numbers():
     rng = np.random.default_rng(1)
     answers = np.where(rng.random((N, 6)) < 0.85, TRUTH[:, None], rng.integers(4, size=(N, 6)))
@@ -87,3 +96,24 @@ def test_independence_is_tested_as_scipy_does():
     levels = np.random.default_rng(0).integers(-1, 3, (2, N))
     table = pd.crosstab(*levels).loc[0:, 0:]
     assert _chances_of_independence(levels, 4)[0, 1] == pytest.approx(chi2_contingency(table).pvalue, 1e-4)
+
+
+def test_a_new_category_is_not_also_called_drift():
+    frame = SIGNAL.assign(sex=SEX)
+    with pytest.warns(UserWarning, match="'X'") as caught:
+        Segmenter(4).fit(frame).predict(frame.replace("F", "X"))
+    assert len(caught) == 1
+
+
+def test_components_of_a_wide_table_equal_scikit_learns():
+    X = np.random.default_rng(0).normal(size=(30, 80))
+    projection, kept = Projection.learn(X, 4)
+    peer = PCA(4).fit(X)
+    np.testing.assert_allclose(projection.apply(X), peer.transform(X), atol=1e-9)
+    assert kept == pytest.approx(peer.explained_variance_ratio_.sum())
+
+
+def test_too_many_features_are_refused(monkeypatch):
+    monkeypatch.setattr("kentroid.preparation.learning.MOST_FEATURES", 3)
+    with pytest.raises(InputError, match="4 features, and the limit is 3"):
+        Segmenter(2).fit(SIGNAL.assign(sex=SEX))
