@@ -68,7 +68,7 @@ def _shifted_numbers(feature: NumberFeature, known: np.ndarray) -> Note | None:
         return float(np.abs(np.searchsorted(values, marks, "right") / len(values) - shares).max())
 
     def usual(share: float) -> float:
-        return float(marks[min(np.searchsorted(shares, share), len(marks) - 1)])
+        return float(marks[min(int(np.searchsorted(shares, share)), len(marks) - 1)])
 
     # Where most values are zero, the units show only further up.
     level = 0.5 if usual(0.5) else 0.9

@@ -90,7 +90,7 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
 
 def _set_aside(table: Table, options: PrepareOptions) -> dict[str, Note]:
     """The columns whose values need no look."""
-    reasons = {}
+    reasons: dict[str, Note] = {}
     if set(RESULT_COLUMNS) <= set(table.names):
         asked = (*options.columns, *options.described)
         earlier = (name for name in table.names if name.rstrip("0123456789").rstrip("_") in RESULT_COLUMNS)

@@ -92,7 +92,7 @@ class Recipe:
 
     def prepare(self, values: list[np.ndarray]) -> Prepared:
         known = np.array([column.known(each) for column, each in zip(self.used, values, strict=True)])
-        usable, incomplete = known.any(axis=0), ~known.all(axis=0)
+        usable, incomplete = np.logical_or.reduce(known), ~np.logical_and.reduce(known)
         if not usable.all():
             values, incomplete = [each[usable] for each in values], incomplete[usable]
         return Prepared(usable, values, self._finish(encode(self.used, values), incomplete))

@@ -5,6 +5,7 @@ so it counts by how much it has to do with the other columns. A number counts in
 of its own, goes with no other column, and the others form clear clusters without it.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -56,7 +57,7 @@ def weigh(
         weights = modest
     elif idle and (telling or np.count_nonzero(modest >= CLOSELY_RELATED) < 3):
         related = [(replace(c, weight=w), each) for (c, each), w in zip(categories, weights, strict=True)]
-        if max(weights, default=0) <= UNRELATED or not _has_clusters(telling + related):
+        if max(weights, default=0) <= UNRELATED or not _has_clusters([*telling, *related]):
             idle = set()
     if not numbers and max(weights) == UNRELATED:
         weights[:] = 1
@@ -70,7 +71,7 @@ def weigh(
 
 
 def _idle_numbers(
-    numbers: list[tuple[NumberFeature, np.ndarray]], categories: list[Sampled], options: PrepareOptions
+    numbers: list[tuple[NumberFeature, np.ndarray]], categories: Sequence[Sampled], options: PrepareOptions
 ) -> set[str]:
     """Whoever chooses the columns or their scale means them to count."""
     if options.columns or options.scale != "auto":
@@ -94,7 +95,7 @@ def _has_own_groups(column: NumberFeature, values: np.ndarray) -> bool:
     return has_groups(np.sort(column.scaled(blurred)))
 
 
-def _strengths(categories: list[Sampled], numbers: list[Sampled]) -> np.ndarray:
+def _strengths(categories: Sequence[Sampled], numbers: Sequence[Sampled]) -> np.ndarray:
     """How much of each category is explained by the numbers, by its best partner, and by its second best.
 
     Flags that were made from one category are not counted for the second.
@@ -118,7 +119,7 @@ def _as_weights(strengths: np.ndarray) -> np.ndarray:
     return np.maximum(UNRELATED, (strengths**0.25).round(1))
 
 
-def _has_clusters(columns: list[Sampled]) -> bool:
+def _has_clusters(columns: Sequence[Sampled]) -> bool:
     if not columns:
         return False
     rows = spaced(_encoded(columns, np.random.default_rng(0)), MOST_JUDGED_ROWS)
@@ -133,7 +134,7 @@ def _has_clusters(columns: list[Sampled]) -> bool:
     return choice.k > 1 and not choice.weak
 
 
-def _encoded(columns: list[Sampled], blur: np.random.Generator | None = None) -> np.ndarray:
+def _encoded(columns: Sequence[Sampled], blur: np.random.Generator | None = None) -> np.ndarray:
     return encode([column for column, _ in columns], [each for _, each in columns], blur)
 
 

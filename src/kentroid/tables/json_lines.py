@@ -108,7 +108,7 @@ def _dumped(value: Any) -> str:
 
 
 def _grid(batch: list[tuple[int, dict[str, Any]]], names: list[str]) -> Grid:
-    values = [*chain.from_iterable(map(record.get, names) for _, record in batch)]
+    values: list[Any] = [*chain.from_iterable(map(record.get, names) for _, record in batch)]
     cells = [
         value if type(value) is bytes else _CONSTANTS.get(value, value).encode(errors="replace")
         for value in values

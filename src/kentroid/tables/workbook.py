@@ -113,12 +113,13 @@ def _rows_as_shown(sheet: calamine.CalamineSheet, padded: Padding) -> Iterator[t
     """With their leading zeros, and with a cell that is merged downwards in each row that it spans."""
     if not sheet.end:
         return
-    merges = defaultdict(list)
+    merges = defaultdict[int, list[tuple[int, int]]](list)
     with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
         for (top, left), (bottom, right) in sheet.merged_cell_ranges:
             merges[top + 1] += [(left, bottom + 1)] * (left == right)
     spanning: list[tuple[int, int, Any]] = []
-    for line, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+    rows: Iterator[Any] = sheet.iter_rows(preserve_errors=True)
+    for line, row in enumerate(rows, 1):
         columns = range(sheet.end[1] + 1 - len(row), sheet.end[1] + 1)
         for column, digits in padded.get(line, ()):
             if column in columns and isinstance(value := row[column - columns.start], float | int):
