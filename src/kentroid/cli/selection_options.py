@@ -10,8 +10,8 @@ import click
 from kentroid.cli.estimator_options import estimator_options
 from kentroid.cli.feature_options import feature_options
 from kentroid.cli.messages import plain_messages
+from kentroid.cli.output_options import json_option, lang_option
 from kentroid.cli.table_options import table_options
-from kentroid.wording import LANGUAGES
 
 
 def estimator_flags(*names: str) -> list[click.Parameter]:
@@ -31,8 +31,8 @@ def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
         help="Draw the result in a .png, .svg or .pdf.",
     )
     @click.option("--force", is_flag=True, help="Replace an earlier plot.")
-    @click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The answer's language.")
-    @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+    @lang_option
+    @json_option
     @feature_options
     @table_options
     @wraps(command)

@@ -1,4 +1,4 @@
-"""Run k-means for a table's fit."""
+"""Run k-means for a command or a Segmenter."""
 
 from typing import Any, NamedTuple
 
@@ -14,8 +14,6 @@ from kentroid.model_file import Stored
 from kentroid.stored_estimator import store_clustering
 from kentroid.validation import as_generator
 
-#: A sample is small enough to afford several starts. With many segments, all starts end much alike.
-STARTS, MANY_SEGMENTS = 3, 100
 #: As in `KMeans`.
 MAX_ITER, TOL = 300, 1e-4
 
@@ -23,29 +21,29 @@ MAX_ITER, TOL = 300, 1e-4
 class Clusters(NamedTuple):
     kmeans: Stored
     labels: Any
+    initial_centers: np.ndarray
 
 
 def run_kmeans(
-    rows: Any, weights: Any, k: int, options: dict[str, Any], start: np.ndarray | None = None
+    rows: Any, weights: Any, k: int, options: dict[str, Any], start: np.ndarray | None = None, count: int = 1
 ) -> Clusters:
-    """What `KMeans(k, **options)` gives, from the centres `start` if there are any.
+    """What `KMeans(k, **options)` gives, from the centres `start`, or else by default `count` seedings.
 
     A fit with the usual options goes around the estimator. Importing scikit-learn would double its time.
     """
     if not isinstance(options.get("metric", ""), str):
         raise InputError("Segments need a built-in metric, since their model is kept as plain data.")
-    count = STARTS if k <= MANY_SEGMENTS else 1
     if isinstance(rows, np.ndarray) and options.keys() <= {"random_state", "n_threads"}:
         starts: list[Any] = ["k-means++"] * count if start is None else [start]
         plan = Plan(k, starts, MAX_ITER, TOL, geometry_of("euclidean"), effort=float(start is None))
         with Team(options.get("n_threads")) as team:
             result = fit(Matrix(rows, team), weights, plan, as_generator(options.get("random_state")))
-        return Clusters(
-            store_clustering(result, {"n_clusters": k, "metric": "euclidean"} | options), result.labels
-        )
+        if result.live == k:  # The estimator has the words for too few different rows.
+            stored = store_clustering(result, {"n_clusters": k, "metric": "euclidean"} | options)
+            return Clusters(stored, result.labels, result.initial_centers)
     if start is not None:
         options = options | {"init": start, "n_init": 1}
     elif "init" not in options:
         options = {"n_init": count} | options
     model = kentroid.KMeans(k, **options).fit(rows, sample_weight=weights)
-    return Clusters(model.to_stored(), model.labels_)
+    return Clusters(model.to_stored(), model.labels_, model.initial_centers_)

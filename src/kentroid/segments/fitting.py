@@ -31,6 +31,8 @@ from kentroid.sources.scale import Scale
 from kentroid.tables import Table
 
 SAMPLE_ROWS_PER_SEGMENT = 20
+#: A sample is small enough to afford several starts. With many segments, all starts end much alike.
+STARTS, MANY_SEGMENTS = 3, 100
 #: The options of `KMeans` that also bear on choosing k and on judging the result.
 JUDGING_OPTIONS = ("metric", "trim", "random_state", "n_threads")
 
@@ -88,7 +90,7 @@ def fit_segments(
         if not k:
             choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
             k = count_distinct(sample.features, choice.k)
-        (kmeans, labels), sample = _fit_sample(sample, k, options, start, team)
+        (kmeans, labels, _), sample = _fit_sample(sample, k, options, start, team)
         outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
         if len(rows) < len(table) or scale and scale.scheduler:
             everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
@@ -110,8 +112,9 @@ def _fit_sample(
     sample: Sample, k: int, options: dict[str, Any], start: np.ndarray | None, team: Team
 ) -> tuple[Clusters, Sample]:
     """Fit again for as long as outliers capture a centre."""
+    count = STARTS if k <= MANY_SEGMENTS else 1
     for rounds_left in reversed(range(MOST_ROUNDS)):
-        clusters = run_kmeans(sample.features, sample.weights, k, options, start)
+        clusters = run_kmeans(sample.features, sample.weights, k, options, start, count)
         outliers = find_outliers(sample.features, clusters.labels, sample.weights, team)
         if not (rounds_left and outliers.any() and count_distinct(sample.features[~outliers], k) == k):
             break

@@ -38,7 +38,7 @@ class Norms:
             norms = replace(norms, threshold=_threshold(scores, len(columns)))
             if (ordinary := scores <= norms.threshold).all():
                 break
-        return norms, np.count_nonzero(ordinary)
+        return norms, int(ordinary.sum())
 
     def surprises(self, values: Sequence[np.ndarray], labels: np.ndarray) -> Iterator[np.ndarray]:
         """For each column and row, the squared number of the segment's standard deviations that it is off by.

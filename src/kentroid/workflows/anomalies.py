@@ -115,7 +115,7 @@ def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, tea
         fitted, _ = fit_rows(
             rows, request.data, Wishes(request.k, kmeans=request.options), request.scale, work
         )
-        model = SavedCenters(fitted.to_stored(), request.data)
+        model = SavedCenters(fitted.kmeans, request.data)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale)
     return _rank(request, model, (model.place_features(batch, team) for _, batch in batches))

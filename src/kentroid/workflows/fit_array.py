@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-import kentroid
 from kentroid.errors import InputError
 from kentroid.kernels.team import Team
+from kentroid.model_file import write_model
 from kentroid.report.names import segment_names
 from kentroid.report.table import write_report
+from kentroid.segments.engine import Clusters, run_kmeans
 from kentroid.segments.fitting import Wishes
 from kentroid.selection.choice import KChoice
 from kentroid.selection.choose import choose_k
@@ -35,41 +36,40 @@ def fit_array(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
     ):
         rows = open_array(request.data, request.array_name, request.scale)
         wishes = _wishes(request, rows)
-        model, choice = fit_rows(rows, request.data, wishes, request.scale, work)
-        model.save(stage / "model.npz")
-        np.save(stage / "centers.npy", model.cluster_centers_)
-        saved = SavedCenters(model.to_stored(), stage / "model.npz")
-        with Team(model.n_threads) as team, NpyWriter(stage / "labels.npy", None, np.int32) as labels:
-            facts = describe_array(request, rows, saved, wishes.judging, choice, labels.append, team)
+        clusters, choice = fit_rows(rows, request.data, wishes, request.scale, work)
+        model = SavedCenters(clusters.kmeans, stage / "model.npz")
+        write_model(model.path, clusters.kmeans)
+        np.save(stage / "centers.npy", model.centers)
+        with (
+            Team(request.options.get("n_threads")) as team,
+            NpyWriter(stage / "labels.npy", None, np.int32) as labels,
+        ):
+            facts = describe_array(request, rows, model, wishes.judging, choice, labels.append, team)
         write_report(stage / "report.html", facts, request.lang)
-    names, written = (
-        segment_names(facts.segments, facts.columns, request.lang),
-        [request.out / name for name in FILES],
-    )
-    sse = float(model.inertia_) if np.isfinite(model.inertia_) else None
+    names, fields = segment_names(facts.segments, facts.columns, request.lang), clusters.kmeans.fields
+    written = [request.out / name for name in FILES]
     summary = FitSummary(
-        facts, request.lang, names, rows.shape[1], sse, int(model.n_iter_), [], written, False
+        facts, request.lang, names, rows.shape[1], fields.get("inertia"), fields["n_iter"], [], written, False
     )
-    centers = {"centers": model.cluster_centers_, "initial_centers": model.initial_centers_}
+    centers = {"centers": model.centers, "initial_centers": clusters.initial_centers}
     return summary, {"X": facts.sample.features, "labels": facts.sample.labels, **centers}
 
 
 def fit_rows(
     rows: ArrayRows, path: Path, wishes: Wishes, scale: Scale, work: Path
-) -> tuple["kentroid.KMeans", KChoice | None]:
+) -> tuple[Clusters, KChoice | None]:
     if wishes.k and wishes.k > len(rows):
         raise InputError(f"-k is {wishes.k}, but {path} has only {len(rows)} row(s).")
     k, choice = wishes.k, None
     if k is None:
         choice = choose_k(held_rows(rows), **wishes.judging)
         k = choice.k
-    model = kentroid.KMeans(k, **wishes.kmeans)
     if isinstance(rows, np.ndarray) and not scale.scheduler:
-        return model.fit(rows), choice
+        return run_kmeans(rows, None, k, dict(wishes.kmeans)), choice
     if isinstance(rows, np.ndarray):  # from an .npz file, which the cluster cannot read in pieces
         np.save(work / "rows.npy", rows)
     with scale.open(work / "rows.npy" if isinstance(rows, np.ndarray) else path, work, str(path)) as source:
-        return model.fit(source), choice
+        return run_kmeans(source, None, k, dict(wishes.kmeans)), choice
 
 
 def _wishes(request: FitRequest, rows: ArrayRows) -> Wishes:

@@ -8,9 +8,9 @@ import click
 from kentroid.cli.estimator_options import POSITIVE, tolerance
 from kentroid.cli.feature_options import feature_options
 from kentroid.cli.messages import plain_messages
+from kentroid.cli.output_options import json_option, lang_option, out_file_option
 from kentroid.cli.scale_options import memory_option
 from kentroid.cli.table_options import table_options
-from kentroid.wording import LANGUAGES
 
 
 @click.command()
@@ -24,15 +24,10 @@ from kentroid.wording import LANGUAGES
 @click.option(
     "--threshold", type=tolerance, metavar="SCORE", help="The score above which a row is an anomaly."
 )
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Write the list as .csv or .xlsx.",
-)
-@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The language of the results.")
+@out_file_option("Write the list as .csv or .xlsx.")
+@lang_option
 @click.option("--force", is_flag=True, help="Replace FILE.")
-@click.option("--json", "as_json", is_flag=True, help="Print the list as one JSON object.")
+@json_option
 @feature_options
 @table_options
 @memory_option

@@ -8,7 +8,7 @@ import click
 
 from kentroid.cli.commands.fit import fit
 from kentroid.cli.messages import plain_messages, printable
-from kentroid.wording import LANGUAGES
+from kentroid.cli.output_options import lang_option
 
 
 @click.command()
@@ -19,7 +19,7 @@ from kentroid.wording import LANGUAGES
     help="Folder for the pictures and the report.  [default: a new one, kentroid-demo]",
 )
 @click.option("--force", is_flag=True, help="Replace earlier results in DIR.")
-@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="Language of the report.")
+@lang_option
 def demo(out: Path | None, force: bool, lang: str) -> None:
     """Show k-means++ at work, and make a report from a messy table."""
     with plain_messages():

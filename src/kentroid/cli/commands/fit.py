@@ -9,21 +9,15 @@ from click.core import ParameterSource
 from kentroid.cli.estimator_options import auto_or_count, estimator_options
 from kentroid.cli.feature_options import feature_options
 from kentroid.cli.messages import plain_messages
+from kentroid.cli.output_options import json_option, lang_option, out_folder_option
 from kentroid.cli.scale_options import scale_options
 from kentroid.cli.table_options import table_options
-from kentroid.wording import LANGUAGES
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("-k", type=auto_or_count, metavar="K", help="Number of segments; chosen for you if left out.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    metavar="DIR",
-    help="Folder for the results; made if missing.",
-)
+@out_folder_option
 @click.option(
     "--from",
     "earlier",
@@ -31,7 +25,7 @@ from kentroid.wording import LANGUAGES
     metavar="MODEL",
     help="Refit an earlier model, keeping each segment's number.",
 )
-@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The language of the results.")
+@lang_option
 @click.option("--xlsx", is_flag=True, help="Also write labels.xlsx.")
 @click.option(
     "--plot",
@@ -40,7 +34,7 @@ from kentroid.wording import LANGUAGES
     help="Draw the clusters in a .png, .svg or .pdf.",
 )
 @click.option("--force", is_flag=True, help="Replace earlier results in DIR.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@json_option
 @feature_options
 @table_options
 @estimator_options

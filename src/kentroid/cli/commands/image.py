@@ -7,6 +7,7 @@ import click
 
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages
+from kentroid.cli.output_options import json_option
 
 
 @click.command()
@@ -33,7 +34,7 @@ from kentroid.cli.messages import plain_messages
 )
 @click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use; the result is the same for any.")
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@json_option
 def image(as_json: bool, **options: Any) -> None:
     """Compress a picture to K colours.
 

@@ -7,18 +7,13 @@ import click
 
 from kentroid.cli.estimator_options import METRICS, POSITIVE
 from kentroid.cli.messages import plain_messages
+from kentroid.cli.output_options import json_option, lang_option, out_folder_option
 
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("-k", type=POSITIVE, required=True, metavar="K", help="Number of clusters.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    metavar="DIR",
-    help="Folder for the results; made if missing.",
-)
+@out_folder_option
 @click.option(
     "--features",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -26,13 +21,13 @@ from kentroid.cli.messages import plain_messages
     help="Your own vectors: a row for each picture, in the sorted order of their paths.",
 )
 @click.option("--metric", type=click.Choice(METRICS), default="euclidean", help="The distance to cluster by.")
-@click.option("--lang", type=click.Choice(["en", "zh"]), default="en", help="The report's language.")
+@lang_option
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="S", help="Seed of the random choices."
 )
 @click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use; the result is the same for any.")
 @click.option("--force", is_flag=True, help="Replace earlier results in DIR.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@json_option
 def images(as_json: bool, **options: Any) -> None:
     """Group a folder's pictures by colour and layout.
 

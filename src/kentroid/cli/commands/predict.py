@@ -8,24 +8,18 @@ import click
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.feature_options import array_option
 from kentroid.cli.messages import plain_messages
+from kentroid.cli.output_options import json_option, lang_option, out_file_option
 from kentroid.cli.scale_options import memory_option
 from kentroid.cli.table_options import table_options
-from kentroid.wording import LANGUAGES
 
 
 @click.command()
 @click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    metavar="FILE",
-    help="For a table, a .csv or .xlsx file; for an array, .npy or .csv.",
-)
-@click.option("--lang", type=click.Choice(list(LANGUAGES)), default="en", help="The language of the results.")
+@out_file_option("For a table, a .csv or .xlsx file; for an array, .npy or .csv.", required=True)
+@lang_option
 @click.option("--force", is_flag=True, help="Replace FILE.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@json_option
 @table_options
 @array_option
 @memory_option

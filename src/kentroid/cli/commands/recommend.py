@@ -9,6 +9,7 @@ import click
 
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages, printable
+from kentroid.cli.output_options import json_option, out_file_option
 from kentroid.cli.table_options import show_facts, table_options
 
 if TYPE_CHECKING:
@@ -23,19 +24,13 @@ if TYPE_CHECKING:
 @click.option(
     "--top", type=POSITIVE, default=10, show_default=True, metavar="N", help="Suggestions per user."
 )
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    metavar="FILE",
-    help="The .csv or .xlsx file to write.",
-)
+@out_file_option("The .csv or .xlsx file to write.", required=True)
 @click.option("-k", type=POSITIVE, metavar="K", help="Clusters of users; by default it follows their number.")
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed for the random choices."
 )
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@json_option
 @table_options
 def recommend(as_json: bool, **options: Any) -> None:
     """Suggest to each user the unseen items that similar users like.

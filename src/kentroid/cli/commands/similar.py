@@ -8,6 +8,7 @@ import click
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.feature_options import array_option
 from kentroid.cli.messages import plain_messages
+from kentroid.cli.output_options import json_option, out_file_option
 from kentroid.cli.scale_options import memory_option
 from kentroid.cli.table_options import table_options
 
@@ -21,14 +22,9 @@ from kentroid.cli.table_options import table_options
 @click.option("--id", "id_column", metavar="COLUMN", help="The column of IDs, else found for you.")
 @click.option("--by-number", is_flag=True, help="Take --row as a row's number, though DATA has IDs.")
 @click.option("--top", type=POSITIVE, default=10, show_default=True, metavar="N", help="How many to list.")
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Write the list as .csv or .xlsx.",
-)
+@out_file_option("Write the list as .csv or .xlsx.")
 @click.option("--force", is_flag=True, help="Replace FILE.")
-@click.option("--json", "as_json", is_flag=True, help="Print the list as one JSON object.")
+@json_option
 @table_options
 @array_option
 @memory_option

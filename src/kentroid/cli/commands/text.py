@@ -9,6 +9,7 @@ import click
 
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages, printable
+from kentroid.cli.output_options import json_option, lang_option, out_folder_option
 from kentroid.cli.table_options import show_facts, table_options
 
 if TYPE_CHECKING:
@@ -27,23 +28,17 @@ SHOWN_KEYWORDS = 6
     help="A table's column of texts; by default the wordiest. Repeat it to join several.",
 )
 @click.option("-k", type=POSITIVE, metavar="K", help="Number of topics; by default it is chosen.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    metavar="DIR",
-    help="Folder for the results; made if missing.",
-)
+@out_folder_option
 @click.option("--embedding", metavar="MODEL", help="A sentence model: a Hugging Face name, or a folder.")
 @click.option("--stop-words", default="", metavar="A,B", help="More words to leave out.")
 @click.option("--lines", is_flag=True, help="Read DATA as one text on each line, whatever its name.")
-@click.option("--lang", type=click.Choice(["en", "zh"]), default="en", help="The report's language.")
+@lang_option
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed for the random choices."
 )
 @click.option("--xlsx", is_flag=True, help="Also write labels.xlsx.")
 @click.option("--force", is_flag=True, help="Replace earlier results in DIR.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@json_option
 @table_options
 def text(as_json: bool, stop_words: str, **options: Any) -> None:
     """Group texts by topic, in English, Chinese or other languages.
