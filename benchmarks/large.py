@@ -38,6 +38,7 @@ def _mini_batch(ours, X, k):
 
 def mini_batch(options):
     print("| Workload | kentroid, ms | scikit-learn, ms | Speed-up | SSE, ours over theirs |")
+    print("| --- " * 5 + "|")
     speed_ups = []
     for name in options.workloads:
         X, k = WORKLOADS[name][0](), WORKLOADS[name][1]

@@ -140,3 +140,21 @@ def test_killing_a_worker_changes_no_bit(client):
     assert shaken.history_ == calm.history_
     assert_array_equal(shaken.cluster_centers_, calm.cluster_centers_)
     assert_array_equal(shaken.labels_.compute(), calm.labels_.compute())
+
+
+def test_losing_blocks_that_were_sent_is_explained(cluster, tmp_path, monkeypatch):
+    from kentroid.sources import cluster_file
+
+    def kill(_):
+        for worker in {worker for holders in rows.client.who_has().values() for worker in holders}:
+            os.kill(processes[worker], getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    monkeypatch.setattr(cluster_file, "_can_read", lambda _: False)
+    np.save(tmp_path / "rows.npy", X)
+    scale = Scale(scheduler=cluster.scheduler_address)
+    with (
+        pytest.raises(InputError, match="lost the rows.*--resume"),
+        scale.open(tmp_path / "rows.npy", tmp_path) as rows,
+    ):
+        processes = rows.client.run(os.getpid)
+        KMeans(8, init=X[:8], callback=kill).fit(rows)
