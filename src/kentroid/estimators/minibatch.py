@@ -145,7 +145,7 @@ class MiniBatchKMeans(CenterEstimator):
 
     def _forget_rows(self) -> None:
         for name in ("labels_", "members_", "inertia_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, which is anything that `KMeans.fit` takes. `y` is ignored."""

@@ -45,7 +45,7 @@ def connected(address: str) -> Iterator[Client]:
     def version() -> str | None:  # sent as code, to workers that may lack this module
         from importlib import import_module, util
 
-        return util.find_spec("kentroid") and import_module("kentroid").__version__
+        return import_module("kentroid").__version__ if util.find_spec("kentroid") else None
 
     logging.getLogger(
         "distributed.client"

@@ -100,7 +100,7 @@ def survey(rows: Array, weights: Array | None, span: slice, name: str, unit: boo
         _require_finite(rows, span.start, name)
     total = zlib.crc32(rows.data, 0 if weights is None else zlib.crc32(weights.data)) if checksum else 0
     heaviest, left_out = 1.0 if weights is None else weights.max(), 0.0
-    if unit and not (counted := rows.any(axis=1)).all():
+    if unit and not (counted := np.asarray(rows.any(axis=1))).all():
         heaviest, left_out = (_or_ones(weights, len(rows)) * counted).max(), weighted_sum(~counted, weights)
     return Survey(*map(np.atleast_1d, (peak, heaviest, left_out, total)))
 
