@@ -67,4 +67,4 @@ if __name__ == "__main__":
             rows = list(csv.DictReader(file))
         compare(path.name, [row["text"] for row in rows], np.array([row["label"] for row in rows]), seeds=3)
     if not sys.argv[1:]:
-        compare("generated", *generated(300_000), seeds=1)
+        compare("generated", *generated(100_000), seeds=1)

@@ -26,12 +26,26 @@ from kentroid.texts.terms import count_tokens, merge_columns, singular, tokens
         ("买iPhone手机，好", ["iphone", "买", "手", "机", "手机", "好"]),
         ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
         ("see HTTPS://a.org/page?id=12，好", ["see", "好"]),
+        ('<p class="post">late</p>parcel<br/>', ["late", "parcel"]),
+        ("center a <div>", ["center", "div"]),
         ("❤️👍", ["❤", "👍"]),
         (" ...\n\ud800", []),
     ],
 )
 def test_tokens(text, expected):
     assert tokens(text) == expected
+
+
+def test_scrambled_texts_get_the_labels_that_predict_gives():
+    rng, pieces = (
+        np.random.default_rng(0),
+        [*"快递é😀ก<>/ \n\0\ud800+#", "</", "<br>", "http://", "late ", "s", "ｃ"],
+    )
+    texts = [
+        "".join(rng.permutation(np.array(pieces * 2, object))[:size]) for size in rng.integers(30, size=400)
+    ]
+    found = cluster_texts(texts, 5)
+    assert found.predict(texts).tolist() == found.labels.tolist()
 
 
 def test_plurals_share_a_term():

@@ -119,7 +119,10 @@ def _from_folder(folder: Path, source: str) -> Any:
 
     graph = next((name for name in GRAPHS if (folder / name).is_file()), None)
     if graph is None:
-        raise InputError(f"The sentence model {source} has no ONNX file: none of {', '.join(GRAPHS)}.")
+        raise InputError(
+            f"The sentence model {source} has no ONNX file: none of {', '.join(GRAPHS)}. "
+            "Name an ONNX export of it, as Xenova/all-MiniLM-L6-v2 is one."
+        )
     settings = json.loads((folder / POOLING).read_bytes()) if (folder / POOLING).is_file() else {}
     pooling = PoolingType.CLS if settings.get("pooling_mode_cls_token") else PoolingType.MEAN
     # fastembed opens only what is on its list, so each layout of a folder is put there once.

@@ -21,14 +21,17 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}\p{{Variation_Selector}}]]"
 WORD = rf"{_LETTER}{{2,}}|[a-z](?:\+\+|#)"
 
 _URL = re.compile(r"https?://[!-~]+")
+_TAG = re.compile(r"</?[a-z][^<>]*>")
 _ascii_words = re.compile(r"[a-z0-9]{2,}|[a-z](?:\+\+|#)").findall
 _words = regex.compile(rf"{WORD}|\p{{Extended_Pictographic}}", regex.V1).findall
 _unspaced_runs = regex.compile(rf"[{UNSPACED}]+").findall
 
 
 def folded(text: str) -> str:
-    """In lower case, with one spelling for each accented or full-width letter, and without web addresses."""
+    """In lower case, with one spelling for each accented or full-width letter, and no links or markup."""
     text = unicodedata.normalize("NFKC", text).lower()
+    if "</" in text or "/>" in text or "<br>" in text:  # a lone <div> or List<int> may be the subject
+        text = _TAG.sub(" ", text)
     return _URL.sub(" ", text) if "://" in text else text
 
 

@@ -5,6 +5,7 @@ from math import isqrt
 
 import numpy as np
 
+from kentroid.cooccurrence import unit_rows
 from kentroid.selection.choose import choose_k
 from kentroid.texts.terms import is_unspaced
 
@@ -33,12 +34,9 @@ def count_topics(
         unspaced = np.array([is_unspaced(texts[index]) for index in sample])
         if min(unspaced.sum(), (~unspaced).sum()) >= max(LEAST_SHARE * len(sample), LEAST_TEXTS):
             groups = [sample[unspaced], sample[~unspaced]]
-    ks, evidence = zip(
-        *(_count(rows[group], copies[group].sum(), rng, n_threads) for group in groups), strict=True
-    )
-    return min(sum(ks), len(np.unique(rows[sample], axis=0))), min(
-        evidence, key=("none", "weak", "strong").index
-    )
+    counts = [_count(rows[group], copies[group].sum(), rng, n_threads) for group in groups]
+    weakest = min((evidence for _, evidence in counts), key=("none", "weak", "strong").index)
+    return min(sum(k for k, _ in counts), len(np.unique(rows[sample], axis=0))), weakest
 
 
 def _count(rows: np.ndarray, texts: int, rng: np.random.Generator, n_threads: int | None) -> tuple[int, str]:
@@ -48,7 +46,13 @@ def _count(rows: np.ndarray, texts: int, rng: np.random.Generator, n_threads: in
     if len(kinds) <= 2:
         return len(kinds), "none"
     # A few dozen texts cannot show many topics.
-    choice = choose_k(
-        kinds, 2, min(MOST_TOPICS, isqrt(len(kinds)) + 1), random_state=rng, n_threads=n_threads
-    )
+    most = min(MOST_TOPICS, isqrt(len(kinds)) + 1)
+    choice = choose_k(_main_axes_stressed(kinds), 2, most, random_state=rng, n_threads=n_threads)
     return choice.k, choice.evidence
+
+
+def _main_axes_stressed(rows: np.ndarray) -> np.ndarray:
+    """The faint axes help to place a text, but by them each further subtopic looks worth a cluster."""
+    rows = rows - rows.mean(axis=0)
+    variances, axes = np.linalg.eigh(rows.T @ rows)
+    return unit_rows(rows @ (axes * variances.clip(0) ** 0.2))
