@@ -75,7 +75,7 @@ def photograph_file(pixels, folder):
 def picture_folder(count, folder):
     photo = photograph(1_000_000)
     (folder / "in").mkdir()
-    for number, (x, y) in enumerate(np.random.default_rng(7).integers(520, size=(count, 2))):
+    for number, (x, y) in enumerate(np.random.default_rng(7).integers(520, size=(count, 2)).tolist()):
         photo.crop((x, y, x + 480, y + 360)).save(folder / "in" / f"{number}.jpg")
     return folder
 

@@ -24,7 +24,7 @@ def scale_columns(rows: sparse.csr_array, factors: np.ndarray) -> sparse.csr_arr
 
 
 def column_degrees(rows: sparse.csr_array) -> np.ndarray:
-    """Each column's total plus a third of the mean, without which rare columns would look the most telling."""
+    """Each column's total plus a third of the mean, lest rare columns look the most telling."""
     totals = rows.sum(axis=0, dtype=np.float64)
     return (totals + totals.mean() / 3).astype(np.float32)
 
