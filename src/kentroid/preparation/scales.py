@@ -13,6 +13,8 @@ LEAST_GAIN = 0.05
 LEAST_SIGNED_GAIN = 0.3
 #: Two equal groups gain this when they are about 3.7 deviations apart.
 LEAST_GROUP_GAIN = 0.03
+#: Small counts differ by chance. On a steeper scale, 0 and 1 orders would become a segment apart from 2 and 3.
+COUNT_OFFSET = 3.0
 FEWEST_DISTINCT = 8
 
 
@@ -57,7 +59,10 @@ def log_offset(ordered: np.ndarray) -> float | None:
     points = _quantiles(ordered)
     if len(np.unique(points)) < FEWEST_DISTINCT or points[-1] <= -points[0]:
         return None
-    offsets = least_offset(ordered) * 4.0 ** np.arange(5)
+    least = least_offset(ordered)
+    if ordered[0] >= 0 and not (ordered % 1).any():
+        least = max(least, COUNT_OFFSET)
+    offsets = least * 4.0 ** np.arange(5)
     offsets = offsets[offsets <= max(offsets[0], lower_quantile(np.sort(np.abs(points)), 0.5))]
     fits = [_likelihood_on_log_scale(points, offset) for offset in offsets]
     best = max(fits)
