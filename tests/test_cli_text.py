@@ -12,6 +12,8 @@ from click.testing import CliRunner
 from sklearn.metrics import adjusted_rand_score as agreement
 
 from kentroid.cli import command
+from kentroid.tables import ReadOptions
+from kentroid.workflows.text_source import open_texts
 
 TEXTS, TRUTH = corpora.texts(45)
 CHINESE, CHINESE_TRUTH = corpora.texts(45, chinese=True)
@@ -71,10 +73,9 @@ def test_each_line_gets_its_label(encoding):
     assert "1 text is empty" in output
 
 
-def test_a_first_row_that_looks_like_a_text_is_pointed_out():
+def test_a_first_row_that_looks_like_a_text_is_one():
     Path("data.csv").write_text("\n".join(TEXTS))
-    assert "If it is a text, use --no-header" in run("text data.csv -k 3 --out out").stderr
-    assert "Warning" not in run("text data.csv -k 3 --out out --no-header --force").stderr
+    assert "Warning" not in run("text data.csv -k 3 --out out").stderr
     assert agreement(TRUTH, read()["cluster"]) == 1
 
 
@@ -138,3 +139,18 @@ def test_errors_leave_nothing_behind(name, content, flags, message):
     Path(name).write_text(content)
     assert message in run(f"text {name} {flags} --out out", 1).stderr
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "count"),
+    [
+        ("text,stars", "Note: battery drains fast and gets hot,", 41),
+        ("the parcel came very late", "", 41),
+        ("What could we do better?", "", 40),
+    ],
+)
+def test_no_text_is_lost_as_a_header_or_a_footer(tmp_path, first, last, count):
+    rows = [text + ",5" * ("," in first) for text in corpora.texts(40)[0]]
+    (tmp_path / "a.csv").write_text("\n".join([first, *rows, last]))
+    with open_texts(tmp_path / "a.csv", (), ReadOptions()) as table:
+        assert len(table) == count

@@ -69,12 +69,18 @@ def _check_targets(folder: Path, names: Sequence[str], inputs: Sequence[Path], f
     existing = [folder / name for name in names if os.path.lexists(folder / name)]
     for target in existing:
         if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
-            raise InputError(f"{target} is an input and would be overwritten. Choose another --out.")
+            raise InputError(
+                f"{target} is an input and would be overwritten. Choose another name for the output."
+            )
         if target.exists() and not target.is_file():
             kind = "a folder" if target.is_dir() else "a device or pipe"
-            raise InputError(f"{target} is {kind}, not an earlier result. Choose another --out.")
+            raise InputError(
+                f"{target} is {kind}, not an earlier result. Choose another name for the output."
+            )
     if existing and not force:
-        raise InputError(f"{existing[0]} already exists. Replace it with --force, or choose another --out.")
+        raise InputError(
+            f"{existing[0]} already exists. Replace it with --force, or choose another name for the output."
+        )
 
 
 def _move_in(stage: Path, folder: Path, names: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,15 @@ import numpy as np
 from kentroid.errors import InputError
 from kentroid.tables import Column, ReadOptions, Table, from_frame, open_lines, open_table
 from kentroid.tables.decoding import utf8_pieces
-from kentroid.texts.terms import tokens
+from kentroid.texts.terms import is_unspaced, tokens
 
 TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".rst")
 #: The values of `Table.format` whose texts are in a column "text" that the user did not name.
 PLAIN_FORMATS = ("lines", "folder")
 SAMPLED_ROWS = 500
 NAMED_FILES = 5
+#: A lone column's first cell with this many tokens is a text, unless it asks a question as surveys do.
+SENTENCE_TOKENS, CHINESE_SENTENCE_TOKENS = 4, 13
 
 
 @contextmanager
@@ -38,7 +41,24 @@ def open_texts(
                 yield table
                 return
     with open_table(path, reading) as table:
+        whole = reading
+        # A last text is easily taken for a note under the table, and a real note does no harm as a text.
+        if reading.skip_footer is None and any(fact.key == "footer" for fact in table.facts):
+            whole = replace(whole, skip_footer=0)
+        if reading.header is None and table.columns[0].name not in names and _is_headed_by_a_text(table):
+            whole = replace(whole, header=False)
+        if whole is reading:
+            yield table
+            return
+    with open_table(path, whole) as table:
         yield table
+
+
+def _is_headed_by_a_text(table: Table) -> bool:
+    name = table.columns[0].name
+    if len(table.columns) > 1 or table.format not in ("csv", "excel") or name.endswith(("?", "？")):
+        return False
+    return len(tokens(name)) >= (CHINESE_SENTENCE_TOKENS if is_unspaced(name) else SENTENCE_TOKENS)
 
 
 def text_columns(table: Table, names: Sequence[str]) -> list[Column]:

@@ -50,18 +50,21 @@ def text(as_json: bool, stop_words: str, **options: Any) -> None:
         from kentroid.workflows.text import TextRequest, cluster_text_file
 
         summary = cluster_text_file(TextRequest(stop_words=re.findall(r"[^,，、\s]+", stop_words), **options))
-        show_facts(summary.facts)
-        (_show_json if as_json else _show)(summary)
+        show_facts(summary.facts, options["lang"])
+        if as_json:
+            _show_json(summary)
+        else:
+            _show(summary, options["lang"])
 
 
-def _show(summary: "TextSummary") -> None:
+def _show(summary: "TextSummary", lang: str) -> None:
     from kentroid.report.page import wording_of
 
-    found, say = summary.topics, wording_of("topics", "en")
+    found, say = summary.topics, wording_of("topics", lang)
     lines = [
         say("headline", count=len(found.topics), texts=found.clustered),
         "",
-        "cluster    texts  keywords",
+        say("table_head"),
     ]
     for cluster, topic in enumerate(found.topics):
         lines.append(f"{cluster:7} {topic.size:8,}  {', '.join(topic.keywords[:SHOWN_KEYWORDS])}")
@@ -71,7 +74,7 @@ def _show(summary: "TextSummary") -> None:
     if found.evidence in ("weak", "none"):
         lines.append(say(f"k_{found.evidence}"))
     lines += [say(key, count=n) for key, n in (("empty", found.empty), ("unrelated", found.unrelated)) if n]
-    lines.append(f"Wrote {', '.join(map(str, summary.files))}")
+    lines.append(say("wrote", files=", ".join(map(str, summary.files))))
     click.echo("\n".join(map(printable, lines)))
 
 
