@@ -129,3 +129,10 @@ def test_flags_for_tables_are_refused():
     np.save("data.npy", POINTS)
     assert_refused(fit("data.npy", "--ignore", "x"), "--ignore", "array")
     assert_refused(fit("data.npy", "--no-header"), "--no-header", "array")
+
+
+def test_a_tables_results_are_not_left_beside_an_arrays():
+    np.save("rows.npy", np.arange(40.0).reshape(20, 2) ** 2)
+    np.savetxt("rows.csv", np.load("rows.npy"), delimiter=",", header="a,b", comments="")
+    assert fit("rows.csv").exit_code == 0
+    assert "stale" in fit("rows.npy", "--force").stderr

@@ -55,7 +55,11 @@ def segment_names(segments: Sequence[Segment], columns: Sequence[Column], lang: 
     plain = t("average" if len(segments) > 1 else "everything")
     names = [_worded(own, t) or plain for own in parts]
     if lang == "en":
-        names = [name[0].upper() + name[1:] for name in names]
+        # A column's own name keeps its case.
+        names = [
+            name if own and name.startswith(own[0].column + " =") else name[0].upper() + name[1:]
+            for name, own in zip(names, parts, strict=True)
+        ]
     repeats = Counter(names)
     return [
         f"{name} ({segment.cluster})" if repeats[name] > 1 else name

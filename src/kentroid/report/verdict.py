@@ -69,7 +69,7 @@ def why(facts: TableFacts, t: Wording) -> str:
         parts.append(t("k_weak"))
     if choice.hint:
         parts.append(t("k_hint", k=choice.hint))
-    others = choice.runners_up[:2]
+    others = [other for other in choice.runners_up if other <= 2 * k][:2]
     if choice.k > k:
         parts.append(t("k_strays", count=choice.k - k, k=k))
     if others and k > 1:

@@ -105,7 +105,9 @@ def _in_table(
         warnings.warn(note.say(request.lang), stacklevel=2)
     traits = model.departures(table, np.array(found.listed["row"], np.int64) - 1, team)
     t = wording_of("table", request.lang)
-    found.listed["reason"] = ["; ".join(_reason(trait, table, t) for trait in own) for own in traits]
+    found.listed["reason"] = [
+        ("；" if t.lang == "zh" else "; ").join(_reason(trait, table, t) for trait in own) for own in traits
+    ]
     return replace(found, facts=table.facts)
 
 

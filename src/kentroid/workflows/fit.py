@@ -17,6 +17,11 @@ def fit_file(request: FitRequest) -> FitSummary:
     refuse_misplaced_flags(request.data, request.reading, request.preparing, request.array_name)
     if request.earlier and (flags := request.preparing.flags() + ["--init"] * ("init" in request.options)):
         raise InputError(f"{flags[0]} cannot go with --from, which keeps the earlier model's choices.")
+    other = request.out / ("labels.csv" if is_array_file(request.data) else "labels.npy")
+    if other.exists() and (request.out / "model.npz").exists():
+        raise InputError(
+            f"{other} is from another kind of data, and would be left stale. Choose another --out."
+        )
     if request.plot:
         from kentroid import plot
 
