@@ -173,7 +173,7 @@ def test_density_finds_blobs_of_unequal_size():
 
 @pytest.mark.parametrize("init", ["k-means||", "subsample", "hierarchical"])
 def test_sparse_rows_are_not_made_dense(init):
-    X = sparse.random_array((20_000, 5000), density=1e-3, format="csr", rng=0)
+    X = sparse.random_array((20_000, 5000), density=1e-3, format="csr", random_state=0)
     centers_of(init, X[:500], 32, random_state=0)  # compiling takes memory too
     tracemalloc.start()
     try:
