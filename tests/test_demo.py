@@ -24,9 +24,9 @@ def test_the_demo_shows_what_it_claims_and_replaces_nothing(tmp_path, monkeypatc
     result, folder = CliRunner().invoke(command, ["demo", "--lang", "zh"]), Path("kentroid-demo-2")
     assert result.exit_code == 0, result.output
 
-    counts = re.findall(r"^  [TC].{21} +(\d+) +(\d+) +(\d+)$", result.output, re.MULTILINE)
+    counts = re.findall(r"^  [位正两].*? +(\d+) +(\d+) +(\d+)$", result.output, re.MULTILINE)
     assert len(counts) == 3 and all(int(random) < int(plus) <= int(best) for random, plus, best in counts)
-    assert int(re.search(r"(\d+) of 178 wines", result.output)[1]) >= 170
+    assert int(re.search(r"178 款酒中，有 (\d+) 款", result.output)[1]) >= 170
     with Image.open(folder / "animation.gif") as animation:
         assert animation.n_frames > 6
 

@@ -89,6 +89,18 @@ def test_choose_k_prepares_a_table(table):
     assert [name.replace("-", "_") for name in choose_k.METHODS] == ["auto", *METHODS]
 
 
+def test_the_scores_of_a_table_with_categories_are_those_of_its_fit(table):
+    lines = table.read_text().splitlines()
+    table.write_text(
+        "\n".join([lines[0] + ",shop", *(f"{line},{'abc'[i % 3]}" for i, line in enumerate(lines[1:]))])
+    )
+    chosen = json.loads(run("choose-k", table, "--json").stdout)
+    compared = json.loads(run("compare", table, "-k", 3, "--runs", 2, "--json").stdout)
+    assert chosen["k"] == 3 and chosen["table"][2]["sse"] == pytest.approx(
+        compared["table"][-1]["sse"], rel=1e-3
+    )
+
+
 def test_compare_takes_an_array(tmp_path):
     X, _ = blobs([[0, 0], [20, 0]])
     np.save(tmp_path / "x.npy", X)

@@ -56,6 +56,7 @@ def test_each_plot_draws_on_the_axes_given_or_on_new_ones(model, choice):
         (plot.k_curves, choice),
         (plot.comparison, kentroid.compare_inits(X, 3, runs=2)),
     ]
+    pyplot.close("all")
     for draw, *arguments in calls:
         given = Figure().subplots()
         assert draw(*arguments, ax=given, lang="zh") is given and given.get_title("left")

@@ -261,6 +261,11 @@ def test_refusals(streamed, rows, options, message):
         KMeans(3, **options).fit(streamed(rows))
 
 
+def test_centres_that_would_not_fit_are_refused(streamed):
+    with pytest.raises(InputError, match="2,000 clusters of 1,000 columns need about 800MB"):
+        KMeans(2000).fit(streamed(np.zeros((2000, 1000), np.int8), memory="700MB"))
+
+
 def test_truncated_file(streamed):
     path = (rows := streamed(X)).file.path
     with pytest.raises(InputError, match="truncated while|changed while"):

@@ -73,7 +73,7 @@ def _score_lines(choice: KChoice) -> list[str]:
 
 def show_choice(choice: KChoice, features: Features, request: Request, as_json: bool) -> None:
     lang, plot = request.lang, request.plot
-    show_facts(features.facts)
+    show_facts(features.facts, lang)
     if as_json:
         record = {name: getattr(choice, name) for name in CHOICE_FIELDS} | {"reason": choice.explain(lang)}
         _show_json(record, choice.table, features, plot)
@@ -92,7 +92,7 @@ def show_choice(choice: KChoice, features: Features, request: Request, as_json: 
 
 def show_comparison(comparison: InitComparison, features: Features, request: Request, as_json: bool) -> None:
     lang, plot = request.lang, request.plot
-    show_facts(features.facts)
+    show_facts(features.facts, lang)
     runs = len(next(iter(comparison.runs.values()))["sse"])
     if as_json:
         record = {"k": comparison.k, "runs": runs, "rows_used": comparison.rows}

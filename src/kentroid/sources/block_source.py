@@ -22,7 +22,7 @@ from kentroid.sources import passes
 from kentroid.sources.block_problem import BlockProblem
 from kentroid.sources.blocks import SPAN, Blocks, PerBlock
 from kentroid.sources.checkpoint import Checkpoint, stored_seed
-from kentroid.sources.memory import room_for_data
+from kentroid.sources.memory import require_room_for_centers, room_for_data
 from kentroid.validation import require_enough_rows
 
 
@@ -61,6 +61,7 @@ class BlockSource(Source):
             )
         blocks = self.blocks(team, k)
         require_enough_rows(self.shape[0], k)
+        require_room_for_centers(self.memory, k, self.shape[1])
         weights = given = self._weights(blocks, weights)
         arguments = blocks.rows, weights, SPAN, self.name, metric.unit, self.checkpoint is not None
         found = passes.Survey(*blocks.reduce(PerBlock(passes.survey, *arguments), passes.join, "checking"))

@@ -15,6 +15,8 @@ PROGRAM_BYTES = 400_000_000
 COMMAND_BYTES = 600_000_000
 #: A fit in memory takes about this many times its rows' size, and this much more for each row.
 FIT_COPIES, FIT_BYTES_PER_ROW = 3, 150
+#: Seeding and refinement take about this much for each value of the centres.
+BYTES_PER_CENTER_VALUE = 200
 LEAST_BYTES = 1_000_000
 CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -48,3 +50,12 @@ def as_bytes(memory: int | str | None) -> int:
 def room_for_data(memory: int) -> int:
     """What a budget leaves beside the program. One that is too small for that still lets the job run."""
     return max(memory - PROGRAM_BYTES, memory // 8)
+
+
+def require_room_for_centers(memory: int, k: int, columns: int) -> None:
+    needed = PROGRAM_BYTES + BYTES_PER_CENTER_VALUE * k * columns
+    if needed > max(memory, COMMAND_BYTES):
+        raise InputError(
+            f"{k:,} clusters of {columns:,} columns need about {needed / 1e6:,.0f}MB, but the memory allowed is "
+            f"{memory / 1e6:,.0f}MB. Allow more, or ask for fewer clusters."
+        )

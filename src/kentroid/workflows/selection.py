@@ -1,6 +1,7 @@
 """From a table or an array on disk to a choice of k, or to a comparison of the seedings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +48,21 @@ def _draw(request: Request, result: KChoice | InitComparison, inches: tuple[floa
         plot.save(result.plot(ax, request.lang), request.plot)
 
 
+def _choose(features: Features, k_min: int, method: str, **options: Any) -> KChoice:
+    """Gaps are looked for in the blurred rows, but the scores are those that `fit` and `compare` would get."""
+    choose = partial(choose_k, k_min=k_min, method=method, sample_weight=features.weights, **options)
+    if method != "auto" or features.blurred is features.matrix:
+        return choose(features.matrix)
+    choice = choose(features.blurred)
+    plain = choose(features.matrix, k_max=int(choice.ks[-1]))
+    if choice.k not in plain.ks:  # blurring made more distinct rows than there are
+        return plain
+    return replace(choice, ks=plain.ks, scores=plain.scores, picks=plain.picks | {"auto": choice.k})
+
+
 def choose_k_of_file(request: Request, k_min: int, **options: Any) -> tuple[KChoice, Features]:
     features = _read(request, "--k-min", k_min)
-    choice = choose_k(features.blurred, k_min, sample_weight=features.weights, **options)
+    choice = _choose(features, k_min, **options)
     _draw(request, choice, (7.2, 6.4))
     return choice, features
 

@@ -9,6 +9,7 @@ import click
 from kentroid.cli.commands.fit import fit
 from kentroid.cli.messages import plain_messages, printable
 from kentroid.cli.output_options import lang_option
+from kentroid.wording import Wording
 
 
 @click.command()
@@ -22,32 +23,31 @@ from kentroid.cli.output_options import lang_option
 @lang_option
 def demo(out: Path | None, force: bool, lang: str) -> None:
     """Show k-means++ at work, and make a report from a messy table."""
+    t = Wording(lang, Path(__file__).with_suffix(".toml"))
     with plain_messages():
         from kentroid.workflows.demo import files, starts, wine
 
         out = out or files.unused_folder()
-        _heading("1. Why the start matters")
+        _heading(t("starts"))
         contests = files.write_demo(out, lang, force)
-        click.echo(f"Of {starts.RUNS} runs from one start each, how many found the Gaussian groups:\n")
-        _table(["", *starts.STARTS], ([contest.name, *contest.found.values()] for contest in contests))
-        click.echo(printable(f"See {out / files.PICTURE} and {out / files.ANIMATION}."))
+        click.echo(t("contest", runs=starts.RUNS) + "\n")
+        _table(["", *map(t, starts.STARTS)], ([t(each.name), *each.found.values()] for each in contests))
+        click.echo(printable(t("see", picture=out / files.PICTURE, animation=out / files.ANIMATION)))
 
-        _heading("2. Real data")
+        _heading(t("real"))
         counts = wine.cultivar_counts()
-        click.echo("Italian wines (the UCI Wine data), clustered by chemistry without their cultivars:\n")
-        cultivars = [f"cultivar {number + 1}" for number in range(counts.shape[1])]
-        _table(["", *cultivars], ([f"cluster {cluster}", *row] for cluster, row in enumerate(counts)))
-        click.echo(
-            f"{counts.max(axis=1).sum()} of {counts.sum()} wines are of their cluster's main cultivar."
-        )
+        click.echo(t("wines") + "\n")
+        cultivars = [t("cultivar", number=number + 1) for number in range(counts.shape[1])]
+        _table(["", *cultivars], ([t("cluster", number=number), *row] for number, row in enumerate(counts)))
+        click.echo(t("agreement", right=counts.max(axis=1).sum(), wines=counts.sum()))
 
-    _heading("3. From a messy table of made-up customers to a report")
+    _heading(t("table"))
     results = out / "segments"
     arguments = [str(out / files.TABLE), "--out", str(results)]
     arguments += ["--lang", lang] * (lang != "en") + ["--force"] * force
     click.echo(printable(f"$ kentroid fit {shlex.join(arguments)}") + "\n")
     fit.main(arguments, "kentroid fit", standalone_mode=False, windows_expand_args=False)
-    click.echo(f"\nOpen {(results / 'report.html').resolve().as_uri()} in a browser.")
+    click.echo("\n" + t("open", address=(results / "report.html").resolve().as_uri()))
 
 
 def _heading(text: str) -> None:
@@ -55,6 +55,10 @@ def _heading(text: str) -> None:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for name, *cells in [header, *rows]:
-        click.echo(f"  {name:22}" + "".join(f"{cell:>12}" for cell in cells))
+    from rich.cells import cell_len, set_cell_size
+
+    for name, *cells in (map(str, row) for row in (header, *rows)):
+        click.echo(
+            f"  {set_cell_size(name, 22)}" + "".join(" " * (12 - cell_len(cell)) + cell for cell in cells)
+        )
     click.echo()
