@@ -75,7 +75,7 @@ def test_each_line_gets_its_label(encoding):
 
 def test_a_first_row_that_looks_like_a_text_is_one():
     Path("data.csv").write_text("\n".join(TEXTS))
-    assert "Warning" not in run("text data.csv -k 3 --out out").stderr
+    assert "The first row was read as data" in run("text data.csv -k 3 --out out").stderr
     assert agreement(TRUTH, read()["cluster"]) == 1
 
 

@@ -117,3 +117,8 @@ def test_too_many_features_are_refused(monkeypatch):
     monkeypatch.setattr("kentroid.preparation.learning.MOST_FEATURES", 3)
     with pytest.raises(InputError, match="4 features, and the limit is 3"):
         Segmenter(2).fit(SIGNAL.assign(sex=SEX))
+
+
+def test_consecutive_identifiers_too_long_for_a_float_are_left_out():
+    frame = SIGNAL.assign(holder=[str(110101199000000000 + row) for row in range(N)])
+    assert Segmenter(4).fit(frame).columns_["holder"] == "ignored"

@@ -177,6 +177,11 @@ def test_cells_stay_distinct_past_the_limit_of_shapes(read):
     assert column.categories()[1] == list(dict.fromkeys(cells))
 
 
+def test_a_limit_among_numbers_is_read_as_that_limit(read):
+    assert read(["<1000", "1500", ">= $9,000.50"])["x"].numbers().tolist() == [1000, 1500, 9000.5]
+    assert read(["<50", ">=50"])["x"].kind == "text"
+
+
 def test_measures_are_never_mixed(read):
     column = read(["1 day", *["3 days", "5"] * 4, "2 weeks"])["x"]
     assert (column.numbers()[:3].tolist(), column.strays()) == ([1, 3, 5], [(9, "2 weeks")])

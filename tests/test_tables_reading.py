@@ -98,9 +98,7 @@ def test_ways_of_saving_give_the_same_table(read, variant):
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
 @pytest.mark.parametrize("first", [0, 200])
 def test_chinese_is_read(read, small_pieces, encoding, first):
-    rows = [
-        [str(i), ["北京", "上海", "广州"][i % 3] if i >= first else "none", f"{i}.5"] for i in range(1000)
-    ]
+    rows = [[str(i), "男女"[i % 2] if i >= first else "none", f"{i}.5"] for i in range(1000)]
     table = read(text_of([["id", "city", "x"], *rows]).encode(encoding))
     assert table.cells() == rows and rows[first][1] in table.facts[0].say()
 
@@ -191,6 +189,10 @@ def test_the_header_is_found(read, text, names, first):
         "rating,age,spend\nPoor,20,5\nGood,70,3\nAverage,80,9\n",
         "title,a,b,c\nUp,1,2,5\nJaws,3,5,1\nAlien: Covenant,4,,\n",
         "age,said,n\n1,fine,2\n3,good,5\n,note: late,\n",
+        "said,stars\nIt works well for the price,4\nBroke,1\nNote: the charger gets hot,\n",
+        "It works well for the price\nBroke in a week\nFine\n",
+        "What did you like most about it?\nThe price\nIts size\nNothing\n",
+        "town,<18,>65\nUlm,5,7\nPau,3,9\nEly,4,1\n",
         "lead,zinc\n<0.1,<5\n0.4,7\n0.3,9\n",
     ],
 )

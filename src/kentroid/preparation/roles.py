@@ -27,7 +27,7 @@ THINGS += "|student|person|row|record|case|session|transaction|device|card|ticke
 #: Names of columns whose numbers are labels, as lower-case words.
 CODE_NAME = re.compile(
     rf"^id\b|\b(({THINGS})?id|u+id|guid|zip|zipcode|postcode|(?<!of )code|plz|sku|ssn|isbn|ean|imei|fips)"
-    r"( \d)?$|(编号|编码|代码|代号|序号|邮编|[学工卡账帐单证货票]号)$"
+    r"( \d)?$|(编号|编码|代码|代号|序号|邮编|身份证|[学工卡账帐单证货票]号)$"
 )
 PHONE_NAME = re.compile(r"\b(phone|telephone|tel|mobile|fax)( no| number)?$|电话$|手机号?码?$")
 #: Names that mean an identifier only if the values do not repeat: "order number", but not "visit number".
@@ -52,6 +52,8 @@ def kind_of(column: Column, rows: np.ndarray) -> str:
 def role_of_numbers(column: Column, kind: str, rows: np.ndarray, known: np.ndarray, asked: bool) -> Verdict:
     """`known` are the sample's values without blanks and codes. A column that was `asked` for is kept."""
     distinct, counts = np.unique(known, return_counts=True)
+    if not asked and len(distinct) and distinct[0] >= 2**53 and column.distinct(rows) > len(distinct):
+        return role_of_text(column, rows, asked)  # Only labels have more digits than a float can tell apart.
     if len(distinct) < 2:
         return "ignored", note("constant" if len(distinct) else "empty")
     if not asked and len(known) < LEAST_FILLED * len(rows):

@@ -13,7 +13,7 @@ LEAST_GAIN = 0.05
 LEAST_SIGNED_GAIN = 0.3
 #: Two equal groups gain this when they are about 3.7 deviations apart.
 LEAST_GROUP_GAIN = 0.03
-#: Small counts differ by chance. On a steeper scale, 0 and 1 orders would become a segment apart from 2 and 3.
+#: Small counts differ by chance. On a steeper scale, 0 and 1 would lie far apart from 2 and 3.
 COUNT_OFFSET = 3.0
 FEWEST_DISTINCT = 8
 

@@ -23,7 +23,6 @@ Progress = Callable[[int, int], object]
 PIECE_BYTES = 4 << 20
 # A few names are too little text to tell every encoding from every other.
 _ENCODINGS = (
-    "ascii",
     "utf-8",
     "utf-8-sig",
     "utf-16",
@@ -33,6 +32,8 @@ _ENCODINGS = (
     "gb18030",
     "cp1252",
 )
+# Digits and repeats tell chardet nothing, and would drown the few words that do.
+_TELLING_WORD = re.compile(rb"[A-z]{0,12}[\0\x80-\xff][^,;\t\n]*[,;\t\n]?")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-@]{0,7}")
 _COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -45,12 +46,12 @@ def utf8_pieces(
     start = next(pieces)
     unreported = encoding is None
     if encoding is None:
-        encoding = chardet.detect(start, max_bytes=PIECE_BYTES * 2, include_encodings=_ENCODINGS)["encoding"]
+        words = b"".join(dict.fromkeys(_TELLING_WORD.findall(start)))
+        encoding = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise InputError(
                 f"{source} is not text, nor an Excel or Parquet file. If it is text, give --encoding."
             )
-        encoding = encoding.replace("ascii", "utf-8")
     decoder, line = _decoder(encoding), 1
     for piece in chain([start], pieces):
         try:

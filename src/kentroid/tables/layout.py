@@ -80,8 +80,14 @@ def _two_row_header(head: Grid, rows: "_Head", top: int) -> tuple[list[str], int
     return None
 
 
+def _is_sentence(cell: str) -> bool:
+    return len(cell.split()) > 4 or len(re.findall("[\u4e00-\u9fff]", cell)) > 9
+
+
 def _kind(cell: str) -> str:
     shape = shape_of(cell)
+    if shape.number and shape.number.bound:  # as likely the name of a column, such as <18
+        return "text"
     return "" if shape.missing_number else "number" if shape.number else "date" if shape.date else "text"
 
 
@@ -126,6 +132,8 @@ class _Head:
         """None if it could be either."""
         if len(self.rows) == 1:
             return "number" not in self.kinds[0] and "date" not in self.kinds[0]
+        if len(self.rows[row]) == 1 and not self.typed and _is_sentence(self.rows[row][0]):
+            return self.rows[row][0].endswith(("?", "？", ":", "："))  # a survey's question
         if not self.typed:
             return 2 * sum(self._recurs(row, column) for column in range(len(self.rows[row]))) <= self.usual
         if self._is_names(row):
@@ -275,7 +283,11 @@ def _footer_start(grid: Grid, layout: Layout) -> int:
             after_gap = _has_gap_above(grid, row)
             prose = not others and (" " in first or not first.isascii())
             misplaced = after_gap or kinds.get(column) != "text"
-            if _NOTE.match(first) and (misplaced or column == 0 and not others) or prose and misplaced:
+            # Among sentences, one that starts with "Note:" is one more sentence.
+            stands_out = (
+                column == 0 and not others and not any(map(_is_sentence, _column_above(grid, row, 0)))
+            )
+            if _NOTE.match(first) and (misplaced or stands_out) or prose and misplaced:
                 start = row
             elif others:
                 break

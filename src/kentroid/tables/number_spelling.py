@@ -20,7 +20,7 @@ _MEASURE = (
     r"岁|次|天|个月|年|件|个|人|笔|单|分钟?|小时|秒|[千毫]?克|公?斤|吨|[厘毫千]?米|公里|平方?米|毫?升)"
 )
 _NUMBER = re.compile(
-    rf"""(?P<before>[-+(]?\ ?(?P<prefix>{_CURRENCY})?\ ?[-+(]?)
+    rf"""(?P<bound>[<>≤≥]=?\ ?)?(?P<before>[-+(]?\ ?(?P<prefix>{_CURRENCY})?\ ?[-+(]?)
     (?P<body>[.,]?0(?:[0.,'\ ]*0)?\.?)
     (?:[eE](?P<exponent>[-+]?0{{1,3}}))?
     (?P<after>\)?\ ?(?P<scale>[%‰万亿kKMB]|bn)?\ ?(?P<suffix>{_CURRENCY})?\ ?[-)]?)
@@ -54,6 +54,8 @@ class NumberSpelling:
     measure: str
     """The unit, if it is one such as kg or days, in one spelling."""
     zero_padded: bool
+    bound: bool
+    """Whether it is like <1000, where the limit is the best value there is."""
 
     def power_of_ten(self, decimal: str) -> int:
         """What the digits are scaled by where `decimal` is the decimal mark."""
@@ -102,5 +104,6 @@ def number_spelling(shape: str, leading_zero: bool) -> NumberSpelling | None:
         grouped=not plain,
         unit=scale if scale in ("%", "‰") else measure or currency,
         measure=(measure or "").lower().removesuffix("s"),
+        bound=bool(match["bound"]),
         zero_padded=leading_zero and len(body) > 1 and body.isdigit(),
     )

@@ -54,6 +54,8 @@ class TextColumn(Column):
         self.decimal, self.date_order = ".", "dmy"
         self.number_doubt = self.date_doubt = ""
         self._keep_one_measure()
+        if all(spelling.bound for spelling, _, _ in self.spellings()):  # <50 and >=50 are two categories.
+            reduced.shapes = [WORDS if shape.number else shape for shape in reduced.shapes]
         self._restore_percent_signs()
         self.n_numbers = self._count(lambda shape: shape.number)
         filled = self.n_rows - self._count(lambda shape: shape.missing_number)
