@@ -12,8 +12,8 @@ from scipy import sparse
 
 #: A batch of users is scored on this many items more than its lists and longest history need.
 SPARE_ITEMS = 1500
-#: A batch has the users of about this many clusters, within these limits.
-BATCH_CLUSTERS, FEWEST_USERS, MOST_USERS = 8, 128, 512
+#: A batch has the users of about this many clusters, since more would crowd out each other's candidates.
+BATCH_CLUSTERS, MOST_USERS = 8, 512
 #: Items in more clusters than this are quicker to multiply as dense blocks.
 WIDESPREAD, BLOCK_ITEMS = 32, 4096
 
@@ -73,7 +73,7 @@ class Blend:
     def _batches(self, users: np.ndarray) -> Iterator[np.ndarray]:
         """Places in `users`, of a few clusters each. Long histories need more candidates, and so go apart."""
         bulk = np.log2(1 + np.diff(self._liking.indptr)[users] // SPARE_ITEMS).astype(int)
-        size = min(max(BATCH_CLUSTERS * len(users) // max(len(self._gram), 1), FEWEST_USERS), MOST_USERS)
+        size = min(BATCH_CLUSTERS * len(users) // max(len(self._gram), 1), MOST_USERS)
         order = np.lexsort((self._labels[users], bulk))
         for group in np.split(order, np.flatnonzero(np.diff(bulk[order])) + 1):
             step = max(size >> int(bulk[group[0]]), 1)

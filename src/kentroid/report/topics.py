@@ -66,7 +66,7 @@ def describe_topics(
         for size, keywords, typical in zip(clusters.sizes, clusters.keywords, clusters.typical, strict=True)
     ]
     left_out = np.flatnonzero(clusters.labels < 0)
-    empty = sum(not texts[index].strip() for index in left_out)
+    empty = sum(not texts[index].strip() for index in left_out.tolist())
     return Topics(topics, len(texts), empty, len(left_out) - empty, clusters.evidence, columns, embedding)
 
 

@@ -126,7 +126,7 @@ def cluster_texts(
     distances = np.where(usable, np.sqrt(np.einsum("ij,ij->i", rows, rows)), np.nan)
 
     nearest_first = np.lexsort((distances, labels))
-    members = np.split(nearest_first, np.searchsorted(labels[nearest_first], range(kmeans.n_clusters)))[1:]
+    members = np.split(nearest_first, np.searchsorted(labels[nearest_first], range(k)))[1:]
     first_copy = np.unique(places, return_index=True)[1]
     typical = [first_copy[cluster[:TYPICAL_TEXTS]].tolist() for cluster in members]
     keywords = find_keywords([[distinct[i] for i in cluster] for cluster in members], ignored, rng)

@@ -27,7 +27,8 @@ def find_keywords(
     counts, found = count_tokens(_readable_words(text) for texts in samples for text in texts)
     # A term is shown in its most frequent spelling.
     column_of: dict[str, int] = {}
-    spellings, targets = [], [-1] * len(found)
+    spellings: list[str] = []
+    targets = [-1] * len(found)
     for index in np.argsort(-counts.sum(axis=0), kind="stable"):
         if (word := found[index]) not in stop_words and not word.isdigit():
             targets[index] = column_of.setdefault(singular(word), len(spellings))
@@ -52,7 +53,7 @@ def find_keywords(
 
 
 def _readable_words(text: str) -> list[str]:
-    words = []
+    words: list[str] = []
     for han, word in _pieces(folded(text)):
         words += _chinese_words(han) if han else [word]
     return words

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -67,7 +68,7 @@ class SentenceModel:
         filled = np.array([bool(text.strip()) for text in texts], bool)
         rows = np.zeros((len(texts), self.width), np.float32)
         if filled.any():
-            rows[filled] = _embed(self._checked_runner, [texts[i] for i in np.flatnonzero(filled)])
+            rows[filled] = _embed(self._checked_runner, list(compress(texts, filled)))
         return rows, filled
 
     def to_stored(self) -> Stored:
