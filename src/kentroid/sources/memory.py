@@ -56,6 +56,6 @@ def require_room_for_centers(memory: int, k: int, columns: int) -> None:
     needed = PROGRAM_BYTES + BYTES_PER_CENTER_VALUE * k * columns
     if needed > max(memory, COMMAND_BYTES):
         raise InputError(
-            f"{k:,} clusters of {columns:,} columns need about {needed / 1e6:,.0f}MB, but the memory allowed is "
+            f"{k:,} clusters of {columns:,} columns need about {needed / 1e6:,.0f}MB, but the limit is "
             f"{memory / 1e6:,.0f}MB. Allow more, or ask for fewer clusters."
         )

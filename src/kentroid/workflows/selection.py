@@ -49,7 +49,7 @@ def _draw(request: Request, result: KChoice | InitComparison, inches: tuple[floa
 
 
 def _choose(features: Features, k_min: int, method: str, **options: Any) -> KChoice:
-    """Gaps are looked for in the blurred rows, but the scores are those that `fit` and `compare` would get."""
+    """Gaps are looked for in the blurred rows, but the scores are those of `fit` and `compare`."""
     choose = partial(choose_k, k_min=k_min, method=method, sample_weight=features.weights, **options)
     if method != "auto" or features.blurred is features.matrix:
         return choose(features.matrix)
