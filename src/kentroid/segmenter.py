@@ -24,7 +24,7 @@ from kentroid.segments.census import Census
 from kentroid.segments.description import columns_of, describe, plain_cards
 from kentroid.segments.fitting import Fitted, Wishes, fit_segments
 from kentroid.segments.model import Placed, Segments
-from kentroid.segments.sample import draw_sample, without_outliers
+from kentroid.segments.sample import affordable, draw_sample, without_outliers
 from kentroid.tables import Table, from_frame, unused_name
 
 if TYPE_CHECKING:
@@ -199,7 +199,7 @@ class Segmenter:
     def report(self, frame: Any, path: PathLike, lang: str = "en") -> None:
         """Write the HTML report on how these rows fall into the segments."""
         segments, table = self.segments, self._table(frame)
-        whole = draw_sample(table, segments.recipe, sample_rows(table))
+        whole = draw_sample(table, segments.recipe, affordable(sample_rows(table), segments.recipe))
         with self._team() as team:
             sample = without_outliers(whole, self.n_clusters_, team)
             fitted = Fitted(segments, sample, np.setdiff1d(whole.rows, sample.rows), self.choice_, [])

@@ -25,7 +25,14 @@ from kentroid.segments.model import Segments, nearest
 from kentroid.segments.norms import Norms
 from kentroid.segments.outliers import find_outliers
 from kentroid.segments.refitting import carry_over, changed_segments
-from kentroid.segments.sample import MOST_ROUNDS, Sample, count_distinct, draw_sample, without_outliers
+from kentroid.segments.sample import (
+    MOST_ROUNDS,
+    Sample,
+    affordable,
+    count_distinct,
+    draw_sample,
+    without_outliers,
+)
 from kentroid.selection.choice import KChoice
 from kentroid.sources.scale import Scale
 from kentroid.tables import Table
@@ -73,7 +80,8 @@ def fit_segments(
     if not len(table):
         raise InputError(f"{table.source} has no rows.")
     earlier, options = wishes.earlier, dict(wishes.kmeans)
-    rows, notes = sample_rows(table, SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)), list[Note]()
+    fewest = SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)
+    rows, notes = sample_rows(table, fewest), list[Note]()
     start: np.ndarray | None
     if earlier:
         with Team(options.get("n_threads")) as team:
@@ -82,6 +90,7 @@ def fit_segments(
     else:
         recipe = learn_recipe(table, rows, wishes.prepare)
         start = wishes.start(recipe) if wishes.start else None
+    rows = affordable(rows, recipe, fewest)
     whole, k = draw_sample(table, recipe, rows), wishes.k if start is None else len(start)
     if k and (distinct := count_distinct(whole.features, k)) < k:
         raise InputError(f"{k} segments were asked for, but {table.source} has {distinct} different row(s).")

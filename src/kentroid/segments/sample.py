@@ -6,13 +6,14 @@ import numpy as np
 
 from kentroid.errors import InputError
 from kentroid.kernels.team import Team
-from kentroid.preparation.prototypes import rough_clustering
+from kentroid.preparation.prototypes import rough_clustering, spaced
 from kentroid.preparation.recipe import Recipe
 from kentroid.segments.outliers import find_outliers
 from kentroid.tables import Table
 
 #: Outliers are sought with k clusters, but within these bounds, and for at most this many rounds.
 FEWEST_SCREENING, MOST_SCREENING, MOST_ROUNDS = 8, 64, 5
+FEWEST_ROWS, MOST_VALUES = 1000, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class Sample:
 
     def blurred(self, recipe: Recipe) -> np.ndarray:
         return recipe.blurred(self.values, np.random.default_rng(0))
+
+
+def affordable(rows: np.ndarray, recipe: Recipe, at_least: int = 0) -> np.ndarray:
+    """Fewer of the rows, where categories have made many more features than there were columns."""
+    width = sum(column.width for column in recipe.used)
+    return spaced(rows, max(at_least, FEWEST_ROWS, MOST_VALUES // width))
 
 
 def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:

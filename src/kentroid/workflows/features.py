@@ -11,7 +11,7 @@ from kentroid.kernels.team import Team
 from kentroid.preparation.learning import learn_recipe, sample_rows
 from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.recipe import Decision
-from kentroid.segments.sample import draw_sample, without_outliers
+from kentroid.segments.sample import affordable, draw_sample, without_outliers
 from kentroid.sources.scale import Scale
 from kentroid.tables import Fact, ReadOptions
 from kentroid.workflows.arrays import held_rows, is_array_file, open_array
@@ -43,7 +43,7 @@ def read_features(
     with open_within(path, reading, Scale()) as table, Team(None) as team:
         rows = sample_rows(table)
         recipe = learn_recipe(table, rows, preparing)
-        sample = without_outliers(draw_sample(table, recipe, rows), 1, team)
+        sample = without_outliers(draw_sample(table, recipe, affordable(rows, recipe)), 1, team)
         blurred = sample.blurred(recipe)
         return Features(sample.features, blurred, sample.weights, len(table), table.facts, recipe.decisions)
 
