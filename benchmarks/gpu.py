@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from kentroid import KMeans
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.gpu.device import find_device
 from kentroid.gpu.source import on_device
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.seeding.plusplus import plusplus_rows
 
 SHAPES = ("1000000x128x1024", "1000000x768x4096", "10000000x16x256")
 #: The PyTorch loop gets the best of these: how many scores it holds at a time.

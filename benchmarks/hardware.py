@@ -4,15 +4,15 @@ import numpy as np
 
 from benchmarks.contenders import STEPS, common_start
 from benchmarks.timing import repeat
-from kentroid.data.matrix import Matrix
-from kentroid.data.screens import ScreenedRows
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.screens import ScreenedRows
+from kentroid.engine.lloyd import descend
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.problem import pose
 from kentroid.kernels.jit import aligned, kernel
 from kentroid.kernels.screen import Batch, score
 from kentroid.kernels.target import BYTE_PRODUCT, PANEL
 from kentroid.kernels.team import Team, default_threads
-from kentroid.lloyd import descend
-from kentroid.metrics import geometry_of
-from kentroid.problem import pose
 
 
 @kernel

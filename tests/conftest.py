@@ -15,7 +15,7 @@ class Engine:
     """What the fits and predictions of a test did."""
 
     def __init__(self, monkeypatch):
-        from kentroid.data import bounded, dataset, partition, potential, screens
+        from kentroid.engine.data import bounded, dataset, partition, potential, screens
         from kentroid.kernels import target
 
         #: Names of the paths taken, so that a test can tell that it reached the one it is about.

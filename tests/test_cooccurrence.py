@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from kentroid.cooccurrence import leading_singular_vectors
+from kentroid.preparation.cooccurrence import leading_singular_vectors
 
 
 @pytest.mark.parametrize(("rank", "noise", "found"), [(8, 0.1, 8), (3, 0, 3), (1, 0, 1)])

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
 
 from kentroid import KMeans
-from kentroid.errors import InputError
 from kentroid.sources import block_problem
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")

@@ -143,7 +143,9 @@ def peak_memory(call):
 
 
 def test_sparse_rows_are_never_made_dense():
-    rows = sparse.random_array((20_000, 20_000), density=2e-4, format="csr", random_state=np.random.default_rng(0))
+    rows = sparse.random_array(
+        (20_000, 20_000), density=2e-4, format="csr", random_state=np.random.default_rng(0)
+    )
     model = KMeans(4, max_iter=3, n_threads=2, random_state=0)
 
     def use(rows):

@@ -195,7 +195,7 @@ def test_sizes_are_checked_before_anything_is_unpacked(path, monkeypatch):
         archive.writestr("sizes.npy", claim.getvalue())
     with pytest.raises(ValueError, match="damaged"):
         load(path)
-    monkeypatch.setattr("kentroid.model_file.MOST_GROWTH_BYTES", 10_000)
+    monkeypatch.setattr("kentroid.models.model_file.MOST_GROWTH_BYTES", 10_000)
     rewrite(path, lambda _, arrays: arrays.update(centers=np.zeros((2, 9000))), save=np.savez_compressed)
     with pytest.raises(ValueError, match="would unpack to"):
         load(path)

@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from kentroid import Segmenter
-from kentroid.errors import InputError
 from kentroid.preparation.association import _chances_of_independence, have_partners
 from kentroid.preparation.projection import Projection
+from kentroid.support.errors import InputError
 
 N = 600
 RNG = np.random.default_rng(0)

@@ -80,7 +80,7 @@ def test_one_column_reaches_the_optimum(seed):
 def test_one_long_column_comes_close_with_some_of_the_cuts(monkeypatch):
     X = np.random.default_rng(0).lognormal(size=(40_000, 1))
     best = KMeans(40, random_state=0).fit(X)
-    monkeypatch.setattr("kentroid.refine.line.MOST_CUTS", 0)
+    monkeypatch.setattr("kentroid.engine.refine.line.MOST_CUTS", 0)
     close = KMeans(40, random_state=0).fit(X)
     assert best.inertia_ * (1 - 1e-9) <= close.inertia_ < best.inertia_ * 1.002
     assert close.inertia_ < 0.99 * KMeans(40, random_state=0, refine=False).fit(X).inertia_

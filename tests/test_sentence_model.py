@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kentroid
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.texts import sentence_model
 from kentroid.texts.sentence_model import SentenceModel
 

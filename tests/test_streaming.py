@@ -18,13 +18,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 import kentroid
 from kentroid import KMeans
-from kentroid.errors import InputError
+from kentroid.engine.seeding import SEEDINGS
+from kentroid.estimators.progress import steps_left
 from kentroid.kernels.team import Team
-from kentroid.progress import steps_left
-from kentroid.seeding import SEEDINGS
 from kentroid.sources import block_problem, checkpoint, files, memory, npy, passes, streaming
 from kentroid.sources.npy import NpyFile, NpyWriter
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
 
 X = blobs(3000, 6, 8, spread=0.6)
 WEIGHTS = np.random.default_rng(1).integers(0, 4, len(X)) * 0.3

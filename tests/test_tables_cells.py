@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions, open_table
 
 EPOCH = datetime.datetime(1970, 1, 1)

@@ -10,9 +10,9 @@ import openpyxl
 import polars as pl
 import pytest
 
-from kentroid.errors import InputError
 from kentroid.preparation.learning import learn_recipe, sample_rows
 from kentroid.preparation.options import PrepareOptions
+from kentroid.support.errors import InputError
 from kentroid.tables import from_frame, open_table, write_labels
 
 SEEDS = range(3)

@@ -16,7 +16,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions, decoding, from_frame, grid, open_lines, open_table, splitting
 
 NAMES = ["id", "name", "age", "spend"]

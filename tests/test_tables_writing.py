@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables import from_frame, grid, open_table, workbook_output, write_labels, write_table
 from kentroid.workflows.output_folder import staged_file
 

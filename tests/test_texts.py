@@ -12,9 +12,10 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as agreement
 
 import kentroid
-from kentroid import cluster_texts, cooccurrence
-from kentroid.errors import InputError
-from kentroid.model_file import write_model
+from kentroid import cluster_texts
+from kentroid.models.model_file import write_model
+from kentroid.preparation import cooccurrence
+from kentroid.support.errors import InputError
 from kentroid.texts.terms import count_tokens, merge_columns, singular, tokens
 
 

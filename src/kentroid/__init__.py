@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kentroid import plot as plot
+    from kentroid.engine.metrics.custom import Metric as Metric
     from kentroid.estimators import KMeans as KMeans
     from kentroid.estimators import MiniBatchKMeans as MiniBatchKMeans
     from kentroid.estimators import k_means as k_means
     from kentroid.images.palette import quantize as quantize
     from kentroid.loading import load as load
-    from kentroid.metrics.custom import Metric as Metric
     from kentroid.neighbor_index import neighbors as neighbors
     from kentroid.recommendations import recommend as recommend
     from kentroid.seeds import density_seeds as density_seeds
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kentroid.seeds import kmeans_parallel as kmeans_parallel
     from kentroid.seeds import kmeans_plusplus as kmeans_plusplus
     from kentroid.seeds import subsample_centers as subsample_centers
-    from kentroid.segmenter import Segmenter as Segmenter
+    from kentroid.segments.segmenter import Segmenter as Segmenter
     from kentroid.selection.choose import choose_k as choose_k
     from kentroid.selection.compare import compare_inits as compare_inits
     from kentroid.selection.silhouette import silhouette_estimate as silhouette_estimate
@@ -32,14 +32,14 @@ __version__ = "0.1.0"
 _HOMES = {
     "KMeans": "estimators",
     "k_means": "estimators",
-    "Metric": "metrics.custom",
+    "Metric": "engine.metrics.custom",
     "density_seeds": "seeds",
     "hierarchical_centers": "seeds",
     "kmeans_parallel": "seeds",
     "kmeans_plusplus": "seeds",
     "subsample_centers": "seeds",
     "MiniBatchKMeans": "estimators",
-    "Segmenter": "segmenter",
+    "Segmenter": "segments.segmenter",
     "load": "loading",
     "open": "sources.files",
     "choose_k": "selection.choose",

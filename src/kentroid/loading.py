@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-from kentroid.errors import InputError
-from kentroid.model_file import PathLike, Stored, explained, read_model
+from kentroid.models.model_file import PathLike, Stored, explained, read_model
+from kentroid.support.errors import InputError
 
 #: A file chooses among these classes, and can name no others.
 CLASSES = {

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kentroid import validation
-from kentroid.data.inverted import CustomSearch, PlainSearch, ScreenedSearch, list_rows
-from kentroid.data.matrix import Matrix, safe_exponent
+from kentroid.engine import validation
+from kentroid.engine.data.inverted import CustomSearch, PlainSearch, ScreenedSearch, list_rows
+from kentroid.engine.data.matrix import Matrix, safe_exponent
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.metrics.cosine import Cosine
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.metrics.manhattan import Manhattan
 from kentroid.kernels.jit import Array
 from kentroid.kernels.neighbors import Heaps, Probes
 from kentroid.kernels.rows import Centers, L1Centers
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.metrics.cosine import Cosine
-from kentroid.metrics.euclidean import Euclidean
-from kentroid.metrics.manhattan import Manhattan
 
 #: Queries are taken so many at a time that their copies and distances to the centres have this many values.
 CHUNK_VALUES = 1 << 22

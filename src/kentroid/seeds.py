@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.problem import Problem, pose
+from kentroid.engine.seeding import density, hierarchical, parallel, plusplus, subsample
+from kentroid.engine.validation import Seed, require, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.problem import Problem, pose
-from kentroid.seeding import density, hierarchical, parallel, plusplus, subsample
-from kentroid.validation import Seed, require, require_count
 
 Seeding = Callable[[Problem, int, np.random.Generator, int | None], Array]
 

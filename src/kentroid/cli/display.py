@@ -17,7 +17,7 @@ from kentroid.cli.table_options import show_facts
 from kentroid.report import formats, verdict
 from kentroid.report.facts import Column
 from kentroid.report.page import wording_of
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 if TYPE_CHECKING:
     from kentroid.workflows.anomalies import Anomalies

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from kentroid.errors import InputError
 from kentroid.preparation.options import SCALES, PrepareOptions
+from kentroid.support.errors import InputError
 
 
 def components(text: str) -> float:

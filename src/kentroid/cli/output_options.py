@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kentroid.wording import LANGUAGES
+from kentroid.support.wording import LANGUAGES
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 lang_option = click.option(

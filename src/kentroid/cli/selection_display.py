@@ -13,7 +13,7 @@ from kentroid.cli.table_options import show_facts
 from kentroid.report.facts import Column
 from kentroid.selection.choice import KChoice
 from kentroid.selection.compare import InitComparison
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 from kentroid.workflows.features import Features
 from kentroid.workflows.selection import Request
 

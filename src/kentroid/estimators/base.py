@@ -10,18 +10,18 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from kentroid import validation
-from kentroid.anomalies import Yardstick
-from kentroid.data.matrix import Matrix
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.seeding import SEEDINGS
+from kentroid.engine.source import Source
+from kentroid.engine.validation import on_host, require, require_amount, require_count
 from kentroid.estimators.inputs import as_source, on_gpu, wants_gpu
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.model_file import PathLike, Stored, write_model
-from kentroid.seeding import SEEDINGS
-from kentroid.source import Source
-from kentroid.stored_estimator import restore_estimator, store_estimator
-from kentroid.validation import on_host, require, require_amount, require_count
+from kentroid.models.anomalies import Yardstick
+from kentroid.models.model_file import PathLike, Stored, write_model
+from kentroid.models.stored_estimator import restore_estimator, store_estimator
 
 #: Of rows that are not in memory, a callable `init` and the choice of k see a sample of this size.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 20_000, 16
@@ -84,7 +84,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         """Their number is checked against the centres."""
         if reset:
             self.n_features_in_ = source.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if source.names:
                 self.feature_names_in_ = np.array(source.names, object)
         elif source.names and source.names != list(

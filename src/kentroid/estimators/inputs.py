@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from kentroid.source import Source
-from kentroid.validation import is_tensor
+from kentroid.engine.source import Source
+from kentroid.engine.validation import is_tensor
 
 
 def wants_gpu(device: Any) -> bool:

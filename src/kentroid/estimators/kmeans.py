@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, fit, solve
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.result import Progress
+from kentroid.engine.source import Source
+from kentroid.engine.validation import Seed, require, require_count
 from kentroid.estimators.base import CenterEstimator
-from kentroid.fit import Plan, fit, solve
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.result import Progress
-from kentroid.source import Source
-from kentroid.validation import Seed, require, require_count
 
 #: With fewer steps than this the user wants a quick fit, which refine="auto" respects.
 FEWEST_STEPS_TO_REFINE = 20
@@ -62,7 +62,7 @@ class KMeans(CenterEstimator):
         This share of the rows (with weights, of their total), the farthest, is labelled but counts neither
         in seeding nor in the centres.
     callback : callable or None, default=None
-        Called after each step with a `kentroid.result.Progress`. A true result ends the fit.
+        Called after each step with a `kentroid.engine.result.Progress`. A true result ends the fit.
     n_threads : int or None, default=None
         By default the cores that this process may use, capped by OMP_NUM_THREADS.
     device : str, torch.device or None, default=None
@@ -76,7 +76,7 @@ class KMeans(CenterEstimator):
         The weighted sum of all rows' costs, trimmed ones included. Under the default metric, the SSE.
     n_iter_ : int
         Lloyd steps before any refinement.
-    history_ : list of `kentroid.result.Step`
+    history_ : list of `kentroid.engine.result.Step`
         The phase, the SSE and the rows moved at each step of the restart that was kept.
     initial_centers_ : ndarray of shape (n_clusters, n_features)
         Where each cluster started.
@@ -172,7 +172,7 @@ class KMeans(CenterEstimator):
         )
 
     def _choose_k(self, X: Any, weights: Any, team: Team) -> int:
-        vars(self).pop("k_choice_", None)
+        self.__dict__.pop("k_choice_", None)
         if self.n_clusters != "auto":
             return int(self.n_clusters)
         from kentroid.selection.choose import choose_k
@@ -197,7 +197,7 @@ class KMeans(CenterEstimator):
             validation.require_enough_rows(X.shape[0], k)
             starts, callback = self._starts(X, k, lambda: self._held(X, weights, k, team)[0]), self.callback
             if self.verbose:
-                from kentroid.progress import progress_bar
+                from kentroid.estimators.progress import progress_bar
 
                 callback = display.enter_context(
                     progress_bar(len(starts), self.max_iter, self.tol, callback, X if elsewhere else None)
@@ -215,10 +215,11 @@ class KMeans(CenterEstimator):
             )
             rng = validation.as_generator(self._seed(X))
             if elsewhere:
-                result = solve(*X.pose(weights, k, metric, plan.trim, plan.reach(team), team), plan, rng)
+                problem, units = X.pose(weights, k, metric, plan.trim, plan.reach(team), team)
+                result = solve(problem, units, plan, rng)
             else:
                 result = fit(Matrix(X, team), weights, plan, rng)
-        vars(self).pop("members_", None)
+        self.__dict__.pop("members_", None)
         self.cluster_centers_, self.labels_, self.inertia_ = result.centers, result.labels, result.sse
         self.initial_centers_, self.n_clusters_ = result.initial_centers, k
         self.cluster_sizes_, self.cluster_costs_ = result.sizes, result.mean_costs

@@ -6,19 +6,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, mean_costs
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.metrics.base import weighted_sum
+from kentroid.engine.minibatch import (
+    IMPROVEMENT,
+    Schedule,
+    first_centers,
+    fit_in_batches,
+    learn,
+    weight_exponent,
+)
+from kentroid.engine.problem import pose
+from kentroid.engine.source import Source
+from kentroid.engine.validation import Seed, require, require_amount, require_count
 from kentroid.estimators.base import CenterEstimator
-from kentroid.fit import Plan, mean_costs
 from kentroid.kernels.jit import Array, pieces
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.metrics.base import weighted_sum
-from kentroid.minibatch import IMPROVEMENT, Schedule, first_centers, fit_in_batches, learn, weight_exponent
-from kentroid.model_file import Stored
-from kentroid.problem import pose
-from kentroid.source import Source
-from kentroid.validation import Seed, require, require_amount, require_count
+from kentroid.models.model_file import Stored
 
 #: The fit on the first sample: its rows for each cluster, its most steps and its `tol`.
 INIT_ROWS_PER_CLUSTER, INIT_STEPS, INIT_TOL = 10, 4, 1e-3
@@ -164,7 +171,7 @@ class MiniBatchKMeans(CenterEstimator):
             size, callback = min(int(self.batch_size), problem.count), None
             steps = int(self.max_iter) * problem.count // size
             if self.verbose:
-                from kentroid.progress import progress_bar
+                from kentroid.estimators.progress import progress_bar
 
                 callback = display.enter_context(progress_bar(1, steps, IMPROVEMENT, None))
             schedule = Schedule(

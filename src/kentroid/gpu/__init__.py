@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 if not (find_spec("torch") and find_spec("triton")):
     raise InputError("A GPU needs PyTorch and Triton, on Linux: pip install 'kentroid[gpu]'")

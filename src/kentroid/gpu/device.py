@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kentroid.errors import InputError
 from kentroid.kernels.jit import Array
+from kentroid.support.errors import InputError
 
 #: Ampere. Triton has no tensor-core products for older cards.
 OLDEST_CAPABILITY = (8, 0)

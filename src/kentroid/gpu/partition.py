@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kentroid.data.ledger import Tally
-from kentroid.data.partition import BasePartition, refills
+from kentroid.engine.data.ledger import Tally
+from kentroid.engine.data.partition import BasePartition, refills
 from kentroid.gpu.device import download, download_often, upload
 from kentroid.gpu.exact import own_distances
 from kentroid.gpu.rows import DeviceRows

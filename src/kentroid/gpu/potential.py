@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kentroid.data.potential import seed_from_pools
-from kentroid.errors import InputError
+from kentroid.engine.data.potential import seed_from_pools
 from kentroid.gpu import pool
 from kentroid.gpu.codes import encode
 from kentroid.gpu.device import download, upload
@@ -14,6 +13,7 @@ from kentroid.gpu.partition import DevicePartition
 from kentroid.gpu.rows import DeviceRows
 from kentroid.gpu.search import Search
 from kentroid.kernels.jit import Array
+from kentroid.support.errors import InputError
 
 #: A pool may add this share to the seeds, so that the savings measured before it stay telling.
 GROWTH = 0.5

@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kentroid.data.units import Units
+from kentroid.engine.data.units import Units
+from kentroid.engine.metrics.base import Geometry
+from kentroid.engine.problem import BaseProblem, Outcome, State, draw_sample
 from kentroid.gpu.device import download, upload
 from kentroid.gpu.exact import Points, all_distances
 from kentroid.gpu.partition import DevicePartition
@@ -17,8 +19,6 @@ from kentroid.gpu.rows import DeviceRows
 from kentroid.gpu.sums import Sums
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.base import Geometry
-from kentroid.problem import BaseProblem, Outcome, State, draw_sample
 
 #: Distances between centres are held this many at a time.
 PAIRS = 1 << 24

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kentroid.errors import InputError
+from kentroid.engine.validation import not_finite
 from kentroid.gpu.codes import PADDING, TOP_EXPONENT, Codes, Frame, depth_of, encode
 from kentroid.gpu.device import download, free_bytes, upload
 from kentroid.gpu.exact import Points, own_distances
 from kentroid.gpu.search import MARK_BYTES, Search
 from kentroid.kernels.jit import Array
-from kentroid.validation import not_finite
+from kentroid.support.errors import InputError
 
 #: Blocks depend on the data's shape alone, so a result does not depend on how many of them stay.
 BLOCK_VALUES = 1 << 28

@@ -6,20 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kentroid import validation
-from kentroid.data.matrix import LARGEST, Matrix
-from kentroid.data.units import Units, scale_weights
-from kentroid.errors import InputError
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import LARGEST, Matrix
+from kentroid.engine.data.units import Units, scale_weights
+from kentroid.engine.metrics.base import Geometry
+from kentroid.engine.metrics.cosine import Cosine, without_zero_rows
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.source import Source
 from kentroid.gpu.device import download, find_device, upload
 from kentroid.gpu.exact import all_distances, own_distances
 from kentroid.gpu.problem import PAIRS, DeviceProblem
 from kentroid.gpu.rows import DeviceRows
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.base import Geometry
-from kentroid.metrics.cosine import Cosine, without_zero_rows
-from kentroid.metrics.euclidean import Euclidean
-from kentroid.source import Source
+from kentroid.support.errors import InputError
 
 NARROW = (torch.float32, torch.float16, torch.bfloat16)
 

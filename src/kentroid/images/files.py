@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from PIL import Image, UnidentifiedImageError
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 MOST_PIXELS = 300_000_000
 #: Pillow hands these to other programs to draw.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from kentroid.data.matrix import Matrix, frozen
+from kentroid.engine.data.matrix import Matrix, frozen
+from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.images.pixels import BAND_PIXELS, bands
 from kentroid.images.spaces import points_of
 from kentroid.kernels.colors import BAND, OPAQUE, STRIP, Choices, Space, dither_bands
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.team import Team
-from kentroid.metrics.euclidean import Euclidean
 
 RGB_BITS = 0xFFFFFF
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kentroid.data.matrix import Matrix
-from kentroid.errors import InputError
-from kentroid.fit import Plan, fit
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, fit
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.validation import Seed, as_generator, require
 from kentroid.images.cells import coarsened, weighted_points
 from kentroid.images.mapping import dithered_entries, nearest_entries
 from kentroid.images.pixels import WORD, Picture, as_picture, bands, channels
@@ -17,8 +18,7 @@ from kentroid.images.spaces import SPACES, colors_of, points_of
 from kentroid.kernels.colors import OPAQUE, VISIBLE, Space
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.euclidean import Euclidean
-from kentroid.validation import Seed, as_generator, require
+from kentroid.support.errors import InputError
 
 MOST_COLORS = 256
 #: The search runs on colours pooled into this many cells for each entry of the palette.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 WORD = np.dtype("<u4")
 #: Pixels in a band, the unit of work that would otherwise need a copy of the whole picture.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.data.matrix import frozen
+from kentroid.engine.data.matrix import frozen
 from kentroid.images.pixels import WORD
 from kentroid.kernels.colors import Space, place_colors
 from kentroid.kernels.jit import Array, pieces

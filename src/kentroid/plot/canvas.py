@@ -7,7 +7,7 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 #: How the files of the usual Chinese fonts on Linux, Windows and macOS begin. Matplotlib ships none.
 CHINESE_FONTS = ("notosanscjk", "notosanssc", "sourcehansans", "wqy-", "msyh", "simhei", "hiragino sans gb")

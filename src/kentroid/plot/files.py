@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

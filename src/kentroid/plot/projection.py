@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.data.principal import principal_components
+from kentroid.engine.data.principal import principal_components
 
 ITERATIONS = 8
 

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.ticker import FuncFormatter
 
-from kentroid.data.matrix import Matrix
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.validation import on_host
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
 from kentroid.plot.canvas import labelled, prepared, words
 from kentroid.plot.colors import INK, PALETTE, color
 from kentroid.plot.view import View
-from kentroid.validation import on_host
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 #: Clusters that share a colour differ in shape.
 MARKERS = "o^sDv"

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from kentroid.engine.validation import on_host
 from kentroid.plot.canvas import FAINT, labelled, prepared, words
 from kentroid.plot.colors import INK, color
-from kentroid.validation import on_host
 
 CHOSEN = "#d55e00"
 #: Each score of `choose_k` that has a curve, and its label's key.

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
 from kentroid.kernels.team import Team
 from kentroid.plot.projection import principal_plane
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 #: More dots than this only hide each other.
 MOST_DOTS = 10_000

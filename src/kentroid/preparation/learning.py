@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.preparation import missing_codes
 from kentroid.preparation.categories import MOST_LEVELS, MOST_LEVELS_IF_ASKED, CategoryFeature, level_key
 from kentroid.preparation.notes import Note, note
@@ -14,6 +13,7 @@ from kentroid.preparation.projection import Projection
 from kentroid.preparation.prototypes import MOST_ROWS, Prototypes, spaced
 from kentroid.preparation.recipe import Decision, Feature, Recipe, encode
 from kentroid.preparation.roles import Verdict, kind_of, role_of_numbers, role_of_text
+from kentroid.support.errors import InputError
 from kentroid.tables import Column, Table
 
 #: A sample has this many rows, or fewer if they are so wide that it would pass this many cells.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 CATALOGUE = Path(__file__).with_name("notes.toml")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Self
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 if TYPE_CHECKING:
     from kentroid.tables import Table

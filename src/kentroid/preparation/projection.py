@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from kentroid.data.matrix import Matrix
-from kentroid.fit import Plan, fit
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, fit
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.result import Clustering
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.result import Clustering
 
 MOST_PROTOTYPES, ROWS_PER_PROTOTYPE, MOST_ROWS = 48, 10, 5000
 ROUNDS = 4

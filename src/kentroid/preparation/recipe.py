@@ -8,8 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from kentroid.errors import InputError
-from kentroid.model_file import Stored
+from kentroid.models.model_file import Stored
 from kentroid.preparation.categories import CategoryFeature
 from kentroid.preparation.notes import Note
 from kentroid.preparation.numbers import NumberFeature
@@ -17,6 +16,7 @@ from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.projection import Projection
 from kentroid.preparation.prototypes import Prototypes
 from kentroid.preparation.roles import Role
+from kentroid.support.errors import InputError
 from kentroid.tables import Table
 from kentroid.tables.facts import listed
 

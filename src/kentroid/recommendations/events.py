@@ -11,7 +11,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 
 class Coded(NamedTuple):

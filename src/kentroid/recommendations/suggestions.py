@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.engine.validation import Seed, as_generator, require_count
 from kentroid.recommendations.blend import Blend
 from kentroid.recommendations.events import Histories, read_histories
 from kentroid.recommendations.recall import Recall, run_trial
 from kentroid.recommendations.tastes import cluster_users
+from kentroid.support.errors import InputError
 from kentroid.tables import unused_name
-from kentroid.validation import Seed, as_generator, require_count
 
 MOST_SUGGESTIONS = 200_000_000
 #: The blend inverts a matrix of this many rows.

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from kentroid.cooccurrence import MOST_ROWS, scale_columns, spectral_axes, unit_rows
 from kentroid.estimators import KMeans
+from kentroid.preparation.cooccurrence import MOST_ROWS, scale_columns, spectral_axes, unit_rows
 
 USUAL_CLUSTERS = 1024
 #: More users can show more tastes, each of which needs about an axis.

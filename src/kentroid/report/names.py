@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kentroid.report.facts import Column, Segment, Trait
 from kentroid.report.formats import shorten
 from kentroid.report.page import wording_of
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 #: Effects, in standard deviations, that are worth a mention, and that are worth a "very".
 NOTABLE, EXTREME = 0.35, 1.5

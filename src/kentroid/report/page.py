@@ -8,7 +8,7 @@ from markupsafe import Markup
 from kentroid import __version__
 from kentroid.plot.colors import color
 from kentroid.report import formats
-from kentroid.wording import LANGUAGES, Wording
+from kentroid.support.wording import LANGUAGES, Wording
 
 PAGES = Path(__file__).with_name("pages")
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from kentroid.report.facts import Sample, TableFacts
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 Strength = Literal["clear", "partial", "weak", "none"]
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from kentroid.kernels.team import Team
-from kentroid.pass_progress import pass_progress
 from kentroid.preparation.recipe import Recipe
 from kentroid.segments.model import prepared_batches
 from kentroid.segments.outliers import Fence
 from kentroid.segments.sample import Sample
 from kentroid.sources.npy import NpyWriter
 from kentroid.sources.scale import Scale
+from kentroid.support.pass_progress import pass_progress
 from kentroid.tables import Table
 
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kentroid
-from kentroid.data.matrix import Matrix
-from kentroid.errors import InputError
-from kentroid.fit import Plan, fit
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, fit
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.validation import as_generator
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.model_file import Stored
-from kentroid.stored_estimator import store_clustering
-from kentroid.validation import as_generator
+from kentroid.models.model_file import Stored
+from kentroid.models.stored_estimator import store_clustering
+from kentroid.support.errors import InputError
 
 #: As in `KMeans`.
 MAX_ITER, TOL = 300, 1e-4

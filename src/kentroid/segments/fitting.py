@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.kernels.team import Team
-from kentroid.model_file import Stored
+from kentroid.models.model_file import Stored
 from kentroid.preparation.learning import learn_recipe, sample_rows
 from kentroid.preparation.notes import Note
 from kentroid.preparation.options import PrepareOptions
@@ -35,6 +34,7 @@ from kentroid.segments.sample import (
 )
 from kentroid.selection.choice import KChoice
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
 from kentroid.tables import Table
 
 SAMPLE_ROWS_PER_SEGMENT = 20

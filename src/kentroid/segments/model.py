@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import kentroid
-from kentroid.ahead import map_ahead
-from kentroid.data.matrix import Matrix
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.model_file import Stored
+from kentroid.models.model_file import Stored
+from kentroid.models.stored_estimator import check_stored, stored_centers
 from kentroid.preparation.categories import CategoryFeature
 from kentroid.preparation.notes import Note, note
 from kentroid.preparation.recipe import Prepared, Recipe, Rows
 from kentroid.segments.norms import Norms
-from kentroid.stored_estimator import check_stored, stored_centers
+from kentroid.support.ahead import map_ahead
 from kentroid.tables import Table
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from kentroid.anomalies import BORROWED_ROWS, steadied
+from kentroid.models.anomalies import BORROWED_ROWS, steadied
 from kentroid.preparation.categories import CategoryFeature
 from kentroid.preparation.numbers import NumberFeature
 from kentroid.preparation.recipe import Feature

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from kentroid.anomalies import Yardstick, are_strays, steadied
-from kentroid.data.matrix import Matrix
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
+from kentroid.models.anomalies import Yardstick, are_strays, steadied
 from kentroid.segments.groups import median, members
 
 

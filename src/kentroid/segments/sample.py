@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.kernels.team import Team
 from kentroid.preparation.prototypes import rough_clustering, spaced
 from kentroid.preparation.recipe import Recipe
 from kentroid.segments.outliers import find_outliers
+from kentroid.support.errors import InputError
 from kentroid.tables import Table
 
 #: Outliers are sought with k clusters, but within these bounds, and for at most this many rounds.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kentroid.kernels.jit import Array
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
-from kentroid.data.units import Units
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.units import Units
+from kentroid.engine.problem import Problem
+from kentroid.engine.validation import Seed, require, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.problem import Problem
 from kentroid.selection import scores as scoring
 from kentroid.selection.choice import KChoice
 from kentroid.selection.gap import gap_statistic
@@ -19,7 +20,6 @@ from kentroid.selection.scores import METHODS, ranking
 from kentroid.selection.sweep import Solution, solve, sweep
 from kentroid.selection.valleys import Landscape
 from kentroid.selection.verdict import Verdict, judge, verdicts
-from kentroid.validation import Seed, require, require_count
 
 #: The default range ends at the first, and doubles up to the second while the best k is at its edge.
 USUAL_K, WIDEST_K = 20, 160

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.data.matrix import Matrix, sparse_rows
-from kentroid.data.screens import EVERY_SLOT
+from kentroid.engine.data.matrix import Matrix, sparse_rows
+from kentroid.engine.data.screens import EVERY_SLOT
+from kentroid.engine.metrics import BUILT_IN, geometry_of
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.silhouette import sum_distances, sum_sparse_distances
 from kentroid.kernels.target import PANEL
-from kentroid.metrics import BUILT_IN, geometry_of
 from kentroid.selection.means import membership
 
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}

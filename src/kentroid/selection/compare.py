@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
-from kentroid.fit import Plan, fit
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, fit
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
 from kentroid.selection.inputs import require_runs
 from kentroid.selection.silhouette import silhouette_score
-from kentroid.validation import Seed, require_count
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 #: For each name: `KMeans`'s init, n_local_trials and refine.
 INITS = {

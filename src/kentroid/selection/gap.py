@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kentroid.data.dataset import Dataset
-from kentroid.data.matrix import Matrix
+from kentroid.engine.data.dataset import Dataset
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.lloyd import descend
+from kentroid.engine.metrics import BUILT_IN
+from kentroid.engine.problem import Problem
+from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.lloyd import descend
-from kentroid.metrics import BUILT_IN
-from kentroid.problem import Problem
-from kentroid.seeding.plusplus import plusplus_rows
 from kentroid.selection.means import cluster_means
 from kentroid.selection.sweep import Solution
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
-from kentroid.data.units import Units
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.units import Units
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.problem import Problem, pose
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
-from kentroid.problem import Problem, pose
 
 MOST_RUNS = 10_000
 

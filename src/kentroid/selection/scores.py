@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kentroid.data.ledger import by_cluster
-from kentroid.data.matrix import Matrix
+from kentroid.engine.data.ledger import by_cluster
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics.cosine import Cosine
+from kentroid.engine.problem import Problem
+from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.jit import Array
-from kentroid.metrics.cosine import Cosine
-from kentroid.problem import Problem
-from kentroid.seeding.plusplus import plusplus_rows
 from kentroid.selection.cluster_distances import CHUNK_VALUES
 from kentroid.selection.means import membership
 from kentroid.selection.silhouette import from_sums

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from kentroid import validation
-from kentroid.data.matrix import Matrix
+from kentroid.engine import validation
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.selection.cluster_distances import own_and_other
 from kentroid.selection.inputs import by_label, numbered, stratified
-from kentroid.validation import Seed, require_count
 
 #: An estimate is exact up to this many rows. Past it, rows are compared with at most about MOST_COMPARED.
 MOST_EXACT, MOST_COMPARED = 10_000, 50_000

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from kentroid import validation
+from kentroid.engine import validation
+from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.selection.inputs import numbered, posed, require_runs, stratified
 from kentroid.selection.sweep import solve
-from kentroid.validation import Seed, require_count
 
 #: Rows in a resample: at least the first, and the second for each cluster.
 FEWEST_ROWS, ROWS_PER_CLUSTER = 10_000, 200

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.engine.lloyd import State, descend, descend_towards
+from kentroid.engine.problem import Problem
+from kentroid.engine.refine import refine
+from kentroid.engine.refine.breathing import merge, split
+from kentroid.engine.seeding import seed
 from kentroid.kernels.jit import Array
-from kentroid.lloyd import State, descend, descend_towards
-from kentroid.problem import Problem
-from kentroid.refine import refine
-from kentroid.refine.breathing import merge, split
-from kentroid.seeding import seed
 
 STEPS, TOL = 30, 5e-4
 #: Solutions get a little refinement up to this k, and from there at every few.

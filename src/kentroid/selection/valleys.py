@@ -10,10 +10,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from kentroid.data.matrix import Matrix
-from kentroid.data.principal import MOST_COLUMNS_TO_SOLVE, principal_components
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.principal import MOST_COLUMNS_TO_SOLVE, principal_components
+from kentroid.engine.metrics import BUILT_IN
 from kentroid.kernels.jit import Array
-from kentroid.metrics import BUILT_IN
 from kentroid.selection.inputs import by_label
 from kentroid.selection.means import cluster_means
 from kentroid.selection.smoothing import observations, smoothed

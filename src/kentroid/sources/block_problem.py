@@ -6,15 +6,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kentroid.data.ledger import Tally
-from kentroid.data.matrix import Matrix
-from kentroid.data.moments import Moments, as_tally
-from kentroid.data.partition import BasePartition, refills
-from kentroid.data.units import Units
+from kentroid.engine.data.ledger import Tally
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.moments import Moments, as_tally
+from kentroid.engine.data.partition import BasePartition, refills
+from kentroid.engine.data.units import Units
+from kentroid.engine.metrics.base import Geometry
+from kentroid.engine.problem import BaseProblem, Outcome, Problem, State, draw_sample
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.base import Geometry
-from kentroid.problem import BaseProblem, Outcome, Problem, State, draw_sample
 from kentroid.sources import passes
 from kentroid.sources.blocks import SPAN, Blocks, Combine, PerBlock, Result
 from kentroid.sources.memory import FIT_BYTES_PER_ROW, FIT_COPIES

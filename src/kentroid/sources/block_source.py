@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.data.matrix import LARGEST, Matrix, safe_exponent
-from kentroid.data.units import Units
-from kentroid.errors import InputError
+from kentroid.engine.data.matrix import LARGEST, Matrix, safe_exponent
+from kentroid.engine.data.units import Units
+from kentroid.engine.metrics.base import Geometry
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.problem import BaseProblem
+from kentroid.engine.source import Source
+from kentroid.engine.validation import require_enough_rows
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.base import Geometry
-from kentroid.metrics.euclidean import Euclidean
-from kentroid.model_file import PathLike
-from kentroid.problem import BaseProblem
-from kentroid.source import Source
+from kentroid.models.model_file import PathLike
 from kentroid.sources import passes
 from kentroid.sources.block_problem import BlockProblem
 from kentroid.sources.blocks import SPAN, Blocks, PerBlock
 from kentroid.sources.checkpoint import Checkpoint, stored_seed
 from kentroid.sources.memory import require_room_for_centers, room_for_data
-from kentroid.validation import require_enough_rows
+from kentroid.support.errors import InputError
 
 
 class BlockSource(Source):

@@ -17,9 +17,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from kentroid import __version__
-from kentroid.errors import InputError
-from kentroid.model_file import PathLike, Stored, read_model, write_model
+from kentroid.models.model_file import PathLike, Stored, read_model, write_model
 from kentroid.sources.blocks import Blocks, Combine, PerBlock, Result
+from kentroid.support.errors import InputError
 
 
 def _read(path: Path) -> Result | None:

@@ -13,7 +13,6 @@ from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
 from kentroid import __version__
-from kentroid.errors import InputError
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.sources.block_source import BlockSource
@@ -22,6 +21,7 @@ from kentroid.sources.dask_rows import DaskBlocks
 from kentroid.sources.files import StreamedFile
 from kentroid.sources.npy import NpyFile
 from kentroid.sources.passes import as_floats
+from kentroid.support.errors import InputError
 
 #: Chunks are as many as this, so that every worker gets some, within these sizes.
 CHUNKS, SMALLEST_CHUNK_BYTES, LARGEST_CHUNK_BYTES = 32, 1 << 22, 1 << 26

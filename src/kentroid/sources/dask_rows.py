@@ -13,8 +13,7 @@ import numpy as np
 from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
 
-from kentroid.data.matrix import Matrix
-from kentroid.errors import InputError
+from kentroid.engine.data.matrix import Matrix
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.sources import passes
@@ -22,6 +21,7 @@ from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import SPAN, Blocks, Combine, PerBlock, Result
 from kentroid.sources.memory import as_bytes
 from kentroid.sources.streaming import weights_array
+from kentroid.support.errors import InputError
 
 #: Results are combined on the workers, this many at a time, so that the client gets just one.
 FAN_IN = 8

@@ -10,20 +10,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from kentroid.data.matrix import Matrix
-from kentroid.data.units import Units
-from kentroid.errors import InputError
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.units import Units
+from kentroid.engine.metrics.base import Geometry
+from kentroid.engine.problem import BaseProblem, pose
+from kentroid.engine.validation import FLOATS, require
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.base import Geometry
-from kentroid.problem import BaseProblem, pose
 from kentroid.sources import passes
 from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import SPAN, PerBlock
 from kentroid.sources.memory import as_bytes, room_for_data
 from kentroid.sources.npy import BLOCK_BYTES, NpyFile, PathLike, block_spans
 from kentroid.sources.streaming import FileBlocks, per_row_array, weights_array
-from kentroid.validation import FLOATS, require
+from kentroid.support.errors import InputError
 
 #: A thread at work holds about this many blocks, and this many float64 copies of the centres.
 BLOCKS_PER_THREAD, CENTERS_PER_THREAD = 6, 10

@@ -5,7 +5,7 @@ from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 #: The share of the machine's or the container's memory that is used unless the user says otherwise.
 DEFAULT_SHARE = 0.5

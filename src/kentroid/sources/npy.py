@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.lib import format as npy
 
-from kentroid.errors import InputError
 from kentroid.kernels.jit import Array
+from kentroid.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

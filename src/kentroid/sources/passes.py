@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.data import moments
-from kentroid.data.matrix import Matrix
-from kentroid.errors import InputError
+from kentroid.engine.data import moments
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics.base import Geometry, weighted_sum
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.validation import not_finite
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.metrics.base import Geometry, weighted_sum
-from kentroid.metrics.euclidean import Euclidean
 from kentroid.sources.blocks import Result
-from kentroid.validation import not_finite
+from kentroid.support.errors import InputError
 
 EUCLIDEAN = Euclidean()
 #: A row's nearest k-means|| candidate, and its cost there.

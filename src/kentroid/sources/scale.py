@@ -9,8 +9,8 @@ from pathlib import Path
 from shutil import rmtree
 from typing import TYPE_CHECKING
 
-from kentroid.errors import InputError
 from kentroid.sources.memory import COMMAND_BYTES, FIT_BYTES_PER_ROW, FIT_COPIES, as_bytes, room_for_data
+from kentroid.support.errors import InputError
 
 if TYPE_CHECKING:
     from kentroid.sources.files import StreamedFile

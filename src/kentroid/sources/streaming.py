@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kentroid.ahead import map_ahead
-from kentroid.errors import InputError
+from kentroid.engine.validation import on_host
 from kentroid.kernels.jit import Array
 from kentroid.sources.blocks import SPAN, Blocks, Combine, PerBlock, Result
 from kentroid.sources.npy import NpyFile, PathLike, ScratchFile, block_spans
 from kentroid.sources.passes import as_floats
-from kentroid.validation import on_host
+from kentroid.support.ahead import map_ahead
+from kentroid.support.errors import InputError
 
 
 def _read(array: Any, span: slice, dtype: Any) -> Array:

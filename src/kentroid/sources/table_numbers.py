@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.kernels.jit import Array
 from kentroid.sources.npy import NpyWriter
+from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions, open_table
 from kentroid.tables.parquet import SUFFIXES, open_numbers
 

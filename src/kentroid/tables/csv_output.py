@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from kentroid.ahead import map_ahead
 from kentroid.kernels.team import default_threads
+from kentroid.support.ahead import map_ahead
 from kentroid.tables.grid import Grid
 from kentroid.tables.output_batch import Batch
 from kentroid.tables.printing import NUMBER_BYTES, join_rows, print_numbers

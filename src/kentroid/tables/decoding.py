@@ -15,7 +15,7 @@ from typing import Any
 import chardet
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.facts import Fact
 
 Progress = Callable[[int, int], object]

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.facts import Fact
 from kentroid.tables.grid import Grid, check_width
 from kentroid.tables.layout import HEAD_ROWS, Layout, body_of, find_layout

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.column import Column
 from kentroid.tables.conventions import settle
 from kentroid.tables.grid import ALL, Grid, Rows, as_indices, check_width, rows_per_grid

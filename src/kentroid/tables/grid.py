@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.store import Kept, Store
 
 Rows = slice | np.ndarray | Sequence[int]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.grid import GRID_CELLS, Grid, check_width
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.splitting import Splitter

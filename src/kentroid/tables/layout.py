@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.facts import Fact, listed, shortened
 from kentroid.tables.grid import Grid
 from kentroid.tables.options import ReadOptions

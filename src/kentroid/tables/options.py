@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DELIMITER_NAMES = {"tab": "\t", "space": " ", "none": ""}

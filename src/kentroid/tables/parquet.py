@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import duckdb
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.decoding import PIECE_BYTES, Progress
 from kentroid.tables.grid import Grid, check_width
 from kentroid.tables.sheet import Sheet

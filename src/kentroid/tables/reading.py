@@ -7,7 +7,7 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.conventions import settle
 from kentroid.tables.decoding import Progress, utf8_pieces
 from kentroid.tables.delimited import read_delimited

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.grid import Grid, rows_per_grid
 from kentroid.tables.scanning import NO_BYTE, QUOTE, split_rows
 

@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 DEFAULT_MEMORY = 512 << 20
 

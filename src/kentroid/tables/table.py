@@ -8,7 +8,7 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.column import Column, tidied
 from kentroid.tables.facts import Fact, listed
 from kentroid.tables.grid import ALL, Grid, Grids, Rows, as_indices, rows_per_grid

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.column import Column
 from kentroid.tables.date_spelling import DateSpelling
 from kentroid.tables.digits import Digits

@@ -16,7 +16,7 @@ from xml.parsers.expat import ExpatError
 import numpy as np
 import python_calamine as calamine
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.facts import Fact, listed
 from kentroid.tables.grid import Grid, rows_per_grid
 from kentroid.tables.layout import HEAD_ROWS, body_of, find_layout

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.output_batch import Batch
 from kentroid.tables.table import Table
 

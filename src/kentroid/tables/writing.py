@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables.csv_output import write_csv
 from kentroid.tables.grid import rows_per_grid
 from kentroid.tables.output_batch import Batch

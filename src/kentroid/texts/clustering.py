@@ -9,9 +9,10 @@ from itertools import compress
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from kentroid.errors import InputError
+from kentroid.engine.validation import Seed, as_generator, require_count
 from kentroid.estimators import KMeans
-from kentroid.model_file import PathLike
+from kentroid.models.model_file import PathLike
+from kentroid.support.errors import InputError
 from kentroid.texts.inputs import distinct_texts
 from kentroid.texts.keywords import find_keywords
 from kentroid.texts.model import TextModel
@@ -20,7 +21,6 @@ from kentroid.texts.stop_words import STOP_WORDS
 from kentroid.texts.terms import count_tokens, folded, tokens
 from kentroid.texts.topic_count import count_topics
 from kentroid.texts.word_vectors import WordVectors, learn_word_vectors
-from kentroid.validation import Seed, as_generator, require_count
 
 TYPICAL_TEXTS = 5
 

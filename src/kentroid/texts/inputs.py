@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 
 def distinct_texts(texts: Iterable[object]) -> tuple[list[str], np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from kentroid.estimators import KMeans
-from kentroid.model_file import PathLike, Stored, write_model
+from kentroid.models.model_file import PathLike, Stored, write_model
 from kentroid.texts.inputs import distinct_texts
 from kentroid.texts.sentence_model import SentenceModel
 from kentroid.texts.word_vectors import WordVectors

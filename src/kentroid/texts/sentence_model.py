@@ -15,9 +15,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from kentroid.cooccurrence import unit_rows
-from kentroid.errors import InputError
-from kentroid.model_file import Stored
+from kentroid.models.model_file import Stored
+from kentroid.preparation.cooccurrence import unit_rows
+from kentroid.support.errors import InputError
 
 GRAPHS = ("onnx/model.onnx", "model.onnx", "model_optimized.onnx")
 POOLING = "1_Pooling/config.json"

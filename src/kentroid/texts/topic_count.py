@@ -5,7 +5,7 @@ from math import isqrt
 
 import numpy as np
 
-from kentroid.cooccurrence import unit_rows
+from kentroid.preparation.cooccurrence import unit_rows
 from kentroid.selection.choose import choose_k
 from kentroid.texts.terms import is_unspaced
 

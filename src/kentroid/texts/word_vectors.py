@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from kentroid.cooccurrence import column_degrees, scale_columns, spectral_axes, unit_rows
-from kentroid.errors import InputError
-from kentroid.model_file import Stored
+from kentroid.models.model_file import Stored
+from kentroid.preparation.cooccurrence import column_degrees, scale_columns, spectral_axes, unit_rows
+from kentroid.support.errors import InputError
 from kentroid.texts.stop_words import STOP_WORDS
 from kentroid.texts.terms import count_tokens, merge_columns, singular, tokens
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.kernels.team import Team
 from kentroid.preparation.options import PrepareOptions
 from kentroid.report import formats
@@ -21,8 +20,9 @@ from kentroid.segments.fitting import Wishes, fit_segments
 from kentroid.segments.model import Placed
 from kentroid.segments.ranking import Ranking
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
+from kentroid.support.wording import Wording
 from kentroid.tables import Fact, ReadOptions, Table, unused_name, write_table
-from kentroid.wording import Wording
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.fit_array import fit_rows

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.lib.format import read_array
 from numpy.lib.npyio import NpzFile
 
-from kentroid.errors import InputError
-from kentroid.pass_progress import pass_progress
 from kentroid.preparation.learning import sample_size
 from kentroid.sources.npy import NpyFile
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
+from kentroid.support.pass_progress import pass_progress
 
 #: In memory, or read from the file a stretch at a time.
 ArrayRows = np.ndarray | NpyFile

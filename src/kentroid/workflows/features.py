@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.kernels.team import Team
 from kentroid.preparation.learning import learn_recipe, sample_rows
 from kentroid.preparation.options import PrepareOptions
 from kentroid.preparation.recipe import Decision
 from kentroid.segments.sample import affordable, draw_sample, without_outliers
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
 from kentroid.tables import Fact, ReadOptions
 from kentroid.workflows.arrays import held_rows, is_array_file, open_array
 from kentroid.workflows.table_passes import open_within

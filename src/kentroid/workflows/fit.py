@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.workflows.arrays import is_array_file
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.fit_array import fit_array

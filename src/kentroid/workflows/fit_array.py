@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.kernels.team import Team
-from kentroid.model_file import write_model
+from kentroid.models.model_file import write_model
 from kentroid.report.names import segment_names
 from kentroid.report.table import write_report
 from kentroid.segments.engine import Clusters, run_kmeans
@@ -16,6 +15,7 @@ from kentroid.selection.choice import KChoice
 from kentroid.selection.choose import choose_k
 from kentroid.sources.npy import NpyWriter
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
 from kentroid.workflows.array_facts import describe_array
 from kentroid.workflows.arrays import ArrayRows, held_rows, open_array
 from kentroid.workflows.fit_request import FitRequest, FitSummary

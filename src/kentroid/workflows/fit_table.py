@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kentroid.errors import InputError
 from kentroid.kernels.team import Team
-from kentroid.model_file import write_model
+from kentroid.models.model_file import write_model
 from kentroid.report.names import segment_names
 from kentroid.report.table import write_report
 from kentroid.segments.census import Census
 from kentroid.segments.description import describe
 from kentroid.segments.fitting import Wishes, fit_segments
 from kentroid.segments.model import Segments
+from kentroid.support.errors import InputError
 from kentroid.tables import check_fits_excel, write_table
 from kentroid.workflows.fit_request import FitRequest, FitSummary
 from kentroid.workflows.output_folder import staged_results

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from kentroid.errors import InputError
 from kentroid.images.files import open_image, own_size_limit
 from kentroid.images.palette import palette_of, psnr, quantize_picture
 from kentroid.images.pixels import Picture, as_picture, bands, channels
 from kentroid.images.spaces import SPACES
 from kentroid.kernels.team import Team
+from kentroid.support.errors import InputError
 from kentroid.workflows.output_folder import staged_file
 
 FORMATS = {".png": "PNG", ".gif": "GIF"}

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kentroid.data.matrix import Matrix
-from kentroid.errors import InputError
-from kentroid.fit import Plan, fit
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, fit
+from kentroid.engine.metrics import geometry_of
 from kentroid.images.features import describe, thumbnail
 from kentroid.images.files import Problem, Unreadable, open_image, own_size_limit
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team, default_threads
-from kentroid.metrics import geometry_of
 from kentroid.report.contact_sheets import write_contact_sheets
+from kentroid.support.errors import InputError
 from kentroid.tables import write_table
 from kentroid.workflows.output_folder import staged_results
 

@@ -9,7 +9,7 @@ from shutil import rmtree
 from tempfile import TemporaryDirectory
 from zlib import crc32
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 
 #: Starts the name of a folder of drafts; the id of its process follows. Machines may share a folder.
 DRAFTS = f".kentroid-{crc32(platform.node().encode()):08x}-"

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.kernels.team import Team
 from kentroid.preparation.options import PrepareOptions
 from kentroid.segments.model import Placed
 from kentroid.sources.npy import NpyWriter
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
 from kentroid.tables import Fact, ReadOptions, check_fits_excel, write_batches
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array
 from kentroid.workflows.features import refuse_misplaced_flags

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.recommendations.events import Coded, Histories
 from kentroid.recommendations.recall import Recall
 from kentroid.recommendations.suggestions import suggest
+from kentroid.support.errors import InputError
 from kentroid.tables import Column, Fact, ReadOptions, Table, open_table, write_table
 from kentroid.workflows.output_folder import staged_file
 

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.preparation.learning import sample_rows
 from kentroid.preparation.roles import role_of_numbers, role_of_text
+from kentroid.support.errors import InputError
 from kentroid.tables import Column, Table
 from kentroid.tables.column import tidied
 from kentroid.tables.facts import listed

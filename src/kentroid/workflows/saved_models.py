@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.anomalies import Yardstick
-from kentroid.data.matrix import Matrix
-from kentroid.errors import InputError
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.team import Team
 from kentroid.loading import rebuild
-from kentroid.metrics import geometry_of
-from kentroid.model_file import Stored, explained, read_model
+from kentroid.models.anomalies import Yardstick
+from kentroid.models.model_file import Stored, explained, read_model
+from kentroid.models.stored_estimator import check_stored, stored_centers
 from kentroid.preparation.drift import find_drift
 from kentroid.preparation.learning import sample_rows
 from kentroid.preparation.notes import Note
@@ -23,7 +23,7 @@ from kentroid.report.facts import Trait
 from kentroid.segments.model import Placed, Segments, nearest
 from kentroid.segments.traits import unusual_rows
 from kentroid.sources.scale import Scale
-from kentroid.stored_estimator import check_stored, stored_centers
+from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions, Table
 from kentroid.workflows.arrays import read_matrix
 from kentroid.workflows.table_passes import open_within

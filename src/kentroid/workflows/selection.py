@@ -1,15 +1,16 @@
 """From a table or an array on disk to a choice of k, or to a comparison of the seedings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kentroid.errors import InputError
 from kentroid.preparation.options import PrepareOptions
 from kentroid.selection.choice import KChoice
 from kentroid.selection.choose import choose_k
 from kentroid.selection.compare import InitComparison, compare_inits
+from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions
 from kentroid.workflows.features import Features, read_features
 
@@ -50,11 +51,13 @@ def _draw(request: Request, result: KChoice | InitComparison, inches: tuple[floa
 
 def _choose(features: Features, k_min: int, method: str, **options: Any) -> KChoice:
     """Gaps are looked for in the blurred rows, but the scores are those of `fit` and `compare`."""
-    choose = partial(choose_k, k_min=k_min, method=method, sample_weight=features.weights, **options)
+    choose: Callable[..., KChoice] = partial(
+        choose_k, method=method, sample_weight=features.weights, **options
+    )
     if method != "auto" or features.blurred is features.matrix:
-        return choose(features.matrix)
-    choice = choose(features.blurred)
-    plain = choose(features.matrix, k_max=int(choice.ks[-1]))
+        return choose(features.matrix, k_min)
+    choice = choose(features.blurred, k_min)
+    plain = choose(features.matrix, k_min, k_max=int(choice.ks[-1]))
     if choice.k not in plain.ks:  # blurring made more distinct rows than there are
         return plain
     return replace(choice, ks=plain.ks, scores=plain.scores, picks=plain.picks | {"auto": choice.k})

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.data.matrix import Matrix
-from kentroid.errors import InputError
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.team import Team
-from kentroid.metrics import geometry_of
 from kentroid.preparation.options import PrepareOptions
 from kentroid.sources.scale import Scale
+from kentroid.support.errors import InputError
 from kentroid.tables import Fact, ReadOptions, Table, unused_name, write_table
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array, take_rows
 from kentroid.workflows.features import refuse_misplaced_flags

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.preparation.numbers import NumberFeature
 from kentroid.preparation.recipe import Recipe
+from kentroid.support.errors import InputError
 from kentroid.tables import open_table
 from kentroid.workflows.arrays import is_array_file, read_matrix
 

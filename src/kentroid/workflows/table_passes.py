@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from kentroid.pass_progress import pass_progress
 from kentroid.segments.model import Placed
 from kentroid.sources.scale import Scale
+from kentroid.support.pass_progress import pass_progress
 from kentroid.tables import ReadOptions, Table, open_table, write_labels
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.errors import InputError
 from kentroid.report.topics import Topics, describe_topics, write_topics_page
+from kentroid.support.errors import InputError
 from kentroid.tables import Fact, ReadOptions, Table, check_fits_excel, write_labels, write_table
 from kentroid.texts.clustering import TextClusters, cluster_texts
 from kentroid.workflows.output_folder import staged_results

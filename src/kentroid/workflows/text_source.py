@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.errors import InputError
+from kentroid.support.errors import InputError
 from kentroid.tables import Column, ReadOptions, Table, from_frame, open_lines, open_table
 from kentroid.tables.decoding import utf8_pieces
 from kentroid.texts.terms import is_unspaced, tokens

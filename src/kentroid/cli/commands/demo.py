@@ -9,7 +9,7 @@ import click
 from kentroid.cli.commands.fit import fit
 from kentroid.cli.messages import plain_messages, printable
 from kentroid.cli.output_options import lang_option
-from kentroid.wording import Wording
+from kentroid.support.wording import Wording
 
 
 @click.command()

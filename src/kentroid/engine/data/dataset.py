@@ -1,0 +1,112 @@
+"""Weighted rows in memory, laid out for the work ahead."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kentroid.engine.data import leaves, strips
+from kentroid.engine.data.bounded import BoundedSearch
+from kentroid.engine.data.matrix import Matrix, take_rows
+from kentroid.engine.data.repeats import Layout, merge_repeats
+from kentroid.engine.data.screens import ScreenedRows, bytes_pay
+from kentroid.engine.data.work import Work, count_work, new_counters
+from kentroid.kernels.jit import Array
+from kentroid.kernels.leaves import Boxes
+
+#: With fewer centres than this, rearranging the rows costs more than it saves.
+FEWEST_CENTERS_TO_ARRANGE = 6
+
+
+class Dataset:
+    """The `given` rows, held as `matrix`: perhaps merged where they repeat, perhaps in another order."""
+
+    def __init__(self, given: Matrix, weights: Array | None = None, k: int = 0) -> None:
+        """Give `k` if the rows will be searched many times for that many centres."""
+        self.given, self.given_weights, self.team = given, weights, given.team
+        self.matrix = given
+        self._layout: Layout | None = None
+        if k >= FEWEST_CENTERS_TO_ARRANGE:
+            self._arrange(merge_repeats(given))
+            if leaves.is_narrow(given) and self.matrix.count >= leaves.FEWEST_ROWS_TO_ORDER:
+                self._arrange(leaves.order_along_leaves(self.matrix))
+        self.counters = new_counters(self.team.size)
+        self._screened: ScreenedRows | None = None
+        self._bytes_lost = False
+
+    def _arrange(self, layout: Layout | None) -> None:
+        if layout and self._layout:
+            _, sources, places, counts = self._layout
+            assert counts is not None
+            sources, counts = (take_rows(each, layout.sources, self.team) for each in (sources, counts))
+            layout = Layout(layout.matrix, sources, take_rows(layout.places, places, self.team), counts)
+        if layout:
+            self.matrix, self._layout = layout.matrix, layout
+
+    @cached_property
+    def repeats(self) -> Array:
+        """How many given rows each row stands for."""
+        if self._layout and self._layout.counts is not None:
+            return self._layout.counts.astype(np.float64)
+        return np.ones(self.matrix.count)
+
+    @cached_property
+    def weights(self) -> Array:
+        if self.given_weights is None:
+            return self.repeats
+        return np.bincount(self._layout.places, self.given_weights) if self._layout else self.given_weights
+
+    def given_rows(self, rows: Array) -> Array:
+        """For each of some rows, a given row that it stands for, of positive weight if there is one."""
+        if not self._layout:
+            return rows
+        sources = self._layout.sources[rows]
+        if self.given_weights is not None:
+            for at in np.flatnonzero(self.given_weights[sources] == 0):
+                sources[at] = np.argmax(np.where(self._layout.places == rows[at], self.given_weights, -1))
+        return sources
+
+    def held_rows(self, rows: Array) -> Array:
+        """The row that stands for each of some given rows."""
+        return self._layout.places[rows] if self._layout else rows
+
+    def in_given_order(self, values: Array) -> Array:
+        return take_rows(values, self._layout.places, self.team) if self._layout else values
+
+    @property
+    def work(self) -> Work:
+        return count_work(self.counters)
+
+    @cached_property
+    def peak(self) -> float:
+        """The largest absolute value, or NaN if any is not finite."""
+        return self.matrix.peak()
+
+    @cached_property
+    def boxes(self) -> Boxes:
+        return leaves.measure_boxes(self.matrix)
+
+    def _in_bytes(self, scores_per_row: float) -> bool:
+        return not self._bytes_lost and bytes_pay(self.matrix, scores_per_row)
+
+    def screened(self, scores_per_row: float) -> ScreenedRows:
+        """The quickest screen for about this much work."""
+        in_bytes = self._in_bytes(scores_per_row)
+        if self._screened is None or in_bytes > self._screened.in_bytes:
+            self._screened = ScreenedRows(self.matrix, in_bytes)
+        return self._screened
+
+    def give_up_bytes(self) -> ScreenedRows:
+        self._bytes_lost, self._screened = True, None
+        return self.screened(0)
+
+    def search(
+        self, labels: Array, centers: Array, passes: int
+    ) -> leaves.LeafSearch | strips.StripSearch | BoundedSearch:
+        """A nearest-centre search for about `passes` calls, starting near these centres."""
+        if leaves.is_narrow(self.matrix):
+            return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
+        scores = max(len(centers), 16) * passes
+        if strips.suits_steps(self.matrix, len(centers)) and not self._in_bytes(scores):
+            return strips.StripSearch(self.matrix, labels, centers, True, self.counters)
+        rows = self.screened(scores)
+        return BoundedSearch(rows, self.give_up_bytes, labels, centers, passes > 3, self.counters)

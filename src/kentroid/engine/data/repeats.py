@@ -1,0 +1,70 @@
+"""Merge repeated rows (pixels, log records) where a sample says that it pays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kentroid.engine.data.matrix import Matrix, frozen
+from kentroid.kernels import repeats
+from kentroid.kernels.jit import Array, pieces
+from kentroid.kernels.rows import BLOCK
+
+FEWEST_ROWS = 30_000
+#: Merging is given up beyond this share of distinct rows.
+MOST_DISTINCT = 0.6
+ROWS_BETWEEN_INTERRUPTS = 1 << 21
+
+
+class Layout(NamedTuple):
+    """A matrix whose rows stand for those of another."""
+
+    matrix: Matrix
+    #: For each of its rows, an original row; and for each original row, its row.
+    sources: Array
+    places: Array
+    #: How many original rows each stands for, if not one.
+    counts: Array | None
+
+
+def _words(matrix: Matrix) -> Array:
+    return frozen(matrix.rows.view(np.uint32))
+
+
+def _hashes(matrix: Matrix) -> Array:
+    words, hashes = _words(matrix), np.empty(matrix.count, np.uint64)
+    keys = np.random.default_rng(0).integers(1 << 32, size=words.shape[1], dtype=np.uint32)
+    matrix.team.run(repeats.hash_rows, matrix.blocks, words.size + 4 * matrix.count, words, keys, hashes)
+    return hashes
+
+
+def _seems_repetitive(matrix: Matrix) -> bool:
+    size = int(8 * matrix.count**0.5)
+    sample = np.sort(np.random.default_rng(0).choice(matrix.count, size, replace=False))
+    # A few columns tell most long rows apart.
+    for columns in (slice(matrix.width // 2, matrix.width // 2 + 8), slice(None))[matrix.width <= 32 :]:
+        some = Matrix(np.ascontiguousarray(matrix.rows[sample, columns]), matrix.team)
+        counts = np.unique(_hashes(some), return_counts=True)[1]
+        # Were every row there twice, about 32 of them would be in the sample twice.
+        if np.count_nonzero(counts > 1) < 20 and len(counts) >= MOST_DISTINCT * size:
+            return False
+    return True
+
+
+def merge_repeats(matrix: Matrix) -> Layout | None:
+    if matrix.is_sparse or matrix.count < FEWEST_ROWS or not _seems_repetitive(matrix):
+        return None
+    hashes, places = _hashes(matrix), np.empty(matrix.count, np.int32)
+    sources = np.empty(int(MOST_DISTINCT * matrix.count), np.int32)
+    table, counts, found = np.zeros(matrix.count, np.uint32), np.zeros(len(sources), np.int32), 0
+    for first in range(0, matrix.count, ROWS_BETWEEN_INTERRUPTS):
+        end = min(matrix.count, first + ROWS_BETWEEN_INTERRUPTS)
+        found = repeats.group_hashes(hashes, first, end, table, sources, counts, found, places)
+        if found > len(sources):
+            return None
+    del hashes, table
+    distinct, collided = matrix.subset(sources[:found]), np.zeros(1, np.bool_)
+    arguments = _words(matrix), _words(distinct), places, collided
+    matrix.team.run(
+        repeats.find_collisions, pieces(matrix.count, BLOCK), matrix.values.nbytes / 2, *arguments
+    )
+    return None if collided[0] else Layout(distinct, sources[:found], places, counts[:found])

@@ -1,0 +1,118 @@
+"""Euclidean distance, whose squares the mean minimises."""
+
+import math
+
+import numpy as np
+
+from kentroid.engine.data.dataset import Dataset
+from kentroid.engine.data.distances import all_distances
+from kentroid.engine.data.labels import label_all, label_few
+from kentroid.engine.data.ledger import Ledger
+from kentroid.engine.data.matrix import LARGEST, Matrix, safe_exponent
+from kentroid.engine.data.partition import Search
+from kentroid.engine.data.units import Units, scale_weights
+from kentroid.engine.metrics.base import Geometry, weighted_sum
+from kentroid.engine.validation import describe_largest, finite_peak, first_not_finite
+from kentroid.kernels.jit import Array
+
+
+def _in_one_type(matrix: Matrix, centers: Array) -> tuple[Matrix, Array]:
+    """Neither the rows nor the centres are rounded."""
+    if centers.dtype == matrix.dtype:
+        return matrix, centers
+    with np.errstate(over="ignore"):
+        converted = centers.astype(matrix.dtype)
+    return (matrix, converted) if (converted == centers).all() else (matrix.widened(), centers)
+
+
+def _reach(centers: Array, matrix: Matrix) -> float:
+    return finite_peak(Matrix(centers, matrix.team), "cluster_centers_")
+
+
+def _spans_too_much(matrix: Matrix, centers_peak: float, peak: float) -> bool:
+    """Whether no one scale lets float64 square both the largest value and the smallest that matters."""
+    exponent = safe_exponent(max(peak, centers_peak))
+    least = np.abs(matrix.values[matrix.values != 0]).min(initial=np.inf) if exponent < 0 else peak
+    return 0 < least < np.inf and math.frexp(least)[1] + exponent < -math.frexp(LARGEST)[1]
+
+
+def _in_range(matrix: Matrix, centers: Array) -> tuple[Matrix, Array, Units]:
+    matrix, centers = _in_one_type(matrix, centers)
+    peak, reach = finite_peak(matrix), _reach(centers, matrix)
+    exponent = safe_exponent(max(peak, reach))
+    if exponent < 0 and (
+        _spans_too_much(matrix, reach, peak) or _spans_too_much(Matrix(centers, matrix.team), peak, reach)
+    ):
+        exponent = 0  # the ordinary distances stay right, and the others are infinite
+    units = Units(exponent, 2 * exponent)
+    return matrix.scaled(exponent), units.inward(centers), units
+
+
+def _label(matrix: Matrix, centers: Array) -> tuple[Array, Matrix, Array, Units]:
+    """The labels, and the rows, centres and units in which they were found."""
+    matrix, centers = _in_one_type(matrix, centers)
+    # Checking the rows first would take a pass of its own; the labels show if there is any need.
+    if not safe_exponent(_reach(centers, matrix)) and (labels := label_all(matrix, centers)).min() >= 0:
+        return labels, matrix, centers, Units()
+    matrix, centers, units = _in_range(matrix, centers)
+    labels = label_all(matrix, centers)
+    if len(far := np.flatnonzero(labels < 0)):
+        rows = matrix.subset(far)
+        shrunk = Units(safe_exponent(max(rows.peak(), _reach(centers, matrix))))
+        labels[far] = label_all(rows.scaled(shrunk.values), shrunk.inward(centers))
+    return labels, matrix, centers, units
+
+
+class Euclidean(Geometry):
+    power = 2
+
+    def labels(self, matrix: Matrix, centers: Array) -> Array:
+        labels = label_few(matrix, centers)
+        return _label(matrix, centers)[0] if labels is None else labels
+
+    def distances(self, matrix: Matrix, centers: Array) -> Array:
+        dtype = np.result_type(matrix.dtype, centers.dtype)
+        matrix, centers, units = _in_range(matrix, centers)
+        return units.outward(all_distances(matrix, centers, dtype))
+
+    def own_distances(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
+        matrix, centers, units = _in_range(matrix, centers)
+        return units.outward(np.sqrt(self.own_costs(matrix, centers, labels)))
+
+    def nearest(self, matrix: Matrix, centers: Array) -> tuple[Array, Array]:
+        labels, matrix, centers, units = _label(matrix, centers)
+        return labels, units.outward(units.outward(self.own_costs(matrix, centers, labels)))
+
+    def cost(self, matrix: Matrix, centers: Array, weights: Array | None) -> float:
+        labels, matrix, centers, units = _label(matrix, centers)
+        weights, exponent = scale_weights(weights)
+        return Units(0, units.costs + exponent).cost(
+            weighted_sum(self.own_costs(matrix, centers, labels), weights)
+        )
+
+    def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
+        weights, weight_exponent = scale_weights(weights)
+        data = Dataset(matrix, weights, k)
+        if math.isnan(data.peak):  # merged rows are quicker to check
+            raise first_not_finite(matrix)
+        if _spans_too_much(data.matrix, reach, data.peak):
+            largest = f"init has {reach:g}" if reach > data.peak else describe_largest(matrix)
+            raise ValueError(
+                f"{largest}, too far in size from the other values for float64 to hold all their squares. "
+                "If it stands for a missing value, fill it in or drop the row."
+            )
+        if exponent := safe_exponent(max(data.peak, reach)):
+            data = Dataset(matrix.scaled(exponent), weights, k)
+        return data, Units(exponent, 2 * exponent + weight_exponent)
+
+    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search:
+        return data.search(labels, centers, passes)
+
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Ledger:
+        return Ledger(data, labels, centers, weights)
+
+    def costs_between(self, points: Matrix, centers: Array) -> Array:
+        return points.exact_distances(points.centers(centers))
+
+    def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
+        return matrix.own_distances(matrix.centers(centers), labels)

@@ -1,0 +1,72 @@
+"""Improve on the local optimum that Lloyd ends in. No step raises the cost."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from kentroid.engine.lloyd import State, start_from
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.problem import BaseProblem, Problem
+from kentroid.engine.refine import line, swaps
+from kentroid.engine.refine.breathing import breathe
+from kentroid.engine.refine.polish import polish
+from kentroid.kernels.jit import Array
+
+#: Breathing gets this many operations (about one for each value compared), within these many steps.
+BREATHING_OPERATIONS, FEWEST_STEPS, MOST_STEPS = 5e9, 15, 160
+#: In larger clusters than this, single swaps settle too slowly to do the work alone.
+ROWS_PER_CLUSTER_TO_BREATHE = 128
+POLISH_ROUNDS, POLISH_TOL = 8, 1e-4
+#: With more rows than this for each value of the centres, a row hardly moves a mean, so Lloyd does as well.
+ROWS_PER_VALUE = 200
+
+
+def _adopt(state: State, centers: Array) -> State:
+    """The state at other centres if it is better. Their own arithmetic is not trusted to say so."""
+    partition = state.partition
+    if np.isfinite(centers).all():
+        tally = partition.jump(state.centers, centers)
+        if tally.sse < state.tally.sse:
+            return State(partition, centers, tally)
+        partition.jump(centers, state.centers)
+    return state
+
+
+def _swapped(problem: BaseProblem, state: State, effort: float, rng: np.random.Generator) -> Array:
+    if not isinstance(problem, Problem):  # it is small enough to fetch
+        problem = problem.sample(problem.count, rng)[0]
+        state = start_from(problem, state.centers, 0)
+    return swaps.search_swaps(problem, state, effort, rng)
+
+
+def refine(
+    problem: BaseProblem, state: State, effort: float, rng: np.random.Generator
+) -> Iterator[tuple[str, State]]:
+    """Yield each phase's name and the best state so far. Every row is with its nearest centre in each."""
+    k, count = (
+        len(state.centers),
+        problem.data.matrix.count if isinstance(problem, Problem) else problem.count,
+    )
+    if k == 1 or state.tally.sse == 0 or not state.tally.weights.all():
+        return
+    # Hartigan's rule is about the means of all rows.
+    by_means = isinstance(problem.metric, Euclidean) and not problem.trim
+    if by_means and isinstance(problem, Problem) and line.suits(problem, k):
+        yield "cut", _adopt(state, line.best_centers(problem, state))
+        return
+    small = by_means and swaps.suits(count, problem.width, k)
+    if not small or count > ROWS_PER_CLUSTER_TO_BREATHE * k:
+        operations = problem.operations * (k + 16) + 100 * state.centers.size
+        steps = effort * min(max(BREATHING_OPERATIONS / operations, FEWEST_STEPS), MOST_STEPS)
+        for state in breathe(problem, state, steps, rng):  # noqa: B020
+            yield "breathe", state
+    if not by_means or not state.tally.weights.all():
+        return
+    if small:
+        yield "swap", _adopt(state, _swapped(problem, state, effort, rng))
+    elif isinstance(problem, Problem) and problem.count < ROWS_PER_VALUE * state.centers.size:
+        yield (
+            "hartigan",
+            _adopt(state, polish(problem, state, math.ceil(effort * POLISH_ROUNDS), POLISH_TOL / effort)),
+        )

@@ -1,0 +1,85 @@
+"""One column. Its clusters are runs of the sorted values, so dynamic programming finds the best cuts."""
+
+import numpy as np
+
+from kentroid.engine.lloyd import State
+from kentroid.engine.problem import Problem
+from kentroid.kernels.jit import Array, kernel
+
+#: Entries in the table of cuts, or two for each row if that is more. Past it, only some cuts are considered.
+MOST_CUTS = 1 << 22
+#: With more clusters than this, too few cuts would be left for each.
+MOST_CLUSTERS = 512
+
+
+def suits(problem: Problem, k: int) -> bool:
+    return problem.width == 1 and k <= MOST_CLUSTERS
+
+
+@kernel
+def _add_cluster(totals: Array, before: Array, after: Array, earlier: Array, starts: Array) -> None:
+    """after[i] is the least cost of the first i runs with one cluster more, which starts at starts[i].
+
+    The best start moves right with i and with the number of clusters, which bounds each search.
+    """
+    weights, sums, squares, count, step = totals[0], totals[1], totals[2], len(after) - 1, 1
+    while 2 * step <= count:
+        step *= 2
+    while step:
+        for end in range(step, count + 1, 2 * step):
+            high = min(end - 1, starts[end + step] if end + step <= count else count)
+            low = min(high, max(starts[end - step], earlier[end]))
+            least, best = np.inf, low
+            for start in range(np.uint64(low), np.uint64(high + 1)):
+                gap, weight = sums[end] - sums[start], weights[end] - weights[start]
+                cost = before[start] + (squares[end] - squares[start] - gap * gap / max(weight, 1e-300))
+                least, best = (cost, np.intp(start)) if cost < least else (least, best)
+            after[end], starts[end] = least, best
+        step //= 2
+
+
+def _places(values: Array, labels: Array, most: int) -> Array:
+    """Where a cluster may start: anywhere, or else as now, at the widest gaps, and at even steps."""
+    gaps = np.diff(values)
+    if np.count_nonzero(gaps) < most:
+        return np.r_[0, np.flatnonzero(gaps) + 1]
+    allowed = np.diff(labels) != 0
+    allowed[np.argpartition(-gaps, most // 4)[: most // 4]] = True
+    allowed[:: -(-len(gaps) * 4 // (3 * most))] = True
+    return np.r_[0, np.flatnonzero(allowed & (gaps > 0)) + 1]
+
+
+def _running(terms: Array, middle: int) -> Array:
+    """Running sums that are zero at `middle`, so that far values cannot swamp those nearer to it."""
+    left, right = terms[:, :middle][:, ::-1].cumsum(axis=1)[:, ::-1], terms[:, middle:].cumsum(axis=1)
+    return np.hstack([-left, np.zeros((len(terms), 1)), right])
+
+
+def best_centers(problem: Problem, state: State) -> Array:
+    """Centres of the least cost, up to rounding. No cluster may be empty."""
+    data, k = problem.data, len(state.centers)
+    rows = np.flatnonzero(data.weights)
+    values = data.matrix.take(rows)[:, 0]
+    rows, values = rows[order := np.argsort(values)], values[order].astype(np.float64)
+    places = _places(values, state.partition.labels[rows], max(MOST_CUTS, 2 * len(rows)) // k)
+    weights, middle = data.weights[rows], len(places) // 2
+    offsets = values - values[places[middle]]
+    terms = [np.add.reduceat(weights * offsets**power, places) for power in range(3)]
+    totals, starts = _running(np.array(terms), middle), np.zeros((k + 1, len(places) + 1), np.int32)
+    before, after = np.full((2, len(places) + 1), np.inf)
+    before[0] = after[0] = 0
+    for clusters in range(k):
+        _add_cluster(totals, before, after, starts[clusters], starts[clusters + 1])
+        before, after = after, before
+    cuts = [len(places)]
+    for table in starts[:0:-1]:
+        cuts.append(table[cuts[-1]])
+    firsts = places[np.unique(cuts[1:])]
+    if len(firsts) < k:  # rounding hid the worth of some cut
+        return state.centers
+    anchors = values[firsts]
+    offsets = values - np.repeat(anchors, np.diff(np.r_[firsts, len(values)]))
+    means = anchors + np.add.reduceat(weights * offsets, firsts) / np.add.reduceat(weights, firsts)
+    centers = np.empty_like(state.centers)
+    centers[np.argsort(state.centers[:, 0]), 0] = means
+    return centers

@@ -1,0 +1,46 @@
+"""Hartigan's single-row moves on a problem of any size: a screen proposes, exact arithmetic decides."""
+
+import numpy as np
+
+from kentroid.engine.data.proposals import Proposer, sharp_screen
+from kentroid.engine.lloyd import State
+from kentroid.engine.problem import Problem
+from kentroid.kernels.hartigan import Clusters, try_moves
+from kentroid.kernels.jit import Array
+
+#: Rows this close to moving are offered too, since other rows' moves may tip them.
+NEAR_MISS = 1.02
+SWEEPS = 3
+
+
+def polish(problem: Problem, state: State, rounds: int, tol: float) -> Array:
+    """Centres that are at least as good, up to rounding. No cluster may be empty."""
+    data, matrix, tally, k = problem.data, problem.data.matrix, state.tally, len(state.centers)
+    points, weights, labels = (
+        tally.means.astype(np.float64),
+        tally.weights.copy(),
+        state.partition.labels.copy(),
+    )
+    if matrix.is_sparse:
+        points *= weights[:, None]
+    clusters, means = Clusters(points, weights, np.einsum("ij,ij->i", points, points)), tally.means
+    proposer = Proposer(data, sharp_screen(data, k * rounds, tally.sse / weights.sum()), [k])
+    proposer.choose_rows([np.flatnonzero(data.weights)])
+    batch = data.team.per_call(4 * matrix.row_cycles * data.team.size)
+    for _ in range(rounds):
+        others, ratios = proposer.propose(means, weights, labels)
+        movers = proposer.listed[ratios[proposer.listed] < NEAR_MISS]
+        movers = movers[(others[movers] >= 0) & (others[movers] != labels[movers])]
+        saved = 0.0
+        for _ in range(SWEEPS):
+            before = saved
+            for first in range(0, len(movers), batch):
+                saved += try_moves(
+                    matrix.rows, data.weights, clusters, movers[first : first + batch], labels, others
+                )
+            if saved - before <= saved / 10:
+                break
+        means = (points / weights[:, None] if matrix.is_sparse else points).astype(matrix.dtype)
+        if saved <= tol * tally.sse:
+            break
+    return means

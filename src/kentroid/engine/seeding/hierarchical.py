@@ -1,0 +1,128 @@
+"""Top-down seeding for large k: divide the rows into families, then cluster each family on its own.
+
+A row is compared with its own family's centres only, so a pass costs about 2 * sqrt(k) scores a row
+instead of k. Passes move rows by Hartigan's rule, all at once; unlike Lloyd's, it does not let a seed row
+keep a cluster to itself, which is what traps k-means on embeddings.
+"""
+
+import heapq
+import math
+
+import numpy as np
+
+from kentroid.engine.data.partition import members
+from kentroid.engine.data.proposals import Proposer, sharp_screen
+from kentroid.engine.lloyd import State, start_from
+from kentroid.engine.problem import Problem
+from kentroid.engine.seeding.plusplus import plusplus_rows
+from kentroid.kernels.jit import Array
+
+#: Below this, plain k-means++ is as quick.
+FEWEST_CENTERS = 32
+#: Rows for each centre among which seeds are chosen, and on which the early passes run.
+SEEDING_ROWS, TRAINING_ROWS, TOP_TRAINING_ROWS = 3, 64, 400
+#: No row leaves its family later, and the top level is cheap, so it gets the more passes.
+TOP_PASSES, FAMILY_PASSES = 8, 3
+#: Beyond this, float32 scores overflow.
+HIGHEST_PEAK = 1e15
+
+
+def _some(rows: Array, size: int, rng: np.random.Generator) -> Array:
+    return (
+        rows
+        if len(rows) <= size
+        else rows[np.sort(rng.choice(len(rows), size, replace=False, shuffle=False))]
+    )
+
+
+def _seeds(problem: Problem, rows: Array, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+    rows = _some(rows, max(SEEDING_ROWS * k, 64), rng)
+    sample = problem.on(problem.data.matrix.subset(rows), problem.data.weights[rows])
+    return sample.data.given.take(plusplus_rows(sample, k, rng, trials))
+
+
+def _share_out(k: int, costs: Array, sizes: list[int]) -> list[int]:
+    """Give each family a centre, and each further one to the family with the most error for each."""
+    shares = [1] * len(sizes)
+    queue = [(size <= 1, -cost, family) for family, (cost, size) in enumerate(zip(costs, sizes, strict=True))]
+    heapq.heapify(queue)
+    for _ in range(k - len(sizes)):
+        family = queue[0][2]
+        shares[family] += 1
+        heapq.heapreplace(queue, (shares[family] >= sizes[family], -costs[family] / shares[family], family))
+    return shares
+
+
+class _Level:
+    """Families of rows, each with its share of the centres, trained on a sample of each."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        families: list[Array],
+        shares: list[int],
+        training: int,
+        steps: int,
+        rng: np.random.Generator,
+        trials: int | None,
+    ) -> None:
+        data, self._families = problem.data, families
+        usable = (
+            families if data.given_weights is None else [rows[data.weights[rows] > 0] for rows in families]
+        )
+        samples = [_some(rows, training * share, rng) for rows, share in zip(usable, shares, strict=True)]
+        seeds = [
+            _seeds(problem, rows, share, rng, trials) for rows, share in zip(samples, shares, strict=True)
+        ]
+        self.centers, self.weights = np.concatenate(seeds), np.zeros(sum(shares))
+        self.partition = problem.partition(self.centers, steps + 1)
+        self.partition.labels[:] = -1
+        gaps = np.square(np.diff(self.centers[:64], axis=0), dtype=np.float64).sum(axis=1)
+        self._proposer = Proposer(data, sharp_screen(data, math.inf, np.median(gaps) / 2), shares)
+        self._proposer.choose_rows(samples)
+
+    def take_all_rows(self) -> None:
+        self._proposer.choose_rows(self._families)
+
+    def move_rows(self) -> None:
+        self._proposer.move_rows(self.centers, self.weights, self.partition.labels)
+
+    def step(self) -> State:
+        self.move_rows()
+        state = State(self.partition, self.centers, self.partition.tally(self.centers))
+        self.centers, self.weights = state.tally.means, state.tally.weights
+        return state
+
+
+def _divide(problem: Problem, k: int, rng: np.random.Generator) -> tuple[list[Array], list[int]]:
+    """The families' rows, and how many centres each gets."""
+    data, count = problem.data, round(math.sqrt(k) / 2)
+    top = _Level(
+        problem, [np.arange(data.matrix.count, dtype=np.int32)], [count], TOP_TRAINING_ROWS, 0, rng, None
+    )
+    for _ in range(TOP_PASSES):
+        tally = top.step().tally
+    top.take_all_rows()
+    top.move_rows()
+    labels = top.partition.labels
+    sizes = np.bincount(labels if data.given_weights is None else labels[data.weights > 0], minlength=count)
+    if not (live := sizes > 0).all():
+        labels[~live[labels]] = live.argmax()  # these rows have no weight
+    return [rows for _, rows in members(labels, live)], _share_out(k, tally.costs[live], sizes[live].tolist())
+
+
+def hierarchical_start(
+    problem: Problem, k: int, rng: np.random.Generator, trials: int | None, steps: int
+) -> State:
+    """A state in which each row is with a near centre of its own family, not yet its nearest of all."""
+    data = problem.data
+    if k < FEWEST_CENTERS or not problem.is_squared_euclidean or data.peak > HIGHEST_PEAK:
+        return start_from(problem, data.given.take(plusplus_rows(problem, k, rng, trials)), steps)
+    level = _Level(
+        problem, *_divide(problem, k, rng), TRAINING_ROWS, steps, rng, 2 if trials is None else trials
+    )
+    for _ in range(FAMILY_PASSES):
+        level.step()
+    level.take_all_rows()
+    state = level.step()
+    return state._replace(tally=state.tally._replace(moved=data.given.count))

@@ -1,0 +1,17 @@
+"""k-means++ and Lloyd on a sample, as the start for all rows."""
+
+import numpy as np
+
+from kentroid.engine.lloyd import descend
+from kentroid.engine.problem import BaseProblem
+from kentroid.engine.seeding.plusplus import plusplus_rows
+from kentroid.kernels.jit import Array
+
+ROWS_PER_CENTER, FEWEST_ROWS = 64, 4096
+
+
+def subsample_centers(
+    problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None, size: int | None = None
+) -> Array:
+    sample = problem.sample(max(FEWEST_ROWS, ROWS_PER_CENTER * k) if size is None else size, rng)[0]
+    return descend(sample, sample.take(plusplus_rows(sample, k, rng, trials)), 50, 1e-4).centers
