@@ -204,6 +204,21 @@ def test_outliers_are_anomalies_and_not_segments(k):
     assert model.clusters_["age"].max() < 65
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("odd", "k"), [(10, 4), (25, 5)])
+def test_a_few_odd_rows_do_not_add_to_k_but_a_small_segment_does(seed, odd, k):
+    rng = np.random.default_rng(seed)
+    truth = np.r_[rng.choice(4, 500 - odd, p=[0.45, 0.3, 0.17, 0.08]), [4] * odd]
+    profiles = [[24, 3, 2, 200], [38, 5, 9, 60], [63, 4.2, 4, 20], [47, 7.5, 30, 8], [63, 7.5, 2, 200]]
+    age, spend, orders, days = np.array(profiles)[truth].T
+    frame = pd.DataFrame({"age": rng.normal(age, 3.5), "spend": rng.lognormal(spend, 0.35)})
+    frame = frame.assign(orders=rng.poisson(orders), days=days * rng.lognormal(0, 0.3, 500))
+    model = Segmenter().fit(frame)
+    assert model.n_clusters_ == model.choice_.k == k
+    assert adjusted_rand_score(truth[truth < k], model.labels_[truth < k]) > 0.95
+    assert model.label(frame)["is_anomaly"][-odd:].all() == (k == 4)
+
+
 def test_a_heavy_row_may_be_a_segment():
     frame = pd.DataFrame({"x": [*np.linspace(0, 1, 199), 50], "people": [1] * 199 + [500]})
     assert Segmenter(2, weight="people").fit(frame).clusters_["weight"].tolist() == [500, 199]

@@ -96,10 +96,11 @@ def fit_segments(
         raise InputError(f"{k} segments were asked for, but {table.source} has {distinct} different row(s).")
     with Team(options.get("n_threads")) as team:
         sample, choice = without_outliers(whole, k or 1, team), None
-        if not k:
-            choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
-            k = count_distinct(sample.features, choice.k)
-        (kmeans, labels, _), sample = _fit_sample(sample, k, options, start, team)
+        if k:
+            (kmeans, labels, _), sample = _fit_sample(sample, k, options, start, team)
+        else:
+            (kmeans, labels, _), sample, choice = _count_and_fit(sample, recipe, wishes, team)
+            k = len(kmeans.arrays["centers"])
         outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
         if len(rows) < len(table) or scale and scale.scheduler:
             everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
@@ -115,6 +116,21 @@ def fit_segments(
     norms, ordinary = Norms.learn(recipe.used, sample.values, labels, k)
     segments = Segments(recipe, kmeans, norms, float(1 - ordinary / len(whole.rows)))
     return Fitted(segments, sample, outliers, choice, notes)
+
+
+def _count_and_fit(
+    sample: Sample, recipe: Recipe, wishes: Wishes, team: Team
+) -> tuple[Clusters, Sample, KChoice]:
+    """Outliers that only the fit reveals were counted as a segment, so k is chosen again without them."""
+    k = 0
+    for _ in range(MOST_ROUNDS):
+        choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
+        before, k, counted = k, count_distinct(sample.features, choice.k), len(sample.rows)
+        if k != before:
+            clusters, sample = _fit_sample(sample, k, dict(wishes.kmeans), None, team)
+        if len(sample.rows) == counted:
+            break
+    return clusters, sample, choice
 
 
 def _fit_sample(
