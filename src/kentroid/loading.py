@@ -10,7 +10,7 @@ from kentroid.support.errors import InputError
 CLASSES = {
     "kmeans": ("estimators", "KMeans"),
     "minibatch-kmeans": ("estimators", "MiniBatchKMeans"),
-    "segmenter": ("segmenter", "Segmenter"),
+    "segmenter": ("segments.segmenter", "Segmenter"),
     "text": ("texts.model", "TextModel"),
 }
 
