@@ -9,6 +9,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -206,3 +207,34 @@ def test_an_earlier_clusters_file_is_a_start():
 def test_centres_that_do_not_fit_the_data_are_refused(centers, word):
     Path("start.csv").write_text(centers)
     assert_refused(fit_text("x,y\n" + BODY, "--init", "start.csv"), "start.csv", word)
+
+
+@pytest.mark.parametrize("label", ["小计", "Subtotal", "East Total"])
+def test_subtotals_stay_in_the_labels_but_shape_no_segment(label):
+    frame = customers(0, 120)[0][["region", "spend", "orders"]]
+    parts = [frame[start : start + 10] for start in range(0, 120, 10)]
+    sums = [part.sum(numeric_only=True).to_frame().T.assign(region=label) for part in parts]
+    summed = pd.concat([each for pair in zip(parts, sums, strict=True) for each in pair])
+    fit_text(frame.to_csv(index=False), k=3)
+    clean, clusters = [row[3] for row in output("labels.csv")[1:]], output("clusters.csv")
+    assert "subtotals" in fit_text(summed.to_csv(index=False), "--force", k=3).stderr
+    rows = output("labels.csv")[1:]
+    assert [row[3] for row in rows if row[0] == label] == ["-1"] * 12
+    assert [row[3] for row in rows if row[0] != label] == clean
+    assert output("clusters.csv") == clusters
+
+
+def test_a_company_called_total_is_no_subtotal():
+    frame = customers(0, 120)[0][["region", "spend", "orders"]].replace("EU", "Total")
+    fit_text(frame.to_csv(index=False), k=3)
+    assert {row[3] for row in output("labels.csv")[1:]} == {"0", "1", "2"}
+
+
+def test_formulas_with_no_saved_result_are_named():
+    book = openpyxl.Workbook()
+    for row in [["x", "y", "product", "blank"], *([x, y, "=B2*C2"] for x, y in POINTS)]:
+        book.active.append([None, *row])
+    book.save("data.xlsx")
+    assert fit("data.xlsx").exit_code == 0
+    reasons = load("out/model.npz").reasons_
+    assert "no saved result" in reasons["product"] and reasons["blank"] == "No values."

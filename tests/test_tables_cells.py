@@ -200,3 +200,11 @@ def test_units_and_codes_are_reported(read):
         "mixed_units",
         "mixed_percent",
     ]
+
+
+def test_durations_are_numbers_in_the_unit_of_their_last_part(read):
+    table = read(["0:50:00", "01:02:03.5", "126:00:01", "-0:00:09", "12:30", ""])
+    np.testing.assert_array_equal(table["x"].numbers(), [3000, 3723.5, 453601, -9, 750, np.nan])
+    assert [fact.key for fact in table.facts if fact.warning] == ["mixed_clocks"]
+    assert read(["12:30", "09:05"])["x"].numbers().tolist() == [750, 545]
+    assert read(["50:50", "30:70", "60:40", "80:20"])["x"].kind == "text"

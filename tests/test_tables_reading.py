@@ -445,3 +445,15 @@ def test_frames_with_repeated_names_and_plain_arrays():
     assert from_frame(np.eye(2))["column_2"].numbers().tolist() == [0, 1]
     with pytest.raises(InputError, match="no rows"):
         from_frame(pd.DataFrame({"a": pd.Series([], dtype=str)}))
+
+
+def test_times_may_name_columns(read):
+    assert read("meter,00:00,00:30\n" + "a,1.5,2\nb,3,4.5\n" * 3).names == ["meter", "00:00", "00:30"]
+
+
+def test_a_workbook_duration_may_pass_a_day(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [["n", "took"], *([n, datetime.timedelta(hours=n, seconds=5)] for n in (1, 26, 50))]:
+        book.active.append(row)
+    book.save(file)
+    assert read(file.getvalue())["took"].numbers().tolist() == [3605, 93605, 180005]

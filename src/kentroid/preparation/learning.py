@@ -47,7 +47,8 @@ def sample_size(columns: int) -> int:
 
 
 def sample_rows(table: Table, at_least: int = 0) -> np.ndarray:
-    return table.sample(max(at_least, sample_size(len(table.columns))))
+    rows = table.sample(max(at_least, sample_size(len(table.columns))))
+    return rows[~table.are_subtotals(rows)]
 
 
 def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Recipe:
@@ -77,7 +78,7 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
     encoded = encode(used, values)
     encoded = encoded[~np.isnan(encoded).all(axis=1)]
     prototypes, projection, notes = Prototypes.learn(encoded), None, []
-    if len(rows) < len(table):
+    if len(rows) < len(table) - len(table.subtotals):
         notes.append(note("sampled", count=len(rows)))
     if options.pca:
         prototypes.fill(encoded, np.flatnonzero(np.isnan(encoded).any(axis=1)))
@@ -128,6 +129,8 @@ def _learn_column(
 ) -> tuple[Feature | None, Decision]:
     name = column.name
     role, reason = _role(column, rows, numbers, options)
+    if column.uncalculated and reason and reason.key in ("empty", "mostly_missing"):
+        reason = note("uncalculated")
     notes = [reason] if reason else []
     if role == "ignored":
         return None, Decision(role, notes)

@@ -34,7 +34,7 @@ class Decision(NamedTuple):
 class Prepared(NamedTuple):
     """Some rows of a table."""
 
-    #: Which of them have any usable value. The other fields cover only those.
+    #: Which of them have any usable value, and are no subtotal. The other fields cover only those.
     usable: np.ndarray
     #: For each column that is used, what its `read` gave.
     values: list[np.ndarray]
@@ -75,7 +75,8 @@ class Recipe:
                 yield slice(start, min(start + size, block.stop))
 
     def apply(self, table: Table, rows: Rows) -> Prepared:
-        return self.prepare([column.read(table[column.name], rows) for column in self.used])
+        values = [column.read(table[column.name], rows) for column in self.used]
+        return self.prepare(values, table.are_subtotals(rows) if len(table.subtotals) else None)
 
     def weights(self, table: Table, rows: np.ndarray) -> np.ndarray | None:
         """How much these rows count in a fit, if not all the same."""
@@ -90,9 +91,11 @@ class Recipe:
             )
         return weights
 
-    def prepare(self, values: list[np.ndarray]) -> Prepared:
+    def prepare(self, values: list[np.ndarray], left_out: np.ndarray | None = None) -> Prepared:
         known = np.array([column.known(each) for column, each in zip(self.used, values, strict=True)])
         usable, incomplete = np.logical_or.reduce(known), ~np.logical_and.reduce(known)
+        if left_out is not None:
+            usable &= ~left_out
         if not usable.all():
             values, incomplete = [each[usable] for each in values], incomplete[usable]
         return Prepared(usable, values, self._finish(encode(self.used, values), incomplete))

@@ -43,11 +43,16 @@ class Census:
         # Rows that must not count go to one more segment, which is then dropped.
         first, last = np.searchsorted(self._outliers, [rows.start, rows.stop])
         labels[np.searchsorted(indices, self._outliers[first:last])] = k
+        blank = (
+            len(usable)
+            - len(indices)
+            - np.diff(self._table.subtotals.searchsorted([rows.start, rows.stop]))[0]
+        )
         counted = np.bincount(labels, weights, k + 1)[:k]
         for at, (column, each) in enumerate(zip(self.segments.recipe.used, values, strict=True)):
             known = column.known(each)
             gaps = len(known) - np.count_nonzero(known)
-            self.missing[at] += gaps + len(usable) - len(known)
+            self.missing[at] += gaps + blank
             groups = np.where(known, labels, k) if gaps else labels
             if isinstance(column, CategoryFeature):
                 cells = groups * column.width + np.maximum(each, 0)

@@ -102,7 +102,7 @@ def fit_segments(
             (kmeans, labels, _), sample, choice = _count_and_fit(sample, recipe, wishes, team)
             k = len(kmeans.arrays["centers"])
         outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
-        if len(rows) < len(table) or scale and scale.scheduler:
+        if len(rows) < len(table) - len(table.subtotals) or scale and scale.scheduler:
             everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
             with everything.features(scale, work) as (features, weights):
                 kmeans = run_kmeans(features, weights, k, options, kmeans.arrays["centers"]).kmeans

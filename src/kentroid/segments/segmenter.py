@@ -58,7 +58,7 @@ class Segmenter:
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
-        Numbered by falling size, and -1 for a row with no usable value.
+        Numbered by falling size, and -1 for a subtotal or a row with no usable value.
     n_clusters_ : int
     clusters_ : frame
         For each segment its size, its means in the original units, its commonest categories and a name.

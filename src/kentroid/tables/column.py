@@ -28,6 +28,8 @@ class Column(ABC):
     """The sign that most of its numbers carry, such as % or $. 12% is read as 0.12."""
     zero_padded: bool = False
     """Whether some cell is like 00042."""
+    uncalculated: bool = False
+    """Whether it has formulas with no saved result."""
 
     @property
     def named(self) -> bool:

@@ -34,6 +34,7 @@ def settle(table: Table, options: ReadOptions, hints: Hints | None, delimiter: s
     if options.date_order is None:
         table.facts += _order_facts(table)
     table.facts += filter(None, map(_mixed_units, numbers))
+    table.facts += filter(None, map(_clock_fact, numbers))
 
 
 class _Decimals:
@@ -147,6 +148,15 @@ def _order_facts(table: Table) -> Iterator[Fact]:
     for order in _ORDER_WORDS:
         if names := [name for name, hint in table.hints.items() if hint.get("date_order") == order]:
             yield Fact("date_order", {"columns": names, "order": order})
+
+
+def _clock_fact(column: TextColumn) -> Fact | None:
+    examples = {spelling.colons: example for spelling, _, example in column.spellings() if spelling.colons}
+    if not examples:
+        return None
+    row, cell = examples[min(examples)]
+    values = {"column": column.name, "text": cell, "value": f"{column.numbers([row])[0]:.15g}"}
+    return Fact("mixed_clocks" if len(examples) > 1 else "seconds" if 2 in examples else "clock", values)
 
 
 def _mixed_units(column: TextColumn) -> Fact | None:

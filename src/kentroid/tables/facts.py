@@ -56,6 +56,12 @@ _WORDINGS = {
         "Left out {count} row(s) of totals or notes from row {line} on, starting with {text!r}.",
         "略过了从第 {line} 行起的 {count} 行合计或注释，首行为 {text!r}。",
     ),
+    "subtotals": _Wording(
+        "--skip-footer",
+        True,
+        "{count} row(s) are subtotals, which join no segment. The first is {text!r} in row {line}.",
+        "有 {count} 行是小计，不归入任何群体。第一处是第 {line} 行的 {text!r}。",
+    ),
     "repeated_header": _Wording(
         "--skip-rows",
         False,
@@ -88,6 +94,24 @@ _WORDINGS = {
     ),
     "date_order": _Wording(
         "--date-order", False, "Dates in {columns} are {order}.", "{columns} 中的日期按{order}读取。"
+    ),
+    "seconds": _Wording(
+        "",
+        False,
+        "In {column!r}, {text!r} is read as {value} seconds.",
+        "在 {column!r} 中，{text!r} 读作 {value} 秒。",
+    ),
+    "clock": _Wording(
+        "",
+        False,
+        "In {column!r}, {text!r} is read as {value}, in the unit of its last part.",
+        "在 {column!r} 中，{text!r} 读作 {value}，单位与冒号后的部分相同。",
+    ),
+    "mixed_clocks": _Wording(
+        "",
+        True,
+        "Only some times in {column!r} have three parts. {text!r} is read as {value} seconds, not minutes.",
+        "{column!r} 中的时间有的分两段，有的分三段。{text!r} 读作 {value} 秒，而不是分钟。",
     ),
     "mixed_units": _Wording(
         "",

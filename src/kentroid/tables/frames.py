@@ -15,6 +15,7 @@ from kentroid.tables.options import Hints, ReadOptions
 from kentroid.tables.reading import GUESS
 from kentroid.tables.reduction import reduce_grids
 from kentroid.tables.store import Store
+from kentroid.tables.subtotals import mark_subtotals
 from kentroid.tables.table import Table
 
 _SOURCE = "The table"
@@ -32,6 +33,8 @@ def from_frame(frame: Any, options: ReadOptions = GUESS, *, hints: Hints | None 
         raise InputError(f"{_SOURCE} has no {'rows' if columns else 'columns'}.")
     table = Table(_SOURCE, "frame", columns, [])
     settle(table, options, hints)
+    if options.skip_footer is None:
+        mark_subtotals(table)
     return table
 
 

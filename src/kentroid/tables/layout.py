@@ -86,7 +86,7 @@ def _is_sentence(cell: str) -> bool:
 
 def _kind(cell: str) -> str:
     shape = shape_of(cell)
-    if shape.number and shape.number.bound:  # as likely the name of a column, such as <18
+    if shape.number and (shape.number.bound or shape.number.colons):  # as likely a name: <18, 09:30
         return "text"
     return "" if shape.missing_number else "number" if shape.number else "date" if shape.date else "text"
 

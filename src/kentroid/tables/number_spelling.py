@@ -1,4 +1,4 @@
-"""The ways that a number is written: 1,234.50, 1.234,5, 12%, ($5), 3-, 1.2e-3."""
+"""The ways that a number is written: 1,234.50, 1.234,5, 12%, ($5), 3-, 1.2e-3, 0:50:00."""
 
 import re
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ _NUMBER = re.compile(
     (?P<measure>{_MEASURE})?""",
     re.VERBOSE,
 )
+_CLOCK = re.compile(r"(?P<sign>-)?0{1,6}(?P<sixtieths>(?::00){1,2})(?:[.,](?P<fraction>0{1,9}))?")
 _SIGNS = {"": False, "+": False, "-": True, "()": True}
 _POWERS = {"%": -2, "‰": -3, "万": 4, "亿": 8, "k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
 _PLAIN = re.compile(r"0*(?:(?P<mark>[.,])(?P<fraction>0*))?")
@@ -56,12 +57,16 @@ class NumberSpelling:
     zero_padded: bool
     bound: bool
     """Whether it is like <1000, where the limit is the best value there is."""
+    colons: int = 0
+    """Of a duration or a time of day, which is counted in the unit of its last field."""
 
     def power_of_ten(self, decimal: str) -> int:
         """What the digits are scaled by where `decimal` is the decimal mark."""
         return self.power - (0 if self.doubtful and self.mark != decimal else self.decimals)
 
     def read(self, cells: Digits, decimal: str) -> np.ndarray:
+        if self.colons:
+            return self._read_clock(cells)
         head = min(self.digits, WORD_DIGITS)
         values = cells.field(0, head).astype(np.longdouble)
         if self.digits > head:
@@ -75,9 +80,37 @@ class NumberSpelling:
         values[np.isinf(values)] = np.nan
         return -values if self.negative else values
 
+    def _read_clock(self, cells: Digits) -> np.ndarray:
+        end = self.digits - self.decimals
+        first = end - 2 * self.colons
+        values = cells.field(0, first).astype(np.float64)
+        for start in range(first, end, 2):
+            sixtieths = cells.field(start, start + 2)
+            values = np.where(sixtieths < 60, 60 * values + sixtieths, np.nan)
+        if self.decimals:
+            values += cells.field(end, self.digits) / 10**self.decimals
+        return -values if self.negative else values
+
 
 def number_spelling(shape: str, leading_zero: bool) -> NumberSpelling | None:
     """How cells of this shape, in which 0 stands for any digit, spell a number."""
+    if clock := _CLOCK.fullmatch(shape):
+        colons = clock["sixtieths"].count(":")
+        return NumberSpelling(
+            negative=bool(clock["sign"]),
+            digits=shape.count("0"),
+            decimals=len(clock["fraction"] or ""),
+            power=0,
+            exponent_sign=0,
+            mark="",
+            doubtful=False,
+            grouped=False,
+            unit="s" if colons == 2 else "",
+            measure=":",
+            bound=False,
+            zero_padded=False,
+            colons=colons,
+        )
     if not (match := _NUMBER.fullmatch(shape)):
         return None
     body, scale, exponent = match["body"], match["scale"] or "", match["exponent"]

@@ -18,6 +18,7 @@ from kentroid.tables.reduction import reduce_grids
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.splitting import Splitter
 from kentroid.tables.store import Store
+from kentroid.tables.subtotals import mark_subtotals
 from kentroid.tables.table import Table
 
 GUESS = ReadOptions()
@@ -120,6 +121,10 @@ def _tabulate(
     sheet: Sheet, options: ReadOptions, store: Store, facts: list[Fact], hints: Hints | None
 ) -> Table:
     grids, columns = reduce_grids(sheet.grids, sheet.width, store, options.missing)
+    if not grids.n_rows and sheet.uncalculated:
+        raise InputError(
+            f"{sheet.source} has only formulas with no saved result. Open it in a spreadsheet and save it."
+        )
     if not grids.n_rows:
         named = sheet.header and sheet.format != "lines"
         raise InputError(
@@ -127,6 +132,8 @@ def _tabulate(
         )
     for column, name in zip(columns, sheet.header or [], strict=False):
         column.typed_name = name
+    for column in columns:
+        column.uncalculated = column.index in sheet.uncalculated
     # Margins, and separators at the ends of lines, make columns with neither name nor content.
     while len(columns) > 1 and columns[-1].is_margin:
         columns.pop()
@@ -134,4 +141,6 @@ def _tabulate(
         columns.pop(0)
     table = Table(sheet.source, sheet.format, columns, facts, grids)
     settle(table, options, hints, sheet.delimiter)
+    if options.skip_footer is None:
+        mark_subtotals(table)
     return table

@@ -1,6 +1,6 @@
 """What the reader of each format hands on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kentroid.tables.grid import Grid
@@ -16,3 +16,5 @@ class Sheet:
     """The rows of data. They can be passed over once."""
     delimiter: str = ","
     """It hints at the decimal mark."""
+    uncalculated: Sequence[int] = ()
+    """The columns that have formulas with no saved result."""

@@ -32,6 +32,8 @@ class Table:
         self.names = [column.name for column in columns]
         self.hints: dict[str, dict[str, str]] = {}
         """How this file spells numbers and dates, to pass as `hints` when reading the next."""
+        self.subtotals = np.empty(0, np.int64)
+        """The rows that only sum up others."""
 
     def __len__(self) -> int:
         return self.n_rows
@@ -68,6 +70,9 @@ class Table:
         if n >= self.n_rows:
             return np.arange(self.n_rows)
         return np.sort(np.random.default_rng(seed).choice(self.n_rows, n, replace=False, shuffle=False))
+
+    def are_subtotals(self, rows: Rows) -> np.ndarray:
+        return np.isin(as_indices(rows, self.n_rows), self.subtotals)
 
     def cells(self, rows: Rows = ALL) -> list[list[str]]:
         if self._grids is not None:

@@ -1,7 +1,7 @@
 """A column whose cells came as text, held as their shapes and digits."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +22,7 @@ from kentroid.tables.store import Kept
 MAJORITY = 0.8
 """The share of filled cells that makes a column one of numbers or dates."""
 _EXACT_DIGITS = 15
+_REAL_CLOCKS = 0.95
 
 
 @dataclass
@@ -53,6 +54,7 @@ class TextColumn(Column):
         self._grids, self._reduced = grids, reduced
         self.decimal, self.date_order = ".", "dmy"
         self.number_doubt = self.date_doubt = ""
+        self._drop_false_clocks()
         self._keep_one_measure()
         if all(spelling.bound for spelling, _, _ in self.spellings()):  # <50 and >=50 are two categories.
             reduced.shapes = [WORDS if shape.number else shape for shape in reduced.shapes]
@@ -77,6 +79,20 @@ class TextColumn(Column):
             units[spelling.unit] += count
             self.zero_padded |= spelling.zero_padded
         self.unit = units.most_common(1)[0][0] if units else ""
+
+    def _drop_false_clocks(self) -> None:
+        """Beside 30:70, 50:50 is a ratio."""
+        shapes = self._reduced.shapes
+        clocks = [bool(shape.number and shape.number.colons) for shape in shapes]
+        if not any(clocks):
+            return
+        real = 0
+        for index in range(len(self._reduced.parts)):
+            for shape, _, digits in self._by_shape(*self._load(index, ALL), np.array(clocks)):
+                assert shape.number
+                real += int(np.isfinite(shape.number.read(digits, ".")).sum())
+        if real < _REAL_CLOCKS * self._reduced.counts[clocks].sum():
+            self._reduced.shapes = [WORDS if clock else s for s, clock in zip(shapes, clocks, strict=True)]
 
     def _keep_one_measure(self) -> None:
         """Among kilograms, 300 g is not 300. Cells in any but the commonest measure are words."""
@@ -121,6 +137,20 @@ class TextColumn(Column):
     def ordered_dates(self) -> list[DateSpelling]:
         """Its spellings of dates that depend on the order of day and month."""
         return [shape.date for shape in self._reduced.shapes if shape.date and shape.date.needs_order]
+
+    def rows_ending_in(self, endings: Sequence[str]) -> np.ndarray:
+        """Rows whose cells have three or more bytes, and the same last three as one of `endings`."""
+        found = [np.empty(0, np.int64)]
+        if self.n_numbers + self.n_missing == self.n_rows:
+            return found[0]
+        tails = [int.from_bytes(ending.encode()[-3:]) for ending in endings]
+        for start, grid in zip(self._grids.starts, self._grids.grids, strict=False):
+            text, offsets = grid.text[:], grid.offsets[:]
+            ends = offsets[self.index + 1 :: grid.width]
+            rows = np.flatnonzero(ends - offsets[self.index : -1 : grid.width] >= 3)
+            last = text[ends[rows] - np.array([[3], [2], [1]])]
+            found.append(start + rows[np.isin([1 << 16, 1 << 8, 1] @ last, tails)])
+        return np.concatenate(found)
 
     def cells(self, rows: Rows = ALL) -> list[str]:
         return self._grids.strings(rows, [self.index])[:, 0].tolist()
@@ -188,7 +218,9 @@ class TextColumn(Column):
         for code, shape in enumerate(shapes):
             if number := shape.number:
                 power = number.power_of_ten(self.decimal)
-                unusual[code] = power > 0 or number.exponent_sign or shape.digits > WORD_DIGITS
+                unusual[code] = (
+                    power > 0 or number.exponent_sign or number.colons or shape.digits > WORD_DIGITS
+                )
                 divisors[code] = (-1) ** number.negative * 10.0**-power
         return divisors, unusual
 

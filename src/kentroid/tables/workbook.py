@@ -22,7 +22,7 @@ from kentroid.tables.grid import Grid, rows_per_grid
 from kentroid.tables.layout import HEAD_ROWS, body_of, find_layout
 from kentroid.tables.options import ReadOptions
 from kentroid.tables.sheet import Sheet
-from kentroid.tables.zero_padding import Padding, padded_cells
+from kentroid.tables.sheet_markup import Padding, padded_cells, uncalculated_columns
 
 MAX_UNPACKED_BYTES = 4 << 30
 _DAMAGE = calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, ExpatError, NotImplementedError
@@ -34,6 +34,7 @@ def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts
         book = calamine.CalamineWorkbook.from_filelike(file)
         sheet = _named_sheet(book, options.sheet, source) if options.sheet else _likely_sheet(book, facts)
         padded = padded_cells(archive, sheet.name) if archive and sheet else {}
+        formulas = uncalculated_columns(archive, sheet.name) if archive and sheet else set()
     except calamine.PasswordError as error:
         raise InputError(f"{source} is protected by a password. Save a copy without one.") from error
     except _DAMAGE as error:
@@ -52,7 +53,10 @@ def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts
         )
     layout = find_layout(first.part(0, HEAD_ROWS), options, source, facts)
     body = body_of(chain([first.part(layout.first_row)], grids), layout, options, facts)
-    return Sheet(source, "excel", layout.header, first.width, body)
+    margin = (sheet.end or (0, 0))[1] + 1 - first.width
+    return Sheet(
+        source, "excel", layout.header, first.width, body, uncalculated=[at - margin for at in formulas]
+    )
 
 
 def _archive(file: BufferedReader, source: str) -> zipfile.ZipFile | None:
@@ -144,6 +148,9 @@ def as_text(value: Any) -> str:
             return "TRUE" if value else "FALSE"
         case datetime.datetime():
             return value.isoformat(" ")
+        case datetime.timedelta():  # str would count whole days apart
+            hours, rest = divmod(abs(value), datetime.timedelta(hours=1))
+            return f"{'-' * (value.days < 0)}{hours}{str(rest)[1:]}"
         case calamine.CellError():
             return value.value
     return str(value)
