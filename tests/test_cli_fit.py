@@ -238,3 +238,8 @@ def test_formulas_with_no_saved_result_are_named():
     assert fit("data.xlsx").exit_code == 0
     reasons = load("out/model.npz").reasons_
     assert "no saved result" in reasons["product"] and reasons["blank"] == "No values."
+
+
+def test_a_warning_in_chinese_begins_in_chinese():
+    said = fit_text(BODY, "--lang", "zh").stderr
+    assert "警告：第一行按数据读取" in said and "Warning" not in said

@@ -34,7 +34,13 @@ def plain_messages() -> Iterator[None]:
 
 
 def _show_warning(message: Warning | str, *_details: object, **_more: object) -> None:
-    click.echo(f"Warning: {printable(str(message))}", err=True)
+    context = click.get_current_context(silent=True)
+    lang = context.params.get("lang", "en") if context else "en"
+    click.echo(warning_prefix(lang) + printable(str(message)), err=True)
+
+
+def warning_prefix(lang: str) -> str:
+    return "警告：" if lang == "zh" else "Warning: "
 
 
 def _was_interrupted(error: BaseException | None) -> bool:

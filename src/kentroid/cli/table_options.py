@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kentroid.cli.messages import plain_messages, printable
+from kentroid.cli.messages import plain_messages, printable, warning_prefix
 
 if TYPE_CHECKING:
     from kentroid.tables import Fact
@@ -57,4 +57,4 @@ def show_facts(facts: Iterable["Fact"], lang: str = "en") -> None:
     """Print what was guessed on stderr, each with the flag that overrides it."""
     for fact in facts:
         flag = f" ({fact.flag})" if fact.flag else ""
-        click.echo(printable(f"{'Warning: ' * fact.warning}{fact.say(lang)}{flag}"), err=True)
+        click.echo(printable(f"{warning_prefix(lang) * fact.warning}{fact.say(lang)}{flag}"), err=True)
