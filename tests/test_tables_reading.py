@@ -457,3 +457,12 @@ def test_a_workbook_duration_may_pass_a_day(read):
         book.active.append(row)
     book.save(file)
     assert read(file.getvalue())["took"].numbers().tolist() == [3605, 93605, 180005]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("every", [1, 29_999])
+def test_the_encoding_of_a_long_file_shows_in_common_or_in_rare_words(read, encoding, every):
+    words = ["Zoë Núñez", "Müller"] if encoding == "cp1252" else ["北京市朝阳区", "上海市浦东新区"]
+    cells = ["plain" if (row + 1) % every else words[row % 2] for row in range(30_000)]
+    table = read(text_of([["n", "name"], *enumerate(cells)]).encode(encoding))
+    assert table["name"].cells() == cells

@@ -34,6 +34,7 @@ _ENCODINGS = (
 )
 # Digits and repeats tell chardet nothing, and would drown the few words that do.
 _TELLING_WORD = re.compile(rb"[A-z]{0,12}[\0\x80-\xff][^,;\t\n]*[,;\t\n]?")
+_SAMPLE_BYTES = 128 << 10
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-@]{0,7}")
 _COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -46,7 +47,7 @@ def utf8_pieces(
     start = next(pieces)
     unreported = encoding is None
     if encoding is None:
-        words = b"".join(dict.fromkeys(_TELLING_WORD.findall(start)))
+        words = b"".join(dict.fromkeys(_TELLING_WORD.findall(_telling_lines(start))))
         encoding = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise InputError(
@@ -69,6 +70,15 @@ def utf8_pieces(
         line += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
         if piece:
             yield piece
+
+
+def _telling_lines(piece: bytes) -> bytes:
+    """An even sample of the lines that have a telling word. The regular expression is too slow for all."""
+    signed = np.frombuffer(piece, np.int8)
+    bounds = np.r_[0, np.flatnonzero(signed[:-1] == ord("\n")) + 1, len(piece)]
+    lines = np.flatnonzero(np.minimum.reduceat(signed, bounds[:-1]) <= 0) if piece else bounds[:0]
+    lines = lines[:: np.diff(bounds)[lines].sum() // _SAMPLE_BYTES + 1]
+    return b"".join(piece[bounds[line] : bounds[line + 1]] for line in lines.tolist())
 
 
 def _pieces(file: BufferedReader, source: str, progress: Progress | None) -> Iterator[bytes]:
