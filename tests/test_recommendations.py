@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge
 from kentroid import recommend
 from kentroid.recommendations import blend
 from kentroid.recommendations.events import read_histories
+from kentroid.recommendations.ranking import best_rows
 from kentroid.recommendations.tastes import cluster_users
 
 
@@ -26,8 +27,9 @@ def test_suggestions_are_unseen_ranked_and_to_the_users_taste():
     assert result.for_user(1) == list(zip(table["score"][5:10], table["score_2"][5:10], strict=True))
 
 
-@pytest.mark.parametrize("widespread", [0, 5])
-def test_scores_equal_scikit_learns_ridge_regression(widespread, monkeypatch):
+@pytest.mark.parametrize(("widespread", "dense_share"), [(0, 0), (5, 1)])
+def test_scores_equal_scikit_learns_ridge_regression(widespread, dense_share, monkeypatch):
+    monkeypatch.setattr(blend, "DENSE_SHARE", dense_share)
     monkeypatch.setattr(blend, "WIDESPREAD", widespread)
     monkeypatch.setattr(blend, "BLOCK_ITEMS", 7)
     liking = read_histories(corpora.events(tastes=2), "user", "item", None).liking
@@ -39,6 +41,20 @@ def test_scores_equal_scikit_learns_ridge_regression(widespread, monkeypatch):
     expected = (ridge.predict(offers).T + 0.2 * dense.mean(axis=0)) * (dense == 0)
     np.testing.assert_allclose(scores, -np.sort(-expected)[:, :7], rtol=1e-5)
     np.testing.assert_allclose(scores, np.take_along_axis(expected, items, axis=1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 60])
+def test_the_best_rows_are_those_of_a_stable_sort(count):
+    table = np.random.default_rng(0).integers(-5, 5, (60, 9)).astype(np.float32)
+    rows, scores = best_rows(table, count)
+    assert (rows == np.argsort(-table.T, kind="stable")[:, :count]).all()
+    assert (scores == -np.sort(-table.T)[:, :count]).all()
+
+
+def test_inverting_by_halves_equals_numpy():
+    rows = np.random.default_rng(0).random((301, 400))
+    matrix = rows @ rows.T + 100 * np.eye(301)
+    np.testing.assert_allclose(blend._inverted(matrix.astype(np.float32)), np.linalg.inv(matrix), atol=1e-6)
 
 
 def test_scoring_only_candidates_changes_few_suggestions(monkeypatch):

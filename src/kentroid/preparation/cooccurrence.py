@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 #: More rows than this hardly move the leading singular vectors.
 MOST_ROWS = 100_000
@@ -20,7 +19,12 @@ def scale_columns(rows: sparse.csr_array, factors: np.ndarray) -> sparse.csr_arr
     """The rows with each column multiplied by its factor, and then scaled to length 1."""
     scaled = rows.copy()
     scaled.data *= factors[scaled.indices]
-    return normalize(scaled, copy=False)
+    squares = sparse.csr_array(
+        (np.square(scaled.data, dtype=np.float64), rows.indices, rows.indptr), rows.shape
+    )
+    lengths = np.sqrt(squares.sum(axis=1))
+    scaled.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(rows.indptr))
+    return scaled
 
 
 def column_degrees(rows: sparse.csr_array) -> np.ndarray:

@@ -10,12 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from kentroid.recommendations.ranking import best_rows
+
 #: A batch of users is scored on this many items more than its lists and longest history need.
 SPARE_ITEMS = 1500
 #: A batch has the users of about this many clusters, since more would crowd out each other's candidates.
 BATCH_CLUSTERS, MOST_USERS = 8, 512
 #: Items in more clusters than this are quicker to multiply as dense blocks.
 WIDESPREAD, BLOCK_ITEMS = 32, 4096
+#: From this share of non-zeros on, the candidates are quicker to multiply as a dense matrix.
+DENSE_SHARE = 0.05
 
 
 class Setting(NamedTuple):
@@ -51,15 +55,19 @@ class Blend:
             seen = self._liking[users[batch]]
             overlaps = (seen @ self._by_item).toarray()
             candidates = self._candidates(overlaps, popular, shape[2] + np.diff(seen.indptr).max())
-            offers, popularity = self._by_item[candidates].toarray(), self._popularity[candidates]
-            seen_cells = seen[:, candidates].tocoo().coords
+            offers, popularity = self._by_item[candidates], self._popularity[candidates, None]
+            if offers.nnz > DENSE_SHARE * len(candidates) * len(self._gram):
+                offers = offers.toarray()
+            seen_cells, strangers = seen[:, candidates].tocoo().coords[::-1], ~overlaps.any(axis=1)
             for which, setting in enumerate(settings):
-                table = np.tile(setting.popularity * popularity, (len(batch), 1))
-                table[~overlaps.any(axis=1)] = popularity
-                if (inverse := inverses[which]) is not None:
-                    table += overlaps @ inverse @ offers.T
-                table[seen_cells] = table[:, popularity == 0] = -np.inf
-                best, scores[which, batch] = _best_columns(table, shape[2])
+                if (inverse := inverses[which]) is None:
+                    table = np.zeros((len(candidates), len(batch)), np.float32)
+                else:
+                    table = offers @ (inverse @ overlaps.T)
+                table += setting.popularity * popularity
+                table[:, strangers] = popularity
+                table[seen_cells] = table[popularity[:, 0] == 0] = -np.inf
+                best, scores[which, batch] = best_rows(table, shape[2])
                 items[which, batch] = candidates[best]
         items[scores == -np.inf] = -1
         return items, scores
@@ -68,12 +76,18 @@ class Blend:
         k, trace = len(self._gram), np.trace(self._gram)
         if penalty == np.inf or not k:
             return None
-        return np.linalg.inv(self._gram + penalty * trace / k * np.eye(k)).astype(np.float32)
+        # The penalty keeps the condition number under about k, so float32 is enough.
+        ridged = self._gram.astype(np.float32)
+        ridged[np.diag_indices(k)] += penalty * trace / k
+        return _inverted(ridged)
 
     def _batches(self, users: np.ndarray) -> Iterator[np.ndarray]:
         """Places in `users`, of a few clusters each. Long histories need more candidates, and so go apart."""
-        bulk = np.log2(1 + np.diff(self._liking.indptr)[users] // SPARE_ITEMS).astype(int)
-        size = min(BATCH_CLUSTERS * len(users) // max(len(self._gram), 1), MOST_USERS)
+        lengths = np.diff(self._liking.indptr)[users]
+        bulk = np.log2(1 + lengths // SPARE_ITEMS).astype(int)
+        # Small clusters with short histories leave room for more of them.
+        roomy = int(SPARE_ITEMS / lengths.mean())
+        size = min(max(BATCH_CLUSTERS * len(users) // max(len(self._gram), 1), roomy), MOST_USERS)
         order = np.lexsort((self._labels[users], bulk))
         for group in np.split(order, np.flatnonzero(np.diff(bulk[order])) + 1):
             step = max(size >> int(bulk[group[0]]), 1)
@@ -83,11 +97,13 @@ class Blend:
         """The items worth scoring for a batch, so that the work does not grow with the catalogue."""
         if len(popular) <= 2 * enough + SPARE_ITEMS:
             return np.arange(len(popular))
-        nearness = (overlaps / np.sqrt(np.diag(self._gram))).clip(0) ** 4
+        nearness = np.square(np.square(overlaps / np.sqrt(np.diag(self._gram), dtype=np.float32)))
         nearness = (nearness / (nearness.sum(axis=1, keepdims=True) + 1e-30)).sum(axis=0)
-        together = nearness.astype(np.float32) @ self._favourites
+        together = nearness @ self._favourites
         count = enough + SPARE_ITEMS
-        return np.union1d(np.argpartition(-together, count)[:count], popular[:enough])
+        chosen = np.zeros(len(popular), bool)
+        chosen[np.argpartition(-together, count)[:count]] = chosen[popular[:enough]] = True
+        return np.flatnonzero(chosen)
 
 
 def _gram(rows: sparse.csr_array) -> np.ndarray:
@@ -100,11 +116,19 @@ def _gram(rows: sparse.csr_array) -> np.ndarray:
     return gram
 
 
-def _best_columns(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    columns = np.argpartition(table, -count, axis=1)[:, -count:]
-    values = np.take_along_axis(table, columns, axis=1)
-    order = np.lexsort((columns, -values))
-    return np.take_along_axis(columns, order, axis=1), np.take_along_axis(values, order, axis=1)
+def _inverted(matrix: np.ndarray) -> np.ndarray:
+    """Of a positive definite matrix, by halves.
+
+    NumPy's own works in float64, and SciPy's wakes a second pool of threads that spins against NumPy's.
+    """
+    if len(matrix) <= 64:
+        return np.linalg.inv(matrix)
+    half = len(matrix) // 2
+    first, link = _inverted(matrix[:half, :half]), matrix[:half, half:]
+    solved = first @ link
+    second = _inverted(matrix[half:, half:] - link.T @ solved)
+    corner = -solved @ second
+    return np.block([[first - corner @ solved.T, corner], [corner.T, second]])
 
 
 def _largest(rows: sparse.csr_array, count: int) -> sparse.csr_array:

@@ -1,20 +1,21 @@
 """Clusters of users with like histories."""
 
-import warnings
 from math import isqrt
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
-from kentroid.estimators import KMeans
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.fit import Plan, fit
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.kernels.team import Team
 from kentroid.preparation.cooccurrence import MOST_ROWS, scale_columns, spectral_axes, unit_rows
 
 USUAL_CLUSTERS = 1024
 #: More users can show more tastes, each of which needs about an axis.
 MOST_AXES = 128
 #: Blending hides what a better k-means would gain.
-KMEANS_STEPS = 10
+KMEANS_STEPS, KMEANS_TOL = 10, 1e-4
 
 
 def cluster_users(
@@ -34,8 +35,10 @@ def cluster_users(
     sample = places[rng.permutation(len(placed))[:MOST_ROWS]]
     # Many small clusters, because blending them does better than a few large ones.
     k = min(k or max(min(len(placed) // 2, USUAL_CLUSTERS), 2), len(sample))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        kmeans = KMeans(k, max_iter=KMEANS_STEPS, refine=False, random_state=rng, n_threads=n_threads)
-        kmeans.fit(sample)
-    labels[placed] = np.unique(kmeans.predict(places), return_inverse=True)[1]
+    # The estimator would import scikit-learn, which takes longer than most fits.
+    with Team(n_threads) as team:
+        plan = Plan(k, ["k-means++"], KMEANS_STEPS, KMEANS_TOL, Euclidean())
+        centers = fit(Matrix(sample, team), None, plan, rng).centers
+        nearest = Euclidean().labels(Matrix(places, team), centers)
+    labels[placed] = np.unique(nearest, return_inverse=True)[1]
     return labels
