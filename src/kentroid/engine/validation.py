@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kentroid.engine.data.matrix import Matrix, sparse_rows
 from kentroid.kernels.jit import Array
@@ -39,6 +38,11 @@ def is_plain(X: Any) -> bool:
 
 def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _is_sparse(value: Any) -> bool:
+    # Importing SciPy would take longer than a small fit.
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
 
 
 def on_host(value: Any) -> Any:
@@ -95,13 +99,15 @@ def canonical(X: Any) -> Any:
     """Finish what scikit-learn's checks return. The input is never changed."""
     if max(X.shape) > MOST_ROWS:
         raise ValueError(f"X has the shape {X.shape}; the limit is {MOST_ROWS:,} rows or columns.")
-    if not sparse.issparse(X):
+    if not _is_sparse(X):
         return np.require(X, requirements=["C", "A", "E"])
     verdict = check_entries(sparse_rows(X), np.zeros(X.shape[1], np.uint32))
     if verdict < 0 or len(X.indptr) != X.shape[0] + 1:
         raise ValueError("X is a damaged sparse matrix: it has indices outside its shape.")
     if verdict or X.nnz != len(X.data):
-        X = sparse.csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
+        from scipy.sparse import csr_array
+
+        X = csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
         X.sum_duplicates()
     return X
 
@@ -118,7 +124,7 @@ def as_matrix(X: Any) -> Any:
 
 def _finite_array(values: Any, name: str, dtype: Any) -> Array:
     refuse_masked(values := on_host(values), name)
-    if sparse.issparse(values):
+    if _is_sparse(values):
         values = values.toarray()
     try:
         with np.errstate(over="ignore"):
