@@ -23,7 +23,9 @@ from kentroid.support.errors import InputError
 MOST_COLORS = 256
 #: The search runs on colours pooled into this many cells for each entry of the palette.
 CELLS_PER_ENTRY, FEWEST_CELLS = 20, 1536
-SEARCH_EFFORT, SEARCH_STEPS, SEARCH_TOL = 1, 100, 1e-3
+SEARCH_STEPS, SEARCH_TOL = 100, 1e-3
+#: The search would be most of a thumbnail's time, so its effort falls with the pixels below this many.
+FULL_EFFORT_PIXELS, LEAST_EFFORT = 100_000, 0.25
 #: Lloyd then finishes on the distinct colours.
 FINISH_STEPS, FINISH_TOL = 20, 3e-4
 
@@ -132,7 +134,8 @@ def _choose_palette(
         raise InputError("The image has both clear and visible pixels, so it needs at least 2 colours.")
     points, weights = weighted_points(colors, counts, space, team)
     cells, cell_weights = coarsened(points, weights, max(FEWEST_CELLS, CELLS_PER_ENTRY * k))
-    search = Plan(k, ["k-means++"], SEARCH_STEPS, SEARCH_TOL, Euclidean(), effort=SEARCH_EFFORT)
+    effort = min(max(weights.sum() / FULL_EFFORT_PIXELS, LEAST_EFFORT), 1)
+    search = Plan(k, ["k-means++"], SEARCH_STEPS, SEARCH_TOL, Euclidean(), effort=effort)
     start = fit(Matrix(cells, team), cell_weights, search, rng).centers
     finish = Plan(k, [start], FINISH_STEPS, FINISH_TOL, Euclidean())
     centers = fit(Matrix(points, team), weights, finish, rng).centers
