@@ -146,6 +146,9 @@ def test_errors_leave_nothing_behind(name, content, flags, message):
     [
         ("text,stars", "Note: battery drains fast and gets hot,", 41),
         ("the parcel came very late", "", 41),
+        ("parcel came very late", "", 41),
+        ("快递送得太慢了啊", "", 41),
+        ("Tell us what went wrong:", "", 40),
         ("What could we do better?", "", 40),
     ],
 )

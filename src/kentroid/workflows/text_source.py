@@ -55,8 +55,9 @@ def open_texts(
 
 
 def _is_headed_by_a_text(table: Table) -> bool:
+    """The table reader wants a longer sentence, since its lone column may as well hold categories."""
     name = table.columns[0].name
-    if len(table.columns) > 1 or table.format not in ("csv", "excel") or name.endswith(("?", "？")):
+    if len(table.columns) > 1 or table.format not in ("csv", "excel") or name.endswith(tuple("?？:：")):
         return False
     return len(tokens(name)) >= (CHINESE_SENTENCE_TOKENS if is_unspaced(name) else SENTENCE_TOKENS)
 
