@@ -5,6 +5,8 @@ import json
 import os
 import re
 import shlex
+import subprocess
+import sys
 from html import unescape
 
 import numpy as np
@@ -162,6 +164,20 @@ def assert_grouped_as(path, kinds):
         == len(set(kinds.values()))
         == len(set(found.values()))
     )
+
+
+def test_the_summary_follows_the_language(album):
+    result = run("images album -k 4 --out groups --lang zh")
+    assert "已跳过 1 cut.jpg：文件已损坏。" in result.stderr and "图片 20 张，分为 4 组" in result.stdout
+    assert not re.search("[A-Za-z]", re.sub(r"\S+\.[A-Za-z]+", "", result.stdout))
+
+
+def test_compressing_imports_no_large_library(photo):
+    photo.save("in.png")
+    words = [sys.executable, "-X", "importtime", "-m", "kentroid", "image", "in.png", "out.png", "-k", "8"]
+    for _ in range(2):  # compiling imports more
+        imported = subprocess.run([*words, "--force"], capture_output=True, text=True, check=True).stderr
+    assert "numba" in imported and not re.search(r"\| +(sklearn|matplotlib|pandas)\b", imported)
 
 
 def test_pictures_are_grouped_and_unreadable_files_listed(album, tmp_path):

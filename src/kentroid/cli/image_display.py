@@ -50,26 +50,36 @@ def _swatch(swatch: Swatch, width: int) -> str:
     return f"{sample}{swatch.hex:{width}} {swatch.share:6.1%}"
 
 
-def progress_of_reading(results: Iterable[Any], total: int) -> Iterable[Any]:
+def progress_of_reading(results: Iterable[Any], total: int, lang: str) -> Iterable[Any]:
     if not sys.stderr.isatty():
         return results
     from rich.console import Console
     from rich.progress import track
 
-    return track(results, "Reading pictures", total, console=Console(stderr=True), transient=True)
+    from kentroid.report.page import wording_of
+
+    return track(
+        results, wording_of("images", lang)("reading"), total, console=Console(stderr=True), transient=True
+    )
 
 
-def show_groups(summary: GroupsSummary, as_json: bool) -> None:
-    for name, reason in summary.skipped.items():
-        click.echo(printable(f"Skipped {name}: {reason}."), err=True)
+def show_groups(summary: GroupsSummary, lang: str, as_json: bool) -> None:
+    from kentroid.report.page import wording_of
+
+    say = wording_of("images", lang)
+    for name, problem in summary.skipped.items():
+        line = say("skipped_file", file=name, reason=problem.reason, kind=say(f"problem_{problem.kind}"))
+        click.echo(printable(line), err=True)
     sizes, total = summary.sizes, sum(summary.sizes)
     if as_json:
-        click.echo(json.dumps({"k": len(sizes), "pictures": total} | asdict(summary), default=str))
+        reasons = {name: problem.reason for name, problem in summary.skipped.items()}
+        record = {"k": len(sizes), "pictures": total} | asdict(summary) | {"skipped": reasons}
+        click.echo(json.dumps(record, default=str))
         return
-    click.echo(f"Pictures: {total:,}. Clusters: {len(sizes):,}. Skipped files: {len(summary.skipped):,}.\n")
-    click.echo("cluster  pictures  share  most typical")
+    click.echo(say("totals", pictures=total, clusters=len(sizes), skipped=len(summary.skipped)) + "\n")
+    click.echo(say("table_head"))
     for cluster, (size, name) in enumerate(zip(sizes[:MOST_LINES], summary.typical, strict=False)):
         click.echo(f"{cluster:7}  {size:8,}  {percent(size / total):>5}  {printable(name)}")
     if len(sizes) > MOST_LINES:
-        click.echo(f"The report has the other {len(sizes) - MOST_LINES:,}.")
-    click.echo("\nWrote " + printable(", ".join(map(str, summary.files))) + ".")
+        click.echo(say("more_clusters", count=len(sizes) - MOST_LINES))
+    click.echo("\n" + printable(say("wrote", files=say.listed(summary.files))))

@@ -58,7 +58,7 @@ class GroupsSummary:
     #: Each cluster's picture nearest its centre.
     typical: list[str]
     #: Why each file that is left out could not be read.
-    skipped: dict[str, str]
+    skipped: dict[str, Problem]
     files: list[Path]
 
 
@@ -106,7 +106,7 @@ def group_images(
             source=folder.resolve().name,
             command=request.command(),
         )
-    return GroupsSummary([len(group) for group in groups], [group[0] for group in groups], reasons, files)
+    return GroupsSummary([len(group) for group in groups], [group[0] for group in groups], skipped, files)
 
 
 @contextmanager

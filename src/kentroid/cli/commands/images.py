@@ -1,5 +1,6 @@
 """`kentroid images`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,4 +39,6 @@ def images(as_json: bool, **options: Any) -> None:
         from kentroid.cli.image_display import progress_of_reading, show_groups
         from kentroid.workflows.image_groups import GroupsRequest, group_images
 
-        show_groups(group_images(GroupsRequest(**options), progress_of_reading), as_json)
+        request = GroupsRequest(**options)
+        summary = group_images(request, partial(progress_of_reading, lang=request.lang))
+        show_groups(summary, request.lang, as_json)
