@@ -466,3 +466,10 @@ def test_the_encoding_of_a_long_file_shows_in_common_or_in_rare_words(read, enco
     cells = ["plain" if (row + 1) % every else words[row % 2] for row in range(30_000)]
     table = read(text_of([["n", "name"], *enumerate(cells)]).encode(encoding))
     assert table["name"].cells() == cells
+
+
+def test_utf8_survives_a_mark_and_pieces_that_cut_a_character(read, monkeypatch):
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 64)
+    cells = ["北京" * 50 + "x" * row for row in range(4)]
+    table = read("\ufeff" + text_of([["name", "n"], *zip(cells, range(4), strict=True)]), encoding="utf-8")
+    assert table["name"].cells() == cells

@@ -66,7 +66,10 @@ def utf8_pieces(
             # The example lets the user see a wrong guess at once.
             facts.insert(0, Fact("encoding", {"encoding": encoding, "text": word[0]}))
             unreported = False
-        piece = text.encode(errors="replace")
+        if encoding != "utf-8":
+            piece = text.encode(errors="replace")
+        elif piece is start:
+            piece = piece.removeprefix(codecs.BOM_UTF8)
         line += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
         if piece:
             yield piece

@@ -115,8 +115,8 @@ class _Head:
             full = [row for row in wide if len(self.filled[row]) >= self.usual]
             # A first row with a blank name or two is still the header, unless a gap sets it apart.
             return full[0] if full and self._follows_gap(full[0]) else wide[0]
-        data = [row for row in wide if len(self.filled[row]) >= self.usual and not self._is_names(row)]
         names = [row for row in wide if self._is_names(row)]
+        data = [row for row in wide if len(self.filled[row]) >= self.usual and row not in names]
         # Over a narrow table, "Exported, 2024-01-31" looks like data, and only the gap below it tells.
         for row in names:
             if (
