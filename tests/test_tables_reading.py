@@ -81,7 +81,8 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separators but in the header": HEADER + BODY.replace("\n", ",\n"),
     "margin": "".join(f",{line}" for line in CLEAN.splitlines(True)),
-    "saved again with the wrong separator": text_of([NAMES, *ROWS], ";", ";;,,,\n") + ";;;;;,,\n",
+    "saved again with the wrong separator": text_of([NAMES, *ROWS], ";", "\n").replace("\n", ";;,,,\n")
+    + ";;;;;,,\n",
     "code fence": f"```csv\n{CLEAN}```\n",
 } | {name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")}
 
