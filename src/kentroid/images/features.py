@@ -19,8 +19,13 @@ LAYOUT_WEIGHT, EDGE_WEIGHT = 1.5, 2.0
 EDGE_DIRECTIONS = 4
 
 
-def thumbnail(image: Image.Image) -> Image.Image:
-    """Upright, in sRGB and over white. It shrinks a freshly opened `image` in place, to decode less of it."""
+def thumbnail(image: Image.Image, rough: bool = False) -> Image.Image:
+    """Upright, in sRGB and over white. It shrinks a freshly opened `image` in place, to decode less of it.
+
+    A `rough` one is only good enough to `describe`.
+    """
+    if rough:
+        image.draft(None, (2 * SIDE, 2 * SIDE))
     if image.mode in ("RGB", "RGBA", "L", "LA", "CMYK") and "transparency" not in image.info:
         image.thumbnail((THUMBNAIL, THUMBNAIL))
     rgba = Image.fromarray(channels(as_picture(image, to_srgb=True).pixels))
@@ -49,7 +54,8 @@ def _histogram(points: Array) -> Array:
         np.maximum(1 - np.abs(values.clip(knots[0], knots[-1])[:, None] - knots) / (knots[1] - knots[0]), 0)
         for values, knots in zip(points.T, KNOTS, strict=True)
     )
-    return np.sqrt(np.einsum("pi,pj,pk->ijk", light, first, second) / len(points))
+    hues = (first[:, :, None] * second[:, None]).reshape(len(points), -1)
+    return np.sqrt(light.T @ hues / len(points))
 
 
 def _grid(values: Array, cells: int) -> Array:
@@ -61,4 +67,5 @@ def _edges(lightness: Array) -> Array:
     """How strong the edges of each direction are, in each of 4 x 4 cells."""
     down, across = np.gradient(lightness)
     angles = np.arctan2(down, across)[..., None] - np.arange(EDGE_DIRECTIONS) * np.pi / EDGE_DIRECTIONS
-    return np.sqrt(_grid(np.hypot(down, across)[..., None] * np.cos(angles) ** 6, 4) / 4)
+    squares = np.cos(angles.astype(np.float32)) ** 2
+    return np.sqrt(_grid(np.hypot(down, across)[..., None] * squares * squares * squares, 4) / 4)

@@ -143,17 +143,17 @@ def _as_text(names: Iterable[str]) -> list[str]:
     return [os.fsencode(name).decode(errors="backslashreplace") for name in names]
 
 
-def _thumbnail_of(path: Path) -> Image.Image:
+def _thumbnail_of(path: Path, rough: bool = False) -> Image.Image:
     if not path.is_file():  # opening a pipe would wait for ever
         raise Unreadable(path, "access", "it is a broken link, a link to a folder, or a special file")
     with open_image(path) as image:
-        return thumbnail(image)
+        return thumbnail(image, rough)
 
 
 def _describe_file(path: Path) -> Array | Problem:
     """A picture's features, or why it has none."""
     try:
-        return describe(_thumbnail_of(path))
+        return describe(_thumbnail_of(path, rough=True))
     except Unreadable as error:
         return error.problem
 
