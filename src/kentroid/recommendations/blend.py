@@ -83,11 +83,10 @@ class Blend:
 
     def _batches(self, users: np.ndarray) -> Iterator[np.ndarray]:
         """Places in `users`, of a few clusters each. Long histories need more candidates, and so go apart."""
-        lengths = np.diff(self._liking.indptr)[users]
-        bulk = np.log2(1 + lengths // SPARE_ITEMS).astype(int)
-        # Small clusters with short histories leave room for more of them.
-        roomy = int(SPARE_ITEMS / lengths.mean())
-        size = min(max(BATCH_CLUSTERS * len(users) // max(len(self._gram), 1), roomy), MOST_USERS)
+        bulk = np.log2(1 + np.diff(self._liking.indptr)[users] // SPARE_ITEMS).astype(int)
+        # Clusters with few events leave room for more of them.
+        share = max(BATCH_CLUSTERS / max(len(self._gram), 1), SPARE_ITEMS / self._liking.nnz)
+        size = min(int(share * len(users)), MOST_USERS)
         order = np.lexsort((self._labels[users], bulk))
         for group in np.split(order, np.flatnonzero(np.diff(bulk[order])) + 1):
             step = max(size >> int(bulk[group[0]]), 1)
