@@ -57,7 +57,8 @@ def write_customers(path: Path, lang: str = "en") -> np.ndarray:
                     1 + rng.poisson(orders - 1),
                     round(days * rng.lognormal(0, 0.3)),
                     f"{max(0, rng.normal(discount, 3)):.0f}%",
-                    np.datetime64("2024-12-31") - round(rng.uniform(0.3, 1) * 45 * (age - 15)),
+                    np.datetime64("2024-12-31")
+                    - np.timedelta64(round(rng.uniform(0.3, 1) * 45 * (age - 15)), "D"),
                     rng.choice(words["channels"].split(","), p=CHANNELS[segment]),
                     rng.choice(words["regions"].split(",")),
                     currency,
