@@ -68,8 +68,9 @@ def show_groups(summary: GroupsSummary, lang: str, as_json: bool) -> None:
 
     say = wording_of("images", lang)
     for name, problem in summary.skipped.items():
-        line = say("skipped_file", file=name, reason=problem.reason, kind=say(f"problem_{problem.kind}"))
-        click.echo(printable(line), err=True)
+        # Only English has the details, which come from Pillow or the system.
+        reason = problem.reason if lang == "en" else say(f"problem_{problem.kind}")
+        click.echo(printable(say("skipped_file", file=name, reason=reason)), err=True)
     sizes, total = summary.sizes, sum(summary.sizes)
     if as_json:
         reasons = {name: problem.reason for name, problem in summary.skipped.items()}
