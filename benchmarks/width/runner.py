@@ -1,6 +1,8 @@
 """Print the width table of docs/performance.md. Use an idle machine."""
 
 import argparse
+import ctypes
+import gc
 import multiprocessing
 import os
 import pkgutil
@@ -33,6 +35,8 @@ def cases(area):
 def memory_samples():
     """How far the resident size of this process and its children has grown, every few milliseconds."""
     process, done, samples = psutil.Process(), threading.Event(), [0]
+    with suppress(AttributeError):  # glibc keeps freed memory, which would hide a second call's needs
+        ctypes.CDLL(None).malloc_trim(0)
     before = process.memory_info().rss
 
     def watch():
@@ -61,6 +65,7 @@ def run_side(area, index, side, count):
 
             if side == "ours" or not seconds:  # which kernels compile depends on the size
                 run(0)
+            gc.collect()
             with memory_samples() as samples:
                 first, (cost, *_) = repeat(run, 1e-9)
             seconds.append(first if first > 0.5 else repeat(run, 0.25)[0])
@@ -77,7 +82,7 @@ def row(area, index, count):
     case, usual = cases(area)[index], ours[:2][-1]
     speed_ups = [f"{peer / own:.1f}x" for own, peer in zip(ours, theirs, strict=True)]
     return [
-        case.name,
+        case.name.replace("|", r"\|"),
         f"{case.sizes[1]:,} {case.unit}",
         case.peer_name,
         f"{usual:.2f} s" if usual >= 0.1 else f"{usual * 1e3:.2g} ms",
