@@ -68,10 +68,12 @@ def scaling():
         isolated(measure, contender, tiny, 3, True).seconds * 1e3 for contender in (_plain, _theirs)
     )
     yield "A fit of 150 × 4, k = 3, `refine=False`", f"{ours:.2f} ms (scikit-learn {theirs:.2f} ms)"
-    X = np.random.default_rng(0).random((1_000_000, 32), np.float32)
-    tenth, one, two = (isolated(_on_threads, n, rows, 64) for n, rows in ((2, X[:100_000]), (1, X), (2, X)))
+    X = np.random.default_rng(0).random((5_000_000, 32), np.float32)
+    one, two = (isolated(_on_threads, threads, X[:1_000_000], 64) for threads in (1, 2))
     yield "Two threads against one, 1,000,000 × 32", f"{one / two:.2f}x"
-    yield "Time for ten times the rows, 100,000 × 32 upwards", f"{two / tenth:.1f}x"
+    for rows in (100_000, 500_000):
+        few, many = (isolated(_on_threads, 2, X[:count], 64) for count in (rows, 10 * rows))
+        yield f"Time for ten times the rows, {rows:,} × 32 upwards", f"{many / few:.1f}x"
     for rows, columns, k, dtype in (
         (10**6, 3, 64, np.float32),
         (200_000, 16, 256, np.float64),
