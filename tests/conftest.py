@@ -74,6 +74,20 @@ def engine(monkeypatch):
     return Engine(monkeypatch)
 
 
+@pytest.fixture
+def read(tmp_path):
+    """Save some content as a file, and open that as a table."""
+    from kentroid.tables import ReadOptions, open_table
+
+    def read(content, name="t.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        with open_table(path, ReadOptions(**options)) as table:
+            return table
+
+    return read
+
+
 @pytest.fixture(scope="session")
 def start_python():
     """Start Python on the package under test, with extra environment variables."""

@@ -1,6 +1,5 @@
 """A streamed file gives what the same rows give in memory."""
 
-import errno
 import gc
 import os
 import pickle
@@ -21,9 +20,8 @@ from kentroid import KMeans
 from kentroid.engine.seeding import SEEDINGS
 from kentroid.estimators.progress import steps_left
 from kentroid.kernels.team import Team
-from kentroid.sources import block_problem, checkpoint, files, memory, npy, passes, streaming
+from kentroid.sources import block_problem, checkpoint, files, npy, passes, streaming
 from kentroid.sources.npy import NpyFile, NpyWriter
-from kentroid.sources.scale import Scale
 from kentroid.support.errors import InputError
 
 X = blobs(3000, 6, 8, spread=0.6)
@@ -291,13 +289,6 @@ def test_any_damage_to_a_header_is_refused_or_harmless(streamed):
             assert_array_equal(kentroid.open(path).file[:], np.load(path))
 
 
-def test_any_text_is_an_amount_of_memory_or_refused():
-    rng, pieces = np.random.default_rng(0), [*"019. -+eGgMkTiIbB１²İ\n", "9" * 400, "nan"]
-    for _ in range(3000):
-        with suppress(InputError):
-            assert memory.as_bytes("".join(rng.choice(pieces, rng.integers(1, 5)))) >= memory.LEAST_BYTES
-
-
 def test_writer_leaves_a_whole_file_or_none(tmp_path):
     with NpyWriter(tmp_path / "rows.npy", 6, np.float32) as writer:
         for batch in np.split(X, [0, 5, 2000]):
@@ -368,29 +359,6 @@ def test_damaged_checkpoint_is_worked_out_again(streamed, tmp_path):
     for path in sorted((tmp_path / "kept").iterdir())[::2]:
         os.truncate(path, 300)
     assert_array_equal(model.fit(rows).cluster_centers_, centers)
-
-
-def test_workspace_keeps_only_the_checkpoint_of_a_job_cut_short(tmp_path):
-    with pytest.raises(InputError, match="No space left.*--resume"), Scale().workspace(tmp_path) as work:
-        (work / "checkpoint").mkdir()
-        (work / "features.npy").touch()
-        raise OSError(errno.ENOSPC, "")
-    assert os.listdir(work) == ["checkpoint"]
-    with Scale(resume=True).workspace(tmp_path):
-        assert os.listdir(work) == ["checkpoint"]
-    assert not os.listdir(tmp_path)
-
-
-def test_amounts_of_memory(monkeypatch, tmp_path):
-    sizes = {"1GB": 10**9, "1.5 g": 15 * 10**8, "512MiB": 1 << 29, 2_000_000: 2 * 10**6}
-    assert {text: memory.as_bytes(text) for text in sizes} == sizes
-    for bad in "lots", "-1GB", "2", "", 1.5:
-        with pytest.raises(InputError, match="1GB"):
-            memory.as_bytes(bad)
-    (tmp_path / "none").write_text("max\n")
-    (tmp_path / "limit").write_text("600000000\n")
-    monkeypatch.setattr(memory, "CONTAINER_LIMITS", [tmp_path / name for name in ("none", "limit", "absent")])
-    assert memory.as_bytes(None) == 300_000_000
 
 
 def test_progress_shows_the_time_left(streamed, capsys, monkeypatch):

@@ -47,9 +47,8 @@ def connected(address: str) -> Iterator[Client]:
 
         return import_module("kentroid").__version__ if util.find_spec("kentroid") else None
 
-    logging.getLogger(
-        "distributed.client"
-    ).disabled = True  # it logs a traceback for each error that it raises
+    # It logs a traceback for each error that it raises.
+    logging.getLogger("distributed.client").disabled = True
     try:
         client = Client(address, timeout=SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:

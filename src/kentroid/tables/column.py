@@ -93,9 +93,8 @@ class Column(ABC):
 
 def _firsts_and_places(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As np.unique gives them, but without its stable sort of every row."""
-    distinct = np.unique(keys, return_counts=True)[
-        0
-    ]  # With counts it sorts, which is faster than its hashing.
+    # With counts it sorts, which is faster than its hashing.
+    distinct, _ = np.unique(keys, return_counts=True)
     places, firsts = distinct.searchsorted(keys), np.full(len(distinct), len(keys))
     np.minimum.at(firsts, places, np.arange(len(keys)))
     return firsts, places

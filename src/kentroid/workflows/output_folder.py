@@ -36,9 +36,8 @@ def staged_results(folder: Path, names: Sequence[str], inputs: Sequence[Path], f
         try:
             yield stage
         except OSError as error:
-            if (
-                error.filename and Path(str(error.filename)).parent == stage
-            ):  # the user knows it by another name
+            # The user knows it by another name.
+            if error.filename and Path(str(error.filename)).parent == stage:
                 error.filename = str(folder / Path(error.filename).name)
             raise
         # Another run may have finished in the meantime.

@@ -4,7 +4,7 @@ import numpy as np
 
 from kentroid.engine.lloyd import State
 from kentroid.engine.problem import Problem
-from kentroid.kernels.jit import Array, kernel
+from kentroid.kernels.jit import Array, kernel, pieces
 
 #: Entries in the table of cuts, or two for each row if that is more. Past it, only some cuts are considered.
 MOST_CUTS = 1 << 22
@@ -45,7 +45,7 @@ def _places(values: Array, labels: Array, most: int) -> Array:
         return np.r_[0, np.flatnonzero(gaps) + 1]
     allowed = np.diff(labels) != 0
     allowed[np.argpartition(-gaps, most // 4)[: most // 4]] = True
-    allowed[:: -(-len(gaps) * 4 // (3 * most))] = True
+    allowed[:: pieces(4 * len(gaps), 3 * most)] = True
     return np.r_[0, np.flatnonzero(allowed & (gaps > 0)) + 1]
 
 
