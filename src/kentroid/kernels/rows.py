@@ -28,6 +28,9 @@ from kentroid.kernels.vector import (
 BLOCK = 256
 #: Squared distances between these are clear of underflow and overflow.
 SAFE_LOW, SAFE_HIGH = 1e-250, 1e270
+#: A sparse distance under this share of the norm that it was subtracted from has lost too many digits.
+CANCELLED = 1e-13
+LEVELS = 5
 
 
 class SparseRows(NamedTuple):
@@ -43,7 +46,8 @@ Rows = Any  # a C-ordered matrix or SparseRows
 
 class Centers(NamedTuple):
     values: Array
-    #: For sparse rows only: each squared norm as a sum of two floats, and the count of non-zeros.
+    #: For sparse rows only: each squared norm as a sum of two floats, and the count of non-zeros. The same
+    #: three follow for further LEVELS of ever smaller entries, NaN until a distance needs them.
     norms: Array
 
 
@@ -101,6 +105,26 @@ def _dense_distance(rows: Array, i: int, centers: Centers, j: int) -> float:
     return _add_terms(centers, rows, i, centers.values, j)
 
 
+@inline
+def _small_terms(centers: Centers, j: int, level: int, limit: float) -> tuple[float, float, float]:
+    """A level of `Centers.norms`: that of the entries whose terms are at most `limit`."""
+    norms, at = centers.norms, 3 * min(level, LEVELS - 1)
+    norm, correction, count = norms[j, at], norms[j, at + 1], norms[j, at + 2]
+    # Threads that race here write the same values, and none trusts a level until all three are there.
+    if level < LEVELS and not np.isnan(norm + correction + count):
+        return norm, correction, count
+    norm = correction = count = 0.0
+    for column in range(centers.values.shape[1]):
+        value = np.float64(centers.values[j, column])
+        if value != 0 and _term(centers, value) <= limit:
+            norm, lost = _two_sum(norm, _term(centers, value))
+            correction += lost
+            count += 1
+    if level < LEVELS:
+        norms[j, at], norms[j, at + 1], norms[j, at + 2] = norm, correction, count
+    return norm, correction, count
+
+
 def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> float:
     # The centre's squares outside the row's columns are its norm less those inside: a subtraction
     # that needs twice the precision to be as good as adding them up.
@@ -116,17 +140,23 @@ def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> floa
     if uncovered == 0:
         return inside
     result: float = inside + (outside + correction)
-    if result > 1e-13 * centers.norms[j, 0]:
-        return result
-    start = 0
-    while start < values.shape[1]:  # add up the stretches between the row's columns
-        stop = values.shape[1]
+    norm, level = centers.norms[j, 0], 0
+    # Far from the origin even that cancels. Then the row has all of the centre's large entries, and the
+    # subtraction is repeated among the small ones. Each level's norm is a small share of the last one's.
+    while norm != 0 and not result > CANCELLED * norm:
+        limit, level = 2 * CANCELLED * norm if norm < np.inf else SAFE_HIGH, level + 1
+        norm, correction, left = _small_terms(centers, j, level, limit)
+        outside = norm
         for entry in range(first, end):
-            stop = np.intp(columns[entry]) if start <= columns[entry] < stop else stop
-        for column in range(start, stop):
-            inside += _term(centers, np.float64(values[j, column]))
-        start = stop + 1
-    return inside
+            value = np.float64(values[j, columns[entry]])
+            if _term(centers, value) <= limit:
+                outside, lost = _two_sum(outside, -_term(centers, value))
+                correction += lost
+                left -= value != 0
+        if left < uncovered:  # the norm overflowed, by an entry that the row lacks
+            return np.inf
+        result = inside + (outside + correction)
+    return result
 
 
 #: Squared distance from row i to centre j.

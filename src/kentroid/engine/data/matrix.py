@@ -9,7 +9,7 @@ import numpy as np
 from kentroid.kernels import repeats, scans
 from kentroid.kernels import rows as row_kernels
 from kentroid.kernels.jit import Array, pieces
-from kentroid.kernels.rows import BLOCK, Centers, SparseRows
+from kentroid.kernels.rows import BLOCK, LEVELS, Centers, SparseRows
 from kentroid.kernels.scans import STRETCH
 from kentroid.kernels.team import Team
 
@@ -19,6 +19,7 @@ NO_NORMS = np.empty((0, 3))
 LARGEST = 2.0**400
 #: Where every value is under this, float32 scores would underflow.
 SMALLEST = 2.0**-33
+SKETCH_COLUMNS = 512
 
 
 def frozen(array: Array) -> Array:
@@ -103,6 +104,21 @@ class Matrix:
         """Some rows, dense."""
         return self.array[indices].toarray() if self.is_sparse else self.rows[indices]
 
+    def sketch(self) -> "Matrix":
+        """Rows whose distances to each other are within a few percent of these rows', and quick to find.
+
+        Wide sparse rows become dense by adding their columns into a few, with random signs (a count sketch).
+        """
+        if not self.is_sparse or self.width <= SKETCH_COLUMNS:
+            return self
+        (starts, columns, values), cells = self.rows, self.count * SKETCH_COLUMNS
+        used, places = np.unique(columns, return_inverse=True)
+        rng = np.random.default_rng(0)
+        targets, signs = rng.permutation(len(used)) % SKETCH_COLUMNS, rng.choice([-1.0, 1.0], len(used))
+        firsts = np.repeat(np.arange(0, cells, SKETCH_COLUMNS), np.diff(starts))
+        sums = np.bincount(firsts + targets[places], values * signs[places], cells)
+        return Matrix(sums.astype(np.float64, copy=False).reshape(self.count, -1), self.team)
+
     def copies_among(self, indices: Array) -> Array:
         """Those of some rows that equal the first of them."""
         if len(indices) == 1:
@@ -114,7 +130,7 @@ class Matrix:
         """Centres of this matrix's type, ready for exact distances."""
         if not self.is_sparse:
             return kind(frozen(values), NO_NORMS)
-        centers = kind(frozen(values), np.empty((len(values), 3)))
+        centers = kind(frozen(values), np.full((len(values), 3 * LEVELS), np.nan))
         self.team.run(row_kernels.measure_centers, len(values), values.size, centers)
         return centers
 

@@ -88,6 +88,10 @@ class Geometry(ABC):
         """The power of two by which preparing multiplies a cost, if it multiplies values by 2 ** values."""
         return self.power * values + self.unit
 
+    def sketch(self, matrix: Matrix) -> Matrix:
+        """Rows at about the same distances from each other, for heuristics that compare many pairs."""
+        return matrix.sketch()
+
     def project(self, centers: Array) -> Array:
         """The nearest points that may be centres."""
         return centers

@@ -60,5 +60,8 @@ class Custom(Pairwise):
             )
         return np.maximum(distances, 0)
 
+    def sketch(self, matrix: Matrix) -> Matrix:
+        return matrix
+
     def center(self, matrix: Matrix, weights: Array) -> Array:
         return _checked(self._metric.center(_shown(matrix), weights), (matrix.width,), "center")

@@ -20,7 +20,7 @@ LONELIER_THAN_MOST = 4.0
 
 def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Each row's distance within which it has some neighbours, and the same for a typical one of them."""
-    matrix = sample.data.given
+    matrix = sample.metric.sketch(sample.data.given)
     wanted = min(max(FEWEST_LANDMARKS, LANDMARKS_PER_CENTER * k), MOST_LANDMARKS)
     landmarks = sample.draw(min(wanted, max(512, (1 << 27) // matrix.width)), rng)[0]
     count = min(max(4, len(landmarks) // (24 * k)), 16, len(landmarks))
