@@ -8,6 +8,7 @@ from sklearn import metrics, preprocessing
 
 import kentroid
 from kentroid import choose_k
+from kentroid.segments.counting import count_segments
 from kentroid.selection import sweep
 from kentroid.selection.scores import METHODS
 
@@ -231,3 +232,47 @@ def test_repeatable_on_any_threads_and_picklable():
 def test_bad_input(X, options, message):
     with pytest.raises(ValueError, match=message):
         choose_k(X, **options)
+
+
+@pytest.mark.parametrize("k_min, k_max", [(4, 12), (8, 12), (5, 5), (40, 44)])
+def test_a_best_k_below_the_range_is_named(k_min, k_max):
+    choice = choose(blobs(3, 300, gap=30), k_min, k_max)
+    assert (choice.k, choice.k_below, choice.basis, choice.at_edge) == (k_min, 3, "below_range", True)
+    assert (
+        "below the range, as the rows form 3 clusters" in choice.reason and "no cluster" not in choice.reason
+    )
+    assert "低于搜索范围" in choice.explain("zh")
+
+
+def test_a_named_method_also_hears_of_a_k_below():
+    choice = choose(blobs(3, 300, gap=30), 4, 12, "silhouette")
+    assert (choice.basis, choice.k_below) == ("score", 3) and "below the range" in choice.reason
+
+
+@pytest.mark.parametrize(
+    "X, k_min, k_max, k",
+    [
+        (blobs(2, gap=20), 1, 2, 2),
+        (blobs(2, gap=20), 2, 12, 2),
+        (blobs(3, gap=20), 3, 12, 3),
+        (CLUSTERED["nested"][0], 4, 12, 6),
+    ],
+)
+def test_no_warning_where_no_better_k_lies_outside(X, k_min, k_max, k):
+    choice = choose(X, k_min, k_max)
+    assert (choice.k, choice.at_edge, choice.k_below) == (k, False, None) and "edge" not in choice.reason
+
+
+def test_noise_has_no_k_below_the_range():
+    choice = choose(NOISE["Gaussian"], 4, 12)
+    assert (choice.basis, choice.k_below, choice.at_edge) == ("no_structure", None, False)
+
+
+def test_two_groups_of_groups_are_at_the_upper_edge():
+    assert "upper edge" in choose(CLUSTERED["nested"][0], 1, 2).reason
+
+
+def test_a_few_segments_in_place_of_many_doubtful_ones_are_not_at_the_edge():
+    X = np.vstack([blobs(7, 200, gap=3.4, seed=1), blobs(7, 200, gap=3.4, seed=2) + 200])
+    choice = count_segments(X, None, {"random_state": 0})
+    assert (choice.k, choice.at_edge, choice.hint) == (2, False, 14)

@@ -124,6 +124,13 @@ def test_refinement_finds_the_cluster_that_lloyd_missed():
     assert model.history_[0].sse > 10 * model.inertia_
 
 
+def test_refinement_finds_a_far_row():
+    array = np.r_[reference.blobs(300, 6, 2, spread=0.2), np.full((1, 6), 3)]
+    start = array[[0, 2, 1]]
+    model = KMeans(3, init=start, max_iter=3, refine=0.01, device="cuda", random_state=0).fit(array)
+    assert sorted(model.cluster_sizes_) == [1, 150, 150]
+
+
 @pytest.mark.parametrize("init", ["k-means++", "k-means||", "random", "density", "subsample", "hierarchical"])
 def test_each_seeding(init):
     array = reference.blobs(64, 4, 4, spread=0.001, dtype=np.float32)

@@ -200,3 +200,8 @@ def test_sparse_rows_are_not_made_dense(init):
 def test_bad_options_are_refused_by_name(function, option, value):
     with pytest.raises(ValueError, match=option):
         function(np.eye(3), 2, **{option: value})
+
+
+def test_parallel_seeding_ends_when_every_chance_underflows():
+    X, weights = np.array([[0.0], [1e-100], [2e-100], [1e100]]), np.array([1, 1, 1, 0.0])
+    assert sorted(kmeans_parallel(X, 3, sample_weight=weights, random_state=0)[1]) == [0, 1, 2]

@@ -11,7 +11,7 @@ from kentroid.engine import validation
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.problem import Problem, pose
-from kentroid.engine.seeding import density, hierarchical, parallel, plusplus, subsample
+from kentroid.engine.seeding import density, parallel, plusplus, seed, subsample
 from kentroid.engine.validation import Seed, require, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -111,7 +111,7 @@ def density_seeds(X: Any, n_clusters: int, **options: Any) -> tuple[Array, Array
 def subsample_centers(X: Any, n_clusters: int, *, size: int | None = None, **options: Any) -> Array:
     """The centres that k-means++ and Lloyd find on `size` rows, by default 64 a cluster and at least 4,096.
 
-    `options` are as for `kmeans_parallel`.
+    The sample is weighted, and keeps rare far groups. `options` are as for `kmeans_parallel`.
     """
     require_count("size", size, None)
     require_count("n_clusters", n_clusters)
@@ -126,6 +126,6 @@ def hierarchical_centers(X: Any, n_clusters: int, **options: Any) -> Array:
     """
 
     def seeding(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
-        return hierarchical.hierarchical_start(problem, k, rng, trials, 0).tally.means
+        return seed(problem, "hierarchical", k, rng, trials, 0).tally.means
 
     return run_seeding(seeding, X, n_clusters, **options)[0]

@@ -28,7 +28,18 @@ SCORES = {
     "bic": ("BIC", ".6g"),
     "gap": ("gap", ".3f"),
 }
-CHOICE_FIELDS = ("k", "reason", "evidence", "basis", "at_edge", "runners_up", "method", "picks", "rows_used")
+CHOICE_FIELDS = (
+    "k",
+    "reason",
+    "evidence",
+    "basis",
+    "at_edge",
+    "k_below",
+    "runners_up",
+    "method",
+    "picks",
+    "rows_used",
+)
 
 
 def _words(lang: str) -> Wording:

@@ -12,6 +12,7 @@ from kentroid.engine.data.moments import Moments
 from kentroid.engine.data.units import Units
 from kentroid.engine.lloyd import State, lloyd_steps, start_from
 from kentroid.engine.metrics.base import Geometry
+from kentroid.engine.numbering import number_clusters, one_center_a_direction
 from kentroid.engine.problem import BaseProblem, pose
 from kentroid.engine.refine import refine
 from kentroid.engine.result import Clustering, Progress, Step
@@ -80,19 +81,6 @@ def _refine(
         yield from _lloyd("finish", problem, state, plan, hasty=False)
 
 
-def _number_by_weight(state: State) -> Array:
-    """Rank the clusters by falling weight. Ties of distance follow the ranks, and so can change them."""
-    partition, centers, tally = state
-    order = np.arange(len(centers))
-    for _ in range(len(order)):
-        by_weight = order[np.argsort(-partition.total_weights(tally)[order], kind="stable")]
-        if (by_weight == order).all():
-            break
-        order = by_weight
-        tally = partition.assign(centers, ranks=np.argsort(order).astype(np.int32))
-    return order
-
-
 def _from_summary(problem: BaseProblem, state: State, plan: Plan, rng: np.random.Generator) -> State:
     """Run Lloyd and refinement on a summary, where they cost no passes."""
     plan = replace(plan, starts=[state.centers], callback=None)
@@ -132,7 +120,8 @@ def mean_costs(tally: Tally | Moments, metric: Geometry, units: Units) -> Array:
 def solve(problem: BaseProblem, units: Units, plan: Plan, rng: np.random.Generator) -> Clustering:
     """A whole fit, wherever the rows are."""
     run = _search(problem, units, plan, rng)
-    order = np.arange(plan.k) if plan.given else _number_by_weight(run.state)
+    run.state = one_center_a_direction(problem, run.state)
+    order = np.arange(plan.k) if plan.given else number_clusters(run.state)
     centers = units.restore(run.state.centers[order])
     return Clustering(
         centers=centers,

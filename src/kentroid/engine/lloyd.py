@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from kentroid.engine.data.ledger import Tally
 from kentroid.engine.problem import BaseProblem
 from kentroid.engine.problem import State as State
 from kentroid.kernels.jit import Array
@@ -20,11 +21,22 @@ def start_from(problem: BaseProblem, centers: Array, steps: int) -> State:
     return State(partition, centers, partition.assign(centers))
 
 
+def rounding_of(centers: Array) -> float:
+    """How far apart rounding may put two unit vectors of one direction: that of the type, or of the sums."""
+    return max(4 * float(np.finfo(centers.dtype).eps), 1e-13)
+
+
+def is_rounding(problem: BaseProblem, tally: Tally) -> bool:
+    """Whether the cost is no more than scaling the rows to unit length could have caused."""
+    return problem.metric.unit and tally.sse <= rounding_of(tally.means) ** 2 * tally.weights.sum()
+
+
 def lloyd_steps(problem: BaseProblem, state: State, tol: float, hasty: bool = False) -> Iterator[State]:
     """Yield the state after each step, until one changes no label or both of `tol`'s tests pass.
 
     The tests: the SSE fell by no more than `tol` of itself, and the centres' squared shifts add up to no
     more than `tol` times the columns' mean variance. A `hasty` run stops on the first alone.
+    The caller bounds the steps.
     """
     partition, centers, tally = state
     while True:
@@ -38,7 +50,11 @@ def lloyd_steps(problem: BaseProblem, state: State, tol: float, hasty: bool = Fa
         centers, shifts, live = tally.means, tally.shifts, np.count_nonzero(tally.weights)
         tally = partition.assign(centers, shifts)
         yield State(partition, centers, tally)
-        if before - tally.sse > tol * before or np.count_nonzero(tally.weights) < live:
+        if before - tally.sse > tol * before:
+            continue
+        if is_rounding(problem, tally):  # rows of one direction would change places for ever
+            return
+        if np.count_nonzero(tally.weights) < live:
             continue
         if not shifts.any() or tol and (hasty or shifts.sum() <= tol * problem.variance):
             return

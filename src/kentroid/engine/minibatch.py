@@ -10,8 +10,10 @@ from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.moments import Moments, as_tally, combine, measure
 from kentroid.engine.data.partition import refills
 from kentroid.engine.data.units import Units
+from kentroid.engine.far_groups import serve_far_groups
 from kentroid.engine.fit import Plan, fit, mean_costs
 from kentroid.engine.lloyd import State, lloyd_steps, start_from
+from kentroid.engine.numbering import number_clusters, one_center_a_direction
 from kentroid.engine.problem import BaseProblem, Outcome, Problem
 from kentroid.engine.refine import swaps
 from kentroid.engine.result import Progress
@@ -29,6 +31,8 @@ IMPROVEMENT = 2e-3
 FEWEST_SHARE, FEWEST_ROWS_PER_CENTER = 0.3, (256, 8192)
 #: The fit on the first sample is refined if that is quick, and the sample is this small a share.
 REFINED_SHARE = 0.05
+#: A step fills every empty cluster, but may empty others.
+MOST_REFILLING_STEPS = 64
 
 
 class Learned(NamedTuple):
@@ -111,8 +115,6 @@ class Schedule:
     tol: float
     init_size: int
     ratio: float
-    #: Whether to end with a pass over all rows.
-    labelled: bool
     callback: Callable[[Progress], object] | None = None
 
 
@@ -121,7 +123,6 @@ class Fitted(NamedTuple):
     counts: Array
     mean_costs: Array
     steps: int
-    #: Without labels, it is estimated from a sample.
     outcome: Outcome
 
 
@@ -183,25 +184,11 @@ def _on_all_rows(problem: BaseProblem, centers: Array, course: _Course) -> State
     while not course.over:
         shifts, state = state.tally.shifts, next(steps, state)
         course.note(batches, state.tally.sse / state.tally.weights.sum(), shifts, state.centers, noisy=False)
-    while not state.tally.weights.all() and (following := next(steps, None)):
+    for _ in range(MOST_REFILLING_STEPS):
+        if state.tally.weights.all() or not (following := next(steps, None)):
+            break
         state = following
     return state
-
-
-def _glance(
-    problem: BaseProblem, sampler: _Sampler, centers: Array, labelled: bool
-) -> tuple[Moments, Outcome] | None:
-    """The moments and the outcome in prepared units, where they cost less than a partition does."""
-    if labelled and (problem.metric.unit or not isinstance(problem, Problem)):
-        return None
-    held = problem if labelled else sampler.draw(max(4096, 16 * len(centers)))
-    assert isinstance(held, Problem)
-    labels = held.metric.inner.labels(held.data.given, centers)
-    means, weights, costs = measure(held.data.given, held.data.given_weights, labels, centers)
-    scale = 1 if labelled else sampler.total / held.count
-    sizes = np.bincount(labels, minlength=len(centers)) * problem.count // held.count
-    outcome = Outcome(labels, sizes, len(centers), scale * float(costs.sum()))
-    return (Moments(means, scale * weights, scale * costs), outcome) if weights.all() else None
 
 
 def fit_in_batches(
@@ -225,11 +212,12 @@ def fit_in_batches(
         batch = sampler.draw(size * min(batches, most, schedule.steps - course.steps))
         centers, counts, _, found, shifts = learn(batch, centers, KEPT * counts, schedule.ratio)
         course.note(pieces(batch.count, size), found.costs.sum() / batch.count, shifts, centers, noisy=True)
-    if course.over and not units.values and (seen := _glance(problem, sampler, centers, schedule.labelled)):
-        found, outcome = seen[0], seen[1]._replace(sse=units.cost(seen[1].sse))
-    else:
-        state = _on_all_rows(problem, centers, course)
-        centers, found = units.outward(state.centers), Moments(*state.tally[:3])
-        outcome = problem.outcome(state, np.arange(plan.k), centers, units)
-    counts = np.ldexp(found.weights, -weight_exponent(problem, units))
-    return Fitted(centers, counts, mean_costs(found, problem.metric, units), course.steps, outcome)
+    state = _on_all_rows(problem, centers, course)
+    if schedule.ratio:
+        state = serve_far_groups(problem, state, 0, rng)
+    state = one_center_a_direction(problem, state)
+    order = np.arange(plan.k) if plan.given else number_clusters(state)
+    centers, tally = units.outward(state.centers[order]), state.tally
+    counts = np.ldexp(tally.weights[order], -weight_exponent(problem, units))
+    outcome = problem.outcome(state, order, centers, units)
+    return Fitted(centers, counts, mean_costs(tally, problem.metric, units)[order], course.steps, outcome)

@@ -9,12 +9,13 @@ import numpy as np
 
 from kentroid.engine.data.coverage import HeldCoverage
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.ledger import Tally, mean_variance
+from kentroid.engine.data.importance import Importance
+from kentroid.engine.data.ledger import Tally, by_cluster, mean_variance
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.partition import BasePartition, Partition
 from kentroid.engine.data.potential import start_potential
 from kentroid.engine.data.units import Units
-from kentroid.engine.metrics.base import Geometry
+from kentroid.engine.metrics.base import Geometry, weighted_sum
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -159,6 +160,13 @@ class BaseProblem(ABC):
         rows, weights = self.draw(size, rng)
         return self.on(self.subset(rows), weights), rows
 
+    def draw_around(self, centers: Array, size: int, rng: np.random.Generator) -> tuple[Matrix, Array | None]:
+        """About `size` weighted rows that stand for all. Those far from these centres are favoured."""
+        partition = self.partition(centers, 1)
+        tally = partition.assign(centers)
+        rows, weights = partition.draw(centers, Importance.for_summary(tally.weights, tally.sse, size), rng)
+        return Matrix(rows, self.team), weights
+
     def cheapest_merges(self, centers: Array, weights: Array) -> tuple[Array, Array]:
         """For each cluster, the near one whose merging with it loses least by Ward's rule, and that loss."""
         metric, points, every = self.metric.inner, Matrix(centers, self.team), np.arange(len(centers))
@@ -206,6 +214,15 @@ class Problem(BaseProblem):
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
         return draw_sample(self.count, self.data.given_weights, size, rng)
+
+    def draw_around(self, centers: Array, size: int, rng: np.random.Generator) -> tuple[Matrix, Array | None]:
+        # A partition would apply the metric's rule for a centre to all rows, and a user's rule may be slow.
+        matrix, weights = self.data.matrix, self.data.weights
+        labels, costs = self.metric.inner.nearest(matrix, centers)
+        totals = by_cluster(labels, weights, len(centers)), weighted_sum(costs, weights)
+        rates = Importance.for_summary(*totals, size).rates(labels, costs)
+        rows, masses = draw_sample(matrix.count, weights * rates, size, rng)
+        return matrix.subset(rows), masses / rates[rows]
 
     def potential(self, rng: np.random.Generator, trials: int) -> Seeds:
         return start_potential(self.data, rng, trials)

@@ -23,7 +23,7 @@ from kentroid.models.anomalies import Yardstick
 from kentroid.models.model_file import PathLike, Stored, write_model
 from kentroid.models.stored_estimator import restore_estimator, store_estimator
 
-#: Of rows that are not in memory, a callable `init` and the choice of k see a sample of this size.
+#: Of rows that are not in memory, a callable `init` sees a sample of this size.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER = 20_000, 16
 
 
@@ -95,14 +95,13 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
                 f"X has {source.names}, but the model has {list(fitted)}."
             )
 
-    def _held(self, X: Any, weights: Any, k: int, team: Team) -> tuple[Any, Array | None]:
-        """The rows and their weights if they are in memory, and otherwise a sample that stands for them."""
+    def _held(self, X: Any, weights: Any, k: int, team: Team) -> Any:
+        """The rows if they are in memory, and otherwise a sample of them."""
         if not isinstance(X, Source):
-            return X, weights
+            return X
         problem, units = X.pose(weights, k, geometry_of(self.metric), self.trim, 0, team)
         size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
-        rows, weights = problem.draw(size, np.random.default_rng(0))
-        return units.outward(problem.take(rows)), weights
+        return units.outward(problem.take(problem.draw(size, np.random.default_rng(0))[0]))
 
     def _seed(self, X: Any) -> Any:
         return X.default_seed() if self.random_state is None and isinstance(X, Source) else self.random_state

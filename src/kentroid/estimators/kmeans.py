@@ -35,7 +35,7 @@ class KMeans(CenterEstimator):
         How to start: "k-means++", "random", "k-means||", "density" (avoids outliers), "subsample" or
         "hierarchical" (for hundreds of clusters or more). A callable gets `(X, n_clusters, random_state)`
         and returns centres. Clusters keep the order of a start that you give; otherwise they are numbered
-        by falling total weight.
+        by falling total weight, and equal ones by their centres.
     n_init : int or "auto", default="auto"
         Restarts, of which the one of lowest SSE is kept. "auto" is 10 for "random" or a callable, else 1.
     max_iter : int, default=300
@@ -171,15 +171,14 @@ class KMeans(CenterEstimator):
             default_start and self.max_iter >= FEWEST_STEPS_TO_REFINE and isinstance(self.metric, str)
         )
 
-    def _choose_k(self, X: Any, weights: Any, team: Team) -> int:
+    def _choose_k(self, X: Any, weights: Any) -> int:
         self.__dict__.pop("k_choice_", None)
         if self.n_clusters != "auto":
             return int(self.n_clusters)
         from kentroid.selection.choose import choose_k
 
-        rows, weights = self._held(X, weights, 1, team)
         shared = {name: getattr(self, name) for name in ("metric", "trim", "n_threads")}
-        self.k_choice_ = choose_k(rows, sample_weight=weights, random_state=self._seed(X), **shared)
+        self.k_choice_ = choose_k(X, sample_weight=weights, random_state=self._seed(X), **shared)
         return self.k_choice_.k
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -193,9 +192,9 @@ class KMeans(CenterEstimator):
         elsewhere = isinstance(X, Source)
         weights = sample_weight if elsewhere else validation.as_weights(sample_weight, X.shape[0])
         with Team(self.n_threads) as team, ExitStack() as display:
-            k = self._choose_k(X, weights, team)
+            k = self._choose_k(X, weights)
             validation.require_enough_rows(X.shape[0], k)
-            starts, callback = self._starts(X, k, lambda: self._held(X, weights, k, team)[0]), self.callback
+            starts, callback = self._starts(X, k, lambda: self._held(X, weights, k, team)), self.callback
             if self.verbose:
                 from kentroid.estimators.progress import progress_bar
 

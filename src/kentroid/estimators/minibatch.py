@@ -50,7 +50,7 @@ class MiniBatchKMeans(CenterEstimator):
     verbose : int, default=0
         Show a progress bar on stderr.
     compute_labels : bool, default=True
-        Without it there is no `labels_`, and `fit` estimates `inertia_` from a sample.
+        Without it there is no `labels_`, and `partial_fit` gives no `inertia_`.
     random_state : int, RandomState, Generator or None, default=None
     tol : float, default=0
         Stop once the centres' squared shifts add up to no more than this share of the columns' mean variance.
@@ -62,7 +62,8 @@ class MiniBatchKMeans(CenterEstimator):
         Starts, of which the best on the sample is kept. "auto" is 3 for "random" or a callable, else 1.
     reassignment_ratio : float, default=0.01
         A centre with under this share of the largest cluster's weight, and no row in a batch, moves to the
-        batch's farthest row if that lowers the cost.
+        batch's farthest row if that lowers the cost. `fit` ends with a pass over all rows, which moves
+        centres to far groups that the batches missed. 0 turns that off.
     metric : {"euclidean", "cosine"}, default="euclidean"
     n_threads : int or None, default=None
 
@@ -162,7 +163,7 @@ class MiniBatchKMeans(CenterEstimator):
         elsewhere = isinstance(X, Source)
         weights = sample_weight if elsewhere else validation.as_weights(sample_weight, X.shape[0])
         with Team(self.n_threads) as team, ExitStack() as display:
-            plan = self._plan(self._starts(X, k, lambda: self._held(X, weights, k, team)[0]))
+            plan = self._plan(self._starts(X, k, lambda: self._held(X, weights, k, team)))
             problem, units = (
                 X.pose(weights, k, metric, 0, plan.reach(team), team)
                 if elsewhere
@@ -181,7 +182,6 @@ class MiniBatchKMeans(CenterEstimator):
                 float(self.tol),
                 self._init_size(),
                 float(self.reassignment_ratio),
-                bool(self.compute_labels),
                 callback,
             )
             fitted = fit_in_batches(problem, units, plan, schedule, validation.as_generator(self._seed(X)))

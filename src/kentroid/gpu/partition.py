@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kentroid.engine.data.importance import Importance
 from kentroid.engine.data.ledger import Tally
 from kentroid.engine.data.partition import BasePartition, refills
 from kentroid.gpu.device import download, download_often, upload
@@ -73,10 +74,20 @@ class DevicePartition(BasePartition):
         same = [(self._rows.take(run) - first).square().sum(dim=1) <= limit for run in runs]
         return rows[download(torch.cat(same))]
 
+    def _own_costs(self, exact: Tensor) -> Tensor:
+        runs = self._rows.points()
+        return torch.cat([own_distances(points, exact, self.labels[span]) for span, points in runs])
+
+    def draw(self, centers: Array, importance: Importance, rng: np.random.Generator) -> tuple[Array, Array]:
+        costs = download(self._own_costs(self._rows.as_centers(self._upload(centers))))
+        weights = np.ones(len(costs)) if self._weights is None else download(self._weights)
+        rows, weights = importance.draw(weights, download(self.labels), costs, rng)
+        return download(self._rows.take(rows)).astype(centers.dtype), weights
+
     def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
         rows, given = self._rows, self._upload(centers)
         exact, eligible = rows.as_centers(given), download(self._eligible())
-        costs = torch.cat([own_distances(points, exact, self.labels[span]) for span, points in rows.points()])
+        costs = self._own_costs(exact)
         counts = (eligible >= 0) & download(costs > (SAME_DIRECTION if rows.unit else 0))
         sizes, labels = np.bincount(eligible[eligible >= 0], minlength=len(centers)), download(self.labels)
         moves = list(refills(download(costs) * counts, labels, sizes, empty, np.asarray, self._copies_among))

@@ -29,7 +29,8 @@ def count_segments(blurred: np.ndarray, weights: np.ndarray | None, options: dic
     is_too_many = choice.k > MOST_DOUBTFUL and choice.weak
     if is_too_many or choice.k == 1 and choice.runners_up and _has_pattern(spaced(blurred, MOST_ROWS)):
         most = min(MOST_DOUBTFUL, int(choice.ks[-1]))
-        return replace(choose_k(blurred, 2, most, sample_weight=weights, **options), at_edge=is_too_many)
+        fewer = choose_k(blurred, 2, most, sample_weight=weights, **options)
+        return replace(fewer, hint=choice.k) if is_too_many else fewer
     return choice
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.engine.numbering import heaviest_first
 from kentroid.kernels.team import Team
 from kentroid.models.model_file import Stored
 from kentroid.preparation.learning import learn_recipe, sample_rows
@@ -149,5 +150,5 @@ def _fit_sample(
 
 def _numbered_by_size(stored: Stored) -> Stored:
     """Segments of much the same size may have changed places since the sample was fitted."""
-    order = np.argsort(-stored.arrays["sizes"], kind="stable")
+    order = heaviest_first(stored.arrays["sizes"], stored.arrays["centers"])
     return replace(stored, arrays={name: array[order] for name, array in stored.arrays.items()})

@@ -18,12 +18,13 @@ class KChoice:
     method: str
     #: That the k clusters are really separate: "strong", "weak" or "none".
     evidence: str
-    #: Why this k: "separated", "overlapping", "no_structure", "distinct_rows", or a named method's "score".
+    #: Why this k: "separated", "overlapping", "no_structure", "distinct_rows", "below_range", or a named
+    #: method's "score".
     basis: str
     #: How many groups of the clusters have clear gaps in between, and how many clusters are a few outliers.
     groups: int
     strays: int
-    #: Where there is no structure, a k that shows faint signs of some, if any does.
+    #: Another k that shows faint signs of structure, if any does.
     hint: int | None
     #: Whether a better k may lie outside the range that was tried.
     at_edge: bool
@@ -36,6 +37,8 @@ class KChoice:
     scores: dict[str, Array] = field(repr=False)
     #: The k that each method would choose.
     picks: dict[str, int] = field(repr=False)
+    #: The number of clusters that the rows form, if that is under `k_min`.
+    k_below: int | None = None
 
     @property
     def weak(self) -> bool:
@@ -63,8 +66,10 @@ class KChoice:
             parts.append(say(self.evidence))
         if self.hint:
             parts.append(say("hint", k=self.hint))
-        if self.at_edge:
+        if self.at_edge and opening != "below_range" and self.k in self.ks[[0, -1]]:
             parts.append(say("lower_edge" if self.k == self.ks[0] else "upper_edge"))
+        if self.k_below:
+            parts.append(say("k_below", k=self.k_below))
         return "".join(parts) + say("end")
 
     def __str__(self) -> str:

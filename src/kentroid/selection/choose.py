@@ -8,7 +8,11 @@ import numpy as np
 from kentroid.engine import validation
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.units import Units
+from kentroid.engine.metrics import geometry_of
+from kentroid.engine.numbering import heaviest_first
 from kentroid.engine.problem import Problem
+from kentroid.engine.seeding.summary import summarize
+from kentroid.engine.source import Source
 from kentroid.engine.validation import Seed, require, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -19,7 +23,7 @@ from kentroid.selection.inputs import posed
 from kentroid.selection.scores import METHODS, ranking
 from kentroid.selection.sweep import Solution, solve, sweep
 from kentroid.selection.valleys import Landscape
-from kentroid.selection.verdict import Verdict, judge, verdicts
+from kentroid.selection.verdict import Verdict, is_final, judge, verdicts
 
 #: The default range ends at the first, and doubles up to the second while the best k is at its edge.
 USUAL_K, WIDEST_K = 20, 160
@@ -28,6 +32,8 @@ MOST_K, MOST_VALUES = 1000, 1 << 28
 #: A sweep takes this many rows for each cluster, and no fewer than for USUAL_K.
 ROWS_PER_CLUSTER = 500
 MOST_ROWS = 100_000
+#: Rows that are not in memory are fetched once: this many values, within these limits on the rows.
+FETCHED_VALUES, FETCHED_ROWS = 4_000_000, (2000, 50_000)
 #: Repeated rows of no more kinds than this are a cluster for each kind.
 FEW_KINDS = 10
 
@@ -58,8 +64,18 @@ def _most_k(matrix: Matrix) -> int:
     return min(MOST_K, max(2, math.isqrt(2 * MOST_VALUES // max(1, int(width))) - 1))
 
 
+def _held(
+    X: Any, weights: Any, metric: Any, trim: float, team: Team, rng: np.random.Generator
+) -> tuple[Problem, Units]:
+    """The problem on all rows if they are in memory, and otherwise on a summary."""
+    if not isinstance(X, Source):
+        return posed(X, weights, metric, trim, team)
+    problem, units = X.pose(weights, 1, geometry_of(metric), trim, 0, team)
+    return summarize(problem, int(np.clip(FETCHED_VALUES // problem.width, *FETCHED_ROWS)), rng), units
+
+
 def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:
-    sample = whole.sample(min(MOST_ROWS, ROWS_PER_CLUSTER * max(k_max, USUAL_K)), rng)[0].data
+    sample = summarize(whole, min(MOST_ROWS, ROWS_PER_CLUSTER * max(k_max, USUAL_K)), rng).data
     rows, columns = whole.metric.narrowed(sample.given)
     problem, count = whole.on(rows, sample.given_weights, k_max), rows.count
     solutions = sweep(problem, max(1, min(k_min - 1, count)), min(k_max + 1, count), rng)
@@ -92,6 +108,17 @@ def _pick(swept: _Sweep) -> _Pick:
     cut = max(ks, key=lambda k: bends[k - min(solutions)])
     others = [hint or cut, cut, *(each.k for each in judged if each.k <= 2 * cut), cut + 1, cut - 1]
     return _Pick(Verdict(1 if 1 in ks else hint or cut), "no_structure", others, hint)
+
+
+def _better_below(swept: _Sweep, best: Verdict, rng: np.random.Generator) -> int | None:
+    """A k under the range that beats the best in it. Too many centres cut up clusters, and so hide them."""
+    if swept.ks[0] <= 2 or best.found and best.separated:
+        return None
+    groups = judge(swept.landscape, swept.solutions, swept.ks[0]).groups
+    ks = range(1, min(swept.ks[0], max(USUAL_K, 2 * groups)))
+    solutions = sweep(swept.problem, 1, ks.stop, rng) | swept.solutions
+    lower = verdicts(swept.landscape, solutions, ks)[0]
+    return lower.k if lower.found and (not best.found or lower.merit > best.merit) else None
 
 
 def _score(
@@ -145,7 +172,7 @@ def choose_k(
     "davies_bouldin", "bic" and "gap"; the result has all their scores, whichever decides.
 
     By default `k_max` is 20, or less for a few rows; "auto" widens it up to 160 while more clusters show.
-    Large inputs are sampled. The other parameters are those of `KMeans`.
+    Large inputs are sampled, in a way that keeps rare far groups. The other parameters are those of `KMeans`.
 
     >>> import numpy as np
     >>> from kentroid import choose_k
@@ -161,7 +188,7 @@ def choose_k(
     require(method == "auto" or method in METHODS, "method", method, f"one of {('auto', *METHODS)}")
     rng, k_min = validation.as_generator(random_state), int(k_min)
     with Team(n_threads) as team:
-        whole, units = posed(X, sample_weight, metric, trim, team)
+        whole, units = _held(X, sample_weight, metric, trim, team, rng)
         count, most = int(np.count_nonzero(whole.data.weights)), _most_k(whole.data.given)
         limit = f"at most {most}" + " for rows this wide" * (most < MOST_K)
         require(k_min <= most, "k_min", k_min, limit)
@@ -178,11 +205,19 @@ def choose_k(
         ks, scores = np.array(swept.ks), _score(swept, whole, units, method, rng)
         rankings = {name: ranking(name, ks, scores) or [k_min] for name in METHODS}
         picks = {"auto": pick.verdict.k} | {name: ranked[0] for name, ranked in rankings.items()}
+        below = _better_below(swept, pick.verdict, rng)
         if method != "auto":
             pick = _Pick(judge(swept.landscape, swept.solutions, picks[method]), "score", rankings[method])
-    (verdict, basis, others, hint), k = pick, pick.verdict.k
-    solution, at_end = swept.solutions[k], k == ks[-1] < max(swept.solutions) or k == k_min > 2
-    heaviest_first = np.argsort(-solution.weights, kind="stable")
+        elif below:
+            verdict = judge(swept.landscape, swept.solutions, k_min)
+            pick, picks["auto"] = _Pick(verdict, "below_range", [k_min + 1]), k_min
+        (verdict, basis, others, hint), k = pick, pick.verdict.k
+        at_top = ks[0] < k == ks[-1] < max(swept.solutions) and basis not in ("no_structure", "distinct_rows")
+        at_top = at_top and not is_final(swept.landscape, swept.solutions, verdict)
+    # A score is not known under the range. The "auto" rule has looked there.
+    at_bottom = method != "auto" and 2 < k == ks[0] < ks[-1]
+    solution = swept.solutions[k]
+    order = heaviest_first(solution.weights, solution.centers)
     return KChoice(
         k=k,
         runners_up=tuple(other for other in dict.fromkeys(others) if other != k and other in swept.ks)[:3],
@@ -192,9 +227,10 @@ def choose_k(
         groups=verdict.groups,
         strays=verdict.strays,
         hint=hint,
-        at_edge=bool(len(ks) > 1 and at_end and basis not in ("no_structure", "distinct_rows")),
-        centers=units._replace(columns=swept.columns).restore(solution.centers[heaviest_first]),
-        rows=whole.data.given.count,
+        at_edge=bool(below or at_top or at_bottom),
+        k_below=below,
+        centers=units._replace(columns=swept.columns).restore(solution.centers[order]),
+        rows=X.shape[0] if isinstance(X, Source) else whole.count,
         rows_used=len(swept.weights),
         ks=ks,
         scores=scores,

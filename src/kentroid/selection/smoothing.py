@@ -49,7 +49,7 @@ def smoothed(rows: Array, rng: np.random.Generator) -> Array:
 
 
 def observations(rows: Array, weights: Array) -> tuple[Array, float]:
-    """The weight of each independent observation, and how many cells the rows fill if they fall on a grid.
+    """The weight of the independent observation that each row is, and how many cells of a grid they fill.
 
     Copies of a row are one observation, except on a grid.
     """
@@ -60,4 +60,4 @@ def observations(rows: Array, weights: Array) -> tuple[Array, float]:
         return weights, np.inf
     if all(len(np.unique(column)) <= len(firsts) / 2 for column in rows[firsts].T):
         return weights, len(firsts)
-    return np.bincount(copies, weights), np.inf
+    return np.bincount(copies, weights)[copies], np.inf

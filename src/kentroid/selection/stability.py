@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine import validation
+from kentroid.engine.numbering import heaviest_first
 from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -72,7 +73,9 @@ def stability(
             validation.require_enough_rows(matrix.count, int(labels))
             _require_few(int(labels))
             state = solve(problem, int(labels), rng)
-            labels = np.argsort(np.argsort(-state.tally.weights, kind="stable"))[state.partition.labels]
+            labels = np.argsort(heaviest_first(state.tally.weights, state.tally.means))[
+                state.partition.labels
+            ]
         names, numbers = numbered(labels, matrix.count)
         live = np.flatnonzero(weights)
         present, numbers = numbered(numbers[live], len(live))

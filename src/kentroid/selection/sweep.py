@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.lloyd import State, descend, descend_towards
+from kentroid.engine.lloyd import State, descend, descend_towards, is_rounding
+from kentroid.engine.numbering import one_center_a_direction
 from kentroid.engine.problem import Problem
 from kentroid.engine.refine import refine
-from kentroid.engine.refine.breathing import merge, split
+from kentroid.engine.refine.breathing import shrink, split
 from kentroid.engine.seeding import seed
 from kentroid.kernels.jit import Array
 
@@ -43,7 +44,7 @@ def _solution(state: State) -> Solution:
 
 
 def sweep(problem: Problem, low: int, high: int, rng: np.random.Generator) -> dict[int, Solution]:
-    """Solutions from `low` clusters to `high`, or until each distinct row has a centre.
+    """Solutions from `low` clusters to `high`, or until each distinct row (or direction) has a centre.
 
     On the way up, a cluster is split at each step. On the way back down two are merged, which mends the
     solutions that an early split led astray.
@@ -53,12 +54,16 @@ def sweep(problem: Problem, low: int, high: int, rng: np.random.Generator) -> di
     for k in range(low + 1, high + 1):
         if state.tally.sse == 0:
             break
-        state = descend(problem, split(problem, state, 1, rng), STEPS, TOL)
+        finer = one_center_a_direction(problem, descend(problem, split(problem, state, 1, rng), STEPS, TOL))
+        if is_rounding(problem, state.tally) and not finer.tally.weights.all():
+            solutions[k - 1] = solutions[k - 1]._replace(cost=0)
+            break
+        state = finer
         if k % max(EVERY, high // 10) == 0 or k <= ALWAYS_REFINED or k == high:
             state = _refined(problem, state, EFFORT, rng)
         solutions[k], tallies[k] = _solution(state), state.tally
     for k in range(max(solutions) - 1, max(low, 2) - 1, -1):
-        state, _ = descend_towards(problem, merge(problem, state, k), STEPS, TOL, solutions[k].cost)
+        state, _ = descend_towards(problem, shrink(problem, state, k), STEPS, TOL, solutions[k].cost)
         if state.tally.sse < solutions[k].cost:
             solutions[k] = _solution(state)
         else:  # a merge reads no labels

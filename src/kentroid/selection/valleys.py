@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
+from kentroid.engine.data.ledger import by_cluster
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.principal import MOST_COLUMNS_TO_SOLVE, principal_components
 from kentroid.engine.metrics import BUILT_IN
@@ -35,6 +36,8 @@ NEIGHBOURS, MOST_AXES = 3, 32
 ROWS_PER_AXIS = 25
 #: On a grid, clusters of fewer cells than this only trace its lines.
 CELLS_PER_CLUSTER = 3
+#: A cluster is tight if the next centre is this many of its radii away.
+TIGHT = 4
 
 
 def _fewest_rows(mean_size: float) -> float:
@@ -124,9 +127,9 @@ class Landscape:
                 self._points = principal_components(smooth, weights, MOST_AXES, rng).points
             else:
                 self._directions = _directions(rows)
-        # Scaled so that a sum of weights varies as a count does (Kish).
-        self._weights = weights * (weights.sum() / np.square(independent).sum())
-        self.rows = float(self._weights.sum())
+        self._weights, self._squares = weights, weights * independent
+        #: How many rows of equal weight would tell as much (Kish).
+        self.rows = float(weights.sum() ** 2 / self._squares.sum())
 
     def valleys(self, solution: Solution) -> Array:
         """In standard errors, the depths of the shallowest valleys that link all the clusters.
@@ -138,27 +141,36 @@ class Landscape:
             return np.zeros(k - 1)
         # Noise along its own principal axes is still noise, and a few axes leave no room to overfit.
         points = np.ascontiguousarray(self._points[:, : max(k - 1, int(self.rows / (ROWS_PER_AXIS * k)))])
-        means, _ = cluster_means(points, weights, labels, k)
+        means, totals = cluster_means(points, weights, labels, k)
         sizes = np.bincount(labels + 1, minlength=k + 1)
         members = np.split(by_label(labels + 1), np.cumsum(sizes)[:-1])[1:]
-        real = np.flatnonzero(sizes[1:] >= _fewest_rows(len(labels) / k))
+        matrix, euclidean = Matrix(points, self._team), BUILT_IN["euclidean"]
+        gaps = euclidean.costs_between(Matrix(means, self._team), means) + 1e-300
+        scatters = by_cluster(labels, weights * euclidean.own_costs(matrix, means, labels), k)
+        is_tight = scatters * TIGHT**2 <= totals * np.sort(gaps, axis=1)[:, min(1, k - 1)]
+        # The sample favours far rows. Unless they lie close together, they count by their weight.
+        counted = np.where(is_tight, sizes[1:], np.minimum(sizes[1:], totals / weights.mean()))
+        real = np.flatnonzero(counted >= _fewest_rows(len(labels) / k))
         if len(real) < 2:
             return np.empty(0)
-        gaps = BUILT_IN["euclidean"].costs_between(Matrix(means, self._team), means) + 1e-300
         # Seen along two axes fewer than it has, a sphere is a solid cloud.
         if self._directions is not None and points.shape[1] > self._directions.shape[1] - 2:
             course = _curved(self._directions, cluster_means(self._directions, weights, labels, k)[0])
         else:
-            distances = BUILT_IN["euclidean"].distances(Matrix(means, self._team), points)
+            distances = euclidean.distances(Matrix(means, self._team), points)
             course = _straight(np.square(distances, out=distances), gaps)
         pairs = real[_neighbours(gaps[np.ix_(real, real)])]
         counts = np.empty((len(pairs), BINS + 2 * MARGIN))
+        squares = by_cluster(labels, self._squares, k)
         for line, (i, j) in zip(counts, pairs, strict=True):
             along, across = course(i, j)
             radius = max(np.sort(across[members[c]])[int(TUBE * len(members[c]))] for c in (i, j))
             inside = np.flatnonzero(across <= radius + 1e-6 * gaps[i, j])
             bins = np.clip(along[inside] * BINS + MARGIN + 1, 0, len(line) + 1).astype(np.intp)
-            line[:] = np.bincount(bins, weights[inside], len(line) + 2)[1:-1]
+            # Scaled so that the lower peak varies as a count does. A rare group is sampled more densely.
+            lighter = min(i, j, key=lambda c: totals[c])
+            scale = totals[lighter] / squares[lighter]
+            line[:] = scale * np.bincount(bins, weights[inside], len(line) + 2)[1:-1]
         depths = np.zeros((k, k))  # in which 0 is no link
         depths[*pairs.T] = 1 + np.maximum(_deepest(counts), 0)
         return np.sort(minimum_spanning_tree(depths).data - 1)

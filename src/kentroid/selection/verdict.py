@@ -81,6 +81,12 @@ def judge(landscape: Landscape, solutions: dict[int, Solution], k: int) -> Verdi
     return verdict._replace(found=bool(found))
 
 
+def is_final(landscape: Landscape, solutions: dict[int, Solution], verdict: Verdict) -> bool:
+    """Whether these clusters are apart, and one more centre would only cut one of them."""
+    apart = verdict.separated and bend(solutions, verdict.k) > ORDINARY
+    return apart and judge(landscape, solutions, verdict.k + 1).groups <= verdict.groups
+
+
 def _only_slices(finer: Verdict, coarser: Verdict) -> bool:
     """Whether the finer clustering adds nothing but cuts through clusters that are certain."""
     added = finer.depths[: max(0, len(finer.depths) - len(coarser.depths))]

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from kentroid.engine.data.importance import Importance
 from kentroid.engine.data.ledger import Tally
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.moments import Moments, as_tally
@@ -74,19 +75,13 @@ class BlockProblem(BaseProblem):
         return BlockCoverage(self, rng)
 
     def summary(self, state: State, rng: np.random.Generator) -> Problem:
-        """A third of the rows is drawn by weight, a third by cost, and a third evenly from the clusters."""
         partition, centers, tally = state
         k, row_bytes = len(centers), FIT_COPIES * self.width * self.dtype.itemsize + FIT_BYTES_PER_ROW
         size = min(max(SUMMARY_ROWS, SUMMARY_ROWS_PER_CENTER * k), self.room // row_bytes)
         size = max(size, FEWEST_ROWS_PER_CENTER * k)
         if self.count <= size:
             return self.sample(size, rng)[0]
-        floors = (
-            size / 3 * (1 / tally.weights.sum() + 1 / (k * np.where(tally.weights, tally.weights, np.inf)))
-        )
-        arguments = partition.labels, SPAN, centers, floors, 3 * tally.sse / size or np.inf, _seed(rng)
-        drawn = PerBlock(passes.draw_summary, self.rows, self.weights, *arguments)
-        rows, weights = self.reduce(drawn, passes.join, "summarising")
+        rows, weights = partition.draw(centers, Importance.for_summary(tally.weights, tally.sse, size), rng)
         return self.on(Matrix(rows, self.team), weights, k)
 
     def outcome(self, state: State, order: Array, centers: Array, units: Units) -> Outcome:
@@ -121,6 +116,12 @@ class BlockPartition(BasePartition):
         # Sums are taken around the centres, so the same rows would give a mean with other last digits.
         self.labels, self._means = labels, means if changed or self._means is None else self._means
         return as_tally(Moments(self._means, weights, costs), centers, problem.metric.unit, int(moved))
+
+    def draw(self, centers: Array, importance: Importance, rng: np.random.Generator) -> tuple[Array, Array]:
+        problem, arguments = self._problem, (self.labels, SPAN, centers, *importance, _seed(rng))
+        drawn = PerBlock(passes.draw_summary, problem.rows, problem.weights, *arguments)
+        rows, weights = problem.reduce(drawn, passes.join, "summarising")
+        return rows, weights
 
     def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
         problem, k = self._problem, len(centers)

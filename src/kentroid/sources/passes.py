@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.engine.data import moments
+from kentroid.engine.data.importance import Importance
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.metrics.base import Geometry, weighted_sum
 from kentroid.engine.metrics.euclidean import Euclidean
@@ -246,13 +247,11 @@ def draw_summary(
     labels: Array,
     span: slice,
     centers: Array,
-    floors: Array,
+    floors: Array | None,
     quantum: float,
     seed: int,
 ) -> Result:
-    """Rows whose chance is weight * (their cluster's floor + cost / `quantum`), weighted to stand for all."""
-    weights = _or_ones(weights, len(rows))
-    costs = EUCLIDEAN.own_costs(_matrix(rows), centers, labels)
-    chances = np.minimum(weights * (floors[labels] + costs / quantum), 1)
-    drawn = np.flatnonzero(_random(seed, span).random(len(rows)) < chances)
-    return rows[drawn], weights[drawn] / chances[drawn]
+    """Rows drawn by this `Importance`, and their weights."""
+    weights, costs = _or_ones(weights, len(rows)), EUCLIDEAN.own_costs(_matrix(rows), centers, labels)
+    drawn, weights = Importance(floors, quantum).draw(weights, labels, costs, _random(seed, span))
+    return rows[drawn], weights

@@ -11,6 +11,8 @@ from kentroid.kernels.jit import Array, pieces
 from kentroid.kernels.tally import COSTS, DOUBTFUL, GROSS_WEIGHT, MOVED, SHIFTS, WEIGHT, WEIGHTS, WORN, Sums
 
 MOST_PARTS, CACHED_BYTES = 32, 1 << 18
+#: A recount brings an anchor many digits nearer its mean, so this many span all of float64.
+MOST_RECOUNTS = 64
 
 
 class Tally(NamedTuple):
@@ -86,7 +88,9 @@ class Ledger:
     def _recount(self, summary: Array, centers: Array, means: Array) -> Array:
         """Count the doubtful clusters afresh until none is."""
         matrix = self._data.matrix
-        while (doubtful := summary[DOUBTFUL] > 0).any():
+        for _ in range(MOST_RECOUNTS):
+            if not (doubtful := summary[DOUBTFUL] > 0).any():
+                break
             self._forget(doubtful, centers)
             summary = self._count(centers, means)
             if matrix.is_sparse and (doubtful := summary[DOUBTFUL] > 0).any():

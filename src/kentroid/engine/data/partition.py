@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
+from kentroid.engine.data.importance import Importance
 from kentroid.engine.data.ledger import Tally, by_cluster
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.trimming import Trimmer
@@ -92,6 +93,10 @@ class BasePartition(ABC):
         Rows that are all that their cluster has are passed over. Returns None if no row could move.
         """
 
+    @abstractmethod
+    def draw(self, centers: Array, importance: Importance, rng: np.random.Generator) -> tuple[Any, Array]:
+        """An array or CSR matrix of untrimmed rows, and their weights, as `Importance.draw` picks them."""
+
     def draw_members(
         self, wanted: Array, count: int, rng: np.random.Generator
     ) -> Iterable[tuple[int, Array]]:
@@ -151,6 +156,11 @@ class Partition(BasePartition):
     ) -> Iterator[tuple[int, Array]]:
         for j, rows in members(np.where(self.data.weights > 0, self.counted, -1), wanted):
             yield j, self.data.matrix.take(rng.choice(rows, count))
+
+    def draw(self, centers: Array, importance: Importance, rng: np.random.Generator) -> tuple[Any, Array]:
+        weights = self.trimmer.weights * (self.counted >= 0) if self.trimmer else self.data.weights
+        rows, weights = importance.draw(weights, self.labels, self.own_costs(centers), rng)
+        return self.data.matrix.array[rows], weights
 
     def snapshot(self) -> Array:
         return self.labels.copy()

@@ -1,22 +1,25 @@
 """Move several centres at once: split the clusters of highest cost, then merge those whose loss costs least.
 
-The idea is Fritzke's breathing k-means. Only O(kd) numbers and a few rows are needed, under any metric.
+The idea is Fritzke's breathing k-means. Far groups, which a split would pass by, get a centre of their own.
+Only O(kd) numbers and a few rows are needed, under any metric.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from kentroid.engine.far_groups import find_far_groups, merge_losses
 from kentroid.engine.lloyd import State, descend_towards
+from kentroid.engine.merging import merge
 from kentroid.engine.problem import BaseProblem
 from kentroid.kernels.jit import Array
 
 #: Centres moved in a breath: at first at least DEPTH, and after failures no fewer than SHALLOWEST.
 DEPTH, SHALLOWEST = 8, 4
-#: A breath that saves this share of the cost has found a missed cluster, and is not charged for.
+#: A breath that saves this share of the cost has found a missed cluster. Up to k such are not charged for.
 WINDFALL = 0.02
-#: A merge this many times as costly as those it stands in for waits: the next round may offer a cheaper one.
-DEAR = 2
+#: Lloyd's steps win back much of what a merge loses, so a far group is tried if it saves this share of that.
+MERGE_DISCOUNT = 1 / 3
 #: The halves of a split start this share of the way towards and away from one of the cluster's far rows.
 SPREAD = 0.4
 INHALE_STEPS, INHALE_TOL, EXHALE_STEPS, EXHALE_TOL = 8, 1e-3, 50, 1e-4
@@ -38,55 +41,28 @@ def split(problem: BaseProblem, state: State, depth: int, rng: np.random.Generat
     return np.vstack([centers, *added]).astype(centers.dtype)
 
 
-def _merge_pairs(problem: BaseProblem, state: State, centers: Array, weights: Array, most: int) -> list[int]:
-    """Merge up to `most` cheap pairs in place, no cluster twice. Returns the clusters dropped."""
-    partners, losses = problem.cheapest_merges(centers, weights)
-    # Under trimming, a small cluster's rows can be disregarded instead.
-    alone = np.zeros(len(centers), bool)
-    if problem.trim:
-        alone = weights * state.partition.ceiling < losses
-        losses[alone] = weights[alone] * state.partition.ceiling
-    used, order = np.zeros(len(centers), bool), np.argsort(losses)
-    dropped: list[int] = []
-    for j in order:
-        other = partners[j]
-        if len(dropped) == most or losses[j] > DEAR * losses[order[most - 1]]:
-            break
-        if not used[j] and not used[other]:
-            used[j] = used[other] = True
-            if weights[j] > 0 and not alone[j]:
-                weights[other] += weights[j]
-                share = weights[j] / weights[other]
-                centers[other] = centers[other] * (1 - share) + centers[j] * share
-            dropped.append(j)
-    return dropped
-
-
-def merge(problem: BaseProblem, state: State, k: int) -> Array:
-    """k centres, by rounds of the merges that are cheapest by Ward's rule."""
-    centers, weights = state.tally.means.copy(), state.tally.weights.copy()
-    while len(centers) > k:
-        dropped = _merge_pairs(problem, state, centers, weights, len(centers) - k)
-        # The last centres take the places of those dropped, so that the others keep their numbers.
-        kept = np.arange(len(centers) - len(dropped))
-        kept[[j for j in dropped if j < len(kept)]] = np.setdiff1d(
-            np.arange(len(kept), len(centers)), dropped
-        )
-        centers, weights = centers[kept], weights[kept]
-    return centers
+def shrink(problem: BaseProblem, state: State, k: int) -> Array:
+    """k centres in place of the state's."""
+    return merge(problem, state.tally.means, state.tally.weights, state.partition.ceiling, k)
 
 
 def breathe(problem: BaseProblem, state: State, steps: float, rng: np.random.Generator) -> Iterator[State]:
     """Yield the best state so far after each breath, for about this many Lloyd steps in all."""
     k = len(state.centers)
     depth, patience = min(max(DEPTH, k // 12), k - 1), max(2, int(steps // 50))
+    free_breaths, searched_at = k, np.inf
     while steps > 0 and patience and state.tally.sse > 0:
         centers = split(problem, state, depth, rng)
+        if state.tally.sse < searched_at * (1 - WINDFALL):  # a smaller group shows as the other costs fall
+            prices, searched_at = MERGE_DISCOUNT * merge_losses(problem, state)[:depth], state.tally.sse
+            centers = np.vstack([centers, find_far_groups(problem, state, prices, rng).centers])
         inhaled, spent = descend_towards(problem, centers, INHALE_STEPS, INHALE_TOL)
-        centers = merge(problem, inhaled, k)
+        centers = shrink(problem, inhaled, k)
         del inhaled
         exhaled, taken = descend_towards(problem, centers, EXHALE_STEPS, EXHALE_TOL, state.tally.sse)
-        if exhaled.tally.sse > state.tally.sse * (1 - WINDFALL):
+        if free_breaths and exhaled.tally.sse <= state.tally.sse * (1 - WINDFALL):
+            free_breaths -= 1
+        else:
             steps -= spent + taken + 2 * SETUP_STEPS
         if exhaled.tally.sse > state.tally.sse * (1 - 10 * EXHALE_TOL):
             patience -= depth <= SHALLOWEST

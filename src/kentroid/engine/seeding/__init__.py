@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kentroid.engine.far_groups import serve_far_groups
 from kentroid.engine.lloyd import State, start_from
 from kentroid.engine.problem import BaseProblem, Problem
 from kentroid.engine.seeding.density import density_rows, without_outliers
@@ -40,7 +41,7 @@ def seed(
     else:
         held = source if isinstance(source, Problem) else source.sample(TRAINING_ROWS * k, rng)[0]
         state = hierarchical_start(held, k, rng, trials, steps)
-        if held is problem:
-            return state
-        centers = state.centers
+        if held is not problem:
+            state = start_from(problem, state.centers, steps)
+        return serve_far_groups(problem, state, steps, rng)
     return start_from(problem, centers, steps)
