@@ -27,10 +27,15 @@ def install(tmp_path):
 
 @pytest.fixture
 def start(start_python, install, tmp_path):
-    """Predict in a new process, with a package, a home and a cache of its own."""
+    """Run a program in a new process, with a package, a home and a cache of its own."""
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], str(tmp_path / "home"))
     variables = homes | {"PYTHONPATH": str(install.parent), "NUMBA_CACHE_DIR": ""}
-    return lambda: start_python("-c", PREDICT, **variables)
+    return lambda program=PREDICT, *arguments: start_python("-c", program, *arguments, **variables)
+
+
+@pytest.fixture
+def run(start, output_of):
+    return lambda *arguments: output_of(start(*arguments))
 
 
 def block(folder):
@@ -67,3 +72,52 @@ def test_no_writable_folder(start, output_of, install, tmp_path):
     block(tmp_path / "home")
     assert output_of(start()) == COMPILED
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+# Two kernels that say which release they are from: by their own code, and by a constant from beside them.
+RELEASE = {
+    "constant.py": "RELEASE = {release}\n",
+    "probe.py": """
+from kentroid.kernels.jit import kernel
+from .constant import RELEASE
+
+@kernel
+def releases():
+    return {release}, RELEASE
+""",
+}
+UPGRADED_MIDWAY = """
+import importlib, shutil, sys
+folder, first, new, old = sys.argv[1:]
+importlib.import_module(f"kentroid.{folder}.{first}")
+shutil.copytree(new, old, dirs_exist_ok=True)
+print(importlib.import_module(f"kentroid.{folder}.probe").releases())
+"""
+
+
+def write_release(folder, release):
+    folder.mkdir(exist_ok=True)
+    for name, source in RELEASE.items():
+        (folder / name).write_text(source.format(release=release))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("folder", "first", "running"),
+    [("kernels", "probe", (1, 1)), ("support", "probe", (1, 1)), ("support", "constant", (22, 1))],
+)
+def test_an_upgrade_under_a_running_process(run, install, tmp_path, folder, first, running):
+    old, new = write_release(install / folder, 1), write_release(tmp_path / "new", 22)
+    afresh = f"from kentroid.{folder}.probe import releases; print(releases())"
+    assert run(UPGRADED_MIDWAY, folder, first, str(new), str(old)) == f"{running}\n"
+    assert run(afresh) == "(22, 22)\n", "the old code was stored under the new key"
+
+    write_release(old, 1)
+    assert run(UPGRADED_MIDWAY, folder, first, str(new), str(old)) == f"{running}\n", (
+        "new code ran in the old"
+    )
+    write_release(old, 1)
+    assert run(afresh) == "(1, 1)\n", "mixed code was stored under the old key"
+
+    (old / "constant.py").write_text("RELEASE = 333\n")
+    assert run(afresh) == "(1, 333)\n", "a change beside the kernel was missed"

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kentroid.kernels.sources import watch_package as _watch_package
+
 if TYPE_CHECKING:
     from kentroid import plot as plot
     from kentroid.engine.metrics.custom import Metric as Metric
@@ -55,6 +57,8 @@ _HOMES = {
 }
 # `from kentroid import *` must not hide the built-in `open`.
 __all__ = [name for name in _HOMES if name != "open"]
+
+_watch_package()
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,8 @@
 
 Numba's own cache misses a change in a function inlined from another file, shares one unlocked index
 between all signatures, and fails where no folder is writable. Here each specialisation is one file,
-named after everything that went into it.
+named after everything that went into it. A process whose sources have changed under it cannot tell that name,
+and so does without the cache.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,21 +21,17 @@ import llvmlite
 import numba
 from numba.core import caching, config, serialize
 
-from kentroid.kernels import target
+from kentroid.kernels import sources, target
 
 DIGEST_SIZE = hashlib.sha256().digest_size
-
-
-@cache
-def _build_stamp() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    settings = numba.__version__, llvmlite.__version__, config.BOUNDSCHECK, config.OPT, target.AMX
-    return f"{hashlib.sha256(sources).hexdigest()} {settings}"
 
 
 class KernelCache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        # A kernel may live outside this folder, and use what lies beside it.
+        self._home = os.path.dirname(sys.modules[function.__module__].__file__ or "")
+        sources.watch(self._home)
 
     @cached_property
     def _store(self) -> Any:
@@ -44,10 +41,9 @@ class KernelCache(caching.NullCache):
             return None
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        built = f"{signature} {codegen.magic_tuple()} {_build_stamp()}".encode()
-        # A kernel may live outside this package.
-        home = Path(sys.modules[self._function.__module__].__file__ or "")
-        key = hashlib.sha256(built + home.read_bytes()).hexdigest()
+        settings = numba.__version__, llvmlite.__version__, config.BOUNDSCHECK, config.OPT, target.AMX
+        code = [sources.digest(folder) for folder in (sources.KERNELS, self._home)]
+        key = hashlib.sha256(f"{signature} {codegen.magic_tuple()} {settings} {code}".encode()).hexdigest()
         return Path(self._store.locator.get_cache_path(), f"{self._store.filename_base}.{key[:24]}.nbc")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -66,9 +62,9 @@ class KernelCache(caching.NullCache):
         if self._store is None or not self._store.check_cachable(cres):
             return
         payload = serialize.dumps(self._store.reduce(cres))
-        path = self._path(sig, cres.codegen)
-        draft = path.with_suffix(f".{uuid.uuid4().hex}")
-        with suppress(OSError):  # a full disk only costs the next run its compile time
+        with suppress(OSError):  # a full disk or an upgrade only costs the next run its compile time
+            path = self._path(sig, cres.codegen)
+            draft = path.with_suffix(f".{uuid.uuid4().hex}")
             try:
                 draft.write_bytes(hashlib.sha256(payload).digest() + payload)
                 os.replace(draft, path)
