@@ -17,6 +17,7 @@ from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.silhouette import sum_distances, sum_sparse_distances
 from kentroid.kernels.target import PANEL
 from kentroid.selection.means import membership
+from kentroid.support.blas import one_blas_thread
 
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 #: Values in a matrix of distances, or in a dense copy of sparse rows, held at a time.
@@ -150,6 +151,7 @@ def _by_built_in(rows: Matrix, ends: Array, scored: Array, metric: str) -> tuple
     return _of_some(tiles.sums, scored, ends, step)
 
 
+@one_blas_thread()
 def _measurer(matrix: Matrix, order: Array, metric: Any, options: dict[str, Any]) -> Callable[[Array], Array]:
     """A function that gives, for some of the sorted rows, a line each with its distances to all."""
     if metric == "precomputed":
@@ -164,7 +166,7 @@ def _measurer(matrix: Matrix, order: Array, metric: Any, options: dict[str, Any]
         options["V"] = rows.array.var(axis=0, ddof=1)
     if metric == "mahalanobis" and "VI" not in options:
         options["VI"] = np.linalg.inv(np.cov(rows.array.T))
-    return lambda some: pairwise_distances(rows.array[some], rows.array, metric, **options)
+    return one_blas_thread()(lambda some: pairwise_distances(rows.array[some], rows.array, metric, **options))
 
 
 def own_and_other(

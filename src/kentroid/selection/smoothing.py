@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from kentroid.kernels.jit import Array
+from kentroid.support.blas import one_blas_thread
 
 #: A column is looked at only if this many of its values have a tie.
 PROBE = 200
@@ -21,6 +22,7 @@ def _stepped_columns(rows: Array) -> dict[int, tuple[Array, Array]]:
     return {j: (values, places) for j, (values, places) in found if 1 < len(values) <= len(rows) / 2}
 
 
+@one_blas_thread()
 def correlated_shares(columns: Array, rng: np.random.Generator) -> Array:
     """Uniform from 0 to 1, and correlated as the columns are."""
     probe = columns[rng.integers(len(columns), size=PROBE)] - columns.mean(axis=0)

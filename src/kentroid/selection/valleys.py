@@ -19,6 +19,7 @@ from kentroid.selection.inputs import by_label
 from kentroid.selection.means import cluster_means
 from kentroid.selection.smoothing import observations, smoothed
 from kentroid.selection.sweep import Solution
+from kentroid.support.blas import one_blas_thread
 
 #: Bins from one centre to the other, and beyond each.
 BINS, MARGIN = 24, 10
@@ -93,6 +94,7 @@ def _curved(directions: Array, means: Array) -> Course:
     """Along great circles. A straight line would pass through the sphere's empty inside."""
     means = means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-300)
 
+    @one_blas_thread()
     def course(i: int, j: int) -> tuple[Array, Array]:
         plane, ends = np.linalg.qr(means[[i, j]].T)
         flat = directions @ plane @ [1, 1j]

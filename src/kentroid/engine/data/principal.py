@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kentroid.support.blas import one_blas_thread
+
 #: With more columns than this, the axes are found by subspace iteration, with some to spare.
 MOST_COLUMNS_TO_SOLVE, SPARE_AXES = 256, 16
 
@@ -16,6 +18,7 @@ class Components(NamedTuple):
     points: NDArray[np.float64]
 
 
+@one_blas_thread()
 def principal_components(
     rows: Any, weights: NDArray[Any], most: int, rng: np.random.Generator, iterations: int = 4
 ) -> Components:
