@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from kentroid.cli.estimator_options import POSITIVE
 from kentroid.sources.memory import COMMAND_BYTES, as_bytes
 from kentroid.sources.scale import Scale
 
@@ -44,3 +45,8 @@ def scale_options(command: Command) -> Command:
         "--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address."
     )
     return resume(scheduler(memory_option(command)))
+
+
+threads_option = click.option(
+    "--threads", type=POSITIVE, metavar="N", help="Threads to use; the result is the same for any."
+)

@@ -7,6 +7,7 @@ from kentroid.images.pixels import as_picture, channels
 from kentroid.images.spaces import SPACES, points_of
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
+from kentroid.support.blas import one_blas_thread
 
 THUMBNAIL = 160
 #: A picture is described at this many pixels square, whatever its shape.
@@ -55,7 +56,8 @@ def _histogram(points: Array) -> Array:
         for values, knots in zip(points.T, KNOTS, strict=True)
     )
     hues = (first[:, :, None] * second[:, None]).reshape(len(points), -1)
-    return np.sqrt(light.T @ hues / len(points))
+    with one_blas_thread():
+        return np.sqrt(light.T @ hues / len(points))
 
 
 def _grid(values: Array, cells: int) -> Array:

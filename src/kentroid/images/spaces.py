@@ -10,6 +10,7 @@ from kentroid.kernels.colors import Space, place_colors
 from kentroid.kernels.jit import Array, pieces
 from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.team import Team
+from kentroid.support.blas import one_blas_thread
 
 _SRGB = np.arange(256) / 255
 _LINEAR = np.where(_SRGB <= 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4)
@@ -43,6 +44,7 @@ def points_of(colors: Array, space: Space, team: Team) -> Array:
     return points
 
 
+@one_blas_thread()
 def colors_of(points: Array, space: Space) -> Array:
     """The 8-bit colours nearest to some visible points."""
     alphas = np.minimum(points[:, 3:].astype(np.float64) / space.half_range, 1)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 DOTS_PER_INCH = 150
+#: With no date, and no random names for its parts, one picture always has the same bytes.
+UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
 def check_target(path: str | Path, inputs: Sequence[Path] = (), force: bool = False) -> None:
@@ -37,10 +39,13 @@ def check_target(path: str | Path, inputs: Sequence[Path] = (), force: bool = Fa
 
 def save(picture: Axes | Figure, path: str | Path) -> None:
     """Write the whole figure in the format that the name ends in, replacing any file there."""
+    from matplotlib import rc_context
+
     check_target(path, force=True)
     figure: Any = picture.figure
-    with replacing(Path(path)) as draft:
-        figure.savefig(draft, dpi=DOTS_PER_INCH, bbox_inches="tight")
+    with replacing(Path(path)) as draft, rc_context({"svg.hashsalt": "kentroid"}):
+        metadata = UNDATED.get(draft.suffix.lower())
+        figure.savefig(draft, dpi=DOTS_PER_INCH, bbox_inches="tight", metadata=metadata)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.data.principal import principal_components
+from kentroid.support.blas import one_blas_thread
 
 ITERATIONS = 8
 
@@ -18,10 +19,12 @@ class Plane:
     #: The share of the rows' variance along each direction.
     shares: np.ndarray
 
+    @one_blas_thread()
     def project(self, rows: Any) -> np.ndarray:
         return rows @ self.directions - self.origin @ self.directions
 
 
+@one_blas_thread()
 def principal_plane(rows: Any) -> Plane:
     count, width = rows.shape
     # Squares of the rows as given might overflow or vanish.

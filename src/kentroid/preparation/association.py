@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
+from kentroid.support.blas import one_blas_thread
+
 #: Columns this closely tied repeat each other, as a country does a city, or inches do centimetres.
 REPETITION, REPETITION_OF_RANKS = 0.9, 0.995
 #: The share of independent columns that are found to go with another all the same.
@@ -45,6 +47,7 @@ def exclude_each_other(levels: np.ndarray, other: np.ndarray) -> bool:
     return not np.bincount((2 * levels + other)[(levels >= 0) & (other >= 0)], minlength=4).all()
 
 
+@one_blas_thread()
 def have_partners(numbers: list[np.ndarray], categories: list[np.ndarray]) -> np.ndarray:
     """Whether each column of numbers depends on any other column, in any way short of repeating it."""
     count, rows = len(numbers), len(numbers[0])

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from kentroid.support.blas import gram, one_blas_thread, product
+
 #: More rows than this hardly move the leading singular vectors.
 MOST_ROWS = 100_000
 USUAL_AXES = 64
@@ -33,7 +35,9 @@ def column_degrees(rows: sparse.csr_array) -> np.ndarray:
     return (totals + totals.mean() / 3).astype(np.float32)
 
 
-def spectral_axes(rows: sparse.csr_array, rng: np.random.Generator, at_least: int = 0) -> np.ndarray:
+def spectral_axes(
+    rows: sparse.csr_array, rng: np.random.Generator, threads: int, at_least: int = 0
+) -> np.ndarray:
     """A matrix with a row for each column of `rows`, such that `unit_rows(rows @ axes)` clusters well.
 
     These are the leading singular vectors of the graph that links rows by their shared columns, with heavy
@@ -48,7 +52,7 @@ def spectral_axes(rows: sparse.csr_array, rng: np.random.Generator, at_least: in
     graph = scale_columns(rows, damping)
     degrees = graph @ graph.sum(axis=0)
     graph.data /= np.repeat(np.sqrt(degrees + 0.1 * degrees.mean()), np.diff(graph.indptr))
-    squares, vectors = leading_singular_vectors(graph, count, rng)
+    squares, vectors = leading_singular_vectors(graph, count, rng, threads)
     # A little under the last value, so that something is left where all of them tie.
     floor = 0.98 * squares[-1] if len(squares) == count else 0
     vectors *= np.sqrt(1 - floor / squares)
@@ -56,22 +60,24 @@ def spectral_axes(rows: sparse.csr_array, rng: np.random.Generator, at_least: in
     return vectors
 
 
+@one_blas_thread()
 def leading_singular_vectors(
-    matrix: sparse.csr_array, count: int, rng: np.random.Generator
+    matrix: sparse.csr_array, count: int, rng: np.random.Generator, threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Squared singular values and right vectors, by subspace iteration. Negligible ones are left out."""
     # scikit-learn's randomized_svd spends most of its time factorising tall matrices; this only multiplies.
     basis = rng.standard_normal((matrix.shape[1], count + 10), np.float32)
+    by_column = matrix.T.tocsr()
     for _ in range(POWER_STEPS):
-        basis = matrix.T @ (matrix @ basis)
-        squares, rotation = _principal(basis)
-        basis = basis @ (rotation / np.sqrt(squares))
-    squares, rotation = _principal(matrix @ basis)
-    return squares[:count], basis @ rotation[:, :count]
+        basis = product(by_column, product(matrix, basis, threads), threads)
+        squares, rotation = _principal(basis, threads)
+        basis = product(basis, rotation / np.sqrt(squares), threads)
+    squares, rotation = _principal(product(matrix, basis, threads), threads)
+    return squares[:count], product(basis, rotation[:, :count], threads)
 
 
-def _principal(tall: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    squares, rotation = np.linalg.eigh(tall.T @ tall)
+def _principal(tall: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    squares, rotation = np.linalg.eigh(gram(tall, threads).astype(tall.dtype))
     # Below this, float32 leaves only rounding.
     kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
     return squares[kept], rotation[:, kept]

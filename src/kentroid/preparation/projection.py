@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from kentroid.support.blas import one_blas_thread
 from kentroid.support.errors import InputError
 
 
@@ -15,6 +16,7 @@ class Projection:
     axes: np.ndarray
 
     @classmethod
+    @one_blas_thread()
     def learn(cls, rows: np.ndarray, wanted: float) -> tuple[Self, float]:
         """`wanted` is a number of components or a share of the variance. Also gives the share kept."""
         if wanted > min(rows.shape):
@@ -38,5 +40,6 @@ class Projection:
         signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
         return cls(mean, axes * signs), float(kept[count - 1])
 
+    @one_blas_thread()
     def apply(self, rows: np.ndarray) -> np.ndarray:
         return (rows - self.mean) @ self.axes

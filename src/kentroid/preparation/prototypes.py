@@ -13,6 +13,7 @@ from kentroid.engine.fit import Plan, fit
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.result import Clustering
 from kentroid.kernels.team import Team
+from kentroid.support.blas import one_blas_thread
 
 MOST_PROTOTYPES, ROWS_PER_PROTOTYPE, MOST_ROWS = 48, 10, 5000
 ROUNDS = 4
@@ -63,6 +64,7 @@ class Prototypes:
         gappy = rows[incomplete]
         rows[incomplete] = np.where(np.isnan(gappy), self.means[self._nearest(gappy)], gappy)
 
+    @one_blas_thread()
     def _nearest(self, rows: np.ndarray) -> np.ndarray:
         # From an origin among the data, or the expanded squares would cancel on unscaled columns.
         origin, known = self.means[0], ~np.isnan(rows)

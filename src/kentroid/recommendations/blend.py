@@ -11,13 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from kentroid.recommendations.ranking import best_rows
+from kentroid.support.blas import gram, run_tasks
 
 #: A batch of users is scored on this many items more than its lists and longest history need.
 SPARE_ITEMS = 1500
 #: A batch has the users of about this many clusters, since more would crowd out each other's candidates.
 BATCH_CLUSTERS, MOST_USERS = 8, 512
 #: Items in more clusters than this are quicker to multiply as dense blocks.
-WIDESPREAD, BLOCK_ITEMS = 32, 4096
+WIDESPREAD = 32
 #: From this share of non-zeros on, the candidates are quicker to multiply as a dense matrix.
 DENSE_SHARE = 0.05
 
@@ -30,9 +31,9 @@ class Setting(NamedTuple):
 
 
 class Blend:
-    def __init__(self, liking: sparse.csr_array, labels: np.ndarray) -> None:
+    def __init__(self, liking: sparse.csr_array, labels: np.ndarray, threads: int = 1) -> None:
         """`liking` is as in `Histories`, and `labels` are from `cluster_users`."""
-        self._liking, self._labels = liking, labels
+        self._liking, self._labels, self._threads = liking, labels, threads
         self._popularity = (liking.sum(axis=0, dtype=np.float64) / len(labels)).astype(np.float32)
         placed = np.flatnonzero(labels >= 0)
         roots = np.sqrt(np.bincount(labels[placed])).astype(np.float32)
@@ -41,7 +42,7 @@ class Blend:
         offers = sparse.csr_array(members, (len(roots), len(labels))) @ liking
         self._by_item = offers.T.tocsr()
         self._favourites = _largest(offers, SPARE_ITEMS)
-        self._gram = _gram(self._by_item)
+        self._gram = _gram(self._by_item, threads)
 
     def best_items(
         self, users: np.ndarray, top: int, settings: Sequence[Setting]
@@ -49,9 +50,10 @@ class Blend:
         """Unseen items and their scores by setting, user and rank. Where the items run out, -1."""
         shape = len(settings), len(users), min(top, self._liking.shape[1])
         items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        inverses = [self._inverse(setting.penalty) for setting in settings]
+        inverses = run_tasks(self._inverse, [setting.penalty for setting in settings], self._threads)
         popular = np.argsort(-self._popularity, kind="stable")
-        for batch in self._batches(users):
+
+        def rank(batch: np.ndarray) -> None:
             seen = self._liking[users[batch]]
             overlaps = (seen @ self._by_item).toarray()
             candidates = self._candidates(overlaps, popular, shape[2] + np.diff(seen.indptr).max())
@@ -69,6 +71,8 @@ class Blend:
                 table[seen_cells] = table[popularity[:, 0] == 0] = -np.inf
                 best, scores[which, batch] = best_rows(table, shape[2])
                 items[which, batch] = candidates[best]
+
+        run_tasks(rank, list(self._batches(users)), self._threads)
         items[scores == -np.inf] = -1
         return items, scores
 
@@ -105,20 +109,16 @@ class Blend:
         return np.flatnonzero(chosen)
 
 
-def _gram(rows: sparse.csr_array) -> np.ndarray:
+def _gram(rows: sparse.csr_array, threads: int) -> np.ndarray:
     is_long = np.diff(rows.indptr) > WIDESPREAD
     short, long = rows[~is_long], rows[is_long]
-    gram = (short.T @ short).toarray().astype(np.float64)
-    for first in range(0, long.shape[0], BLOCK_ITEMS):
-        block = long[first : first + BLOCK_ITEMS].toarray()
-        gram += block.T @ block
-    return gram
+    return (short.T @ short).toarray() + gram(long, threads)
 
 
 def _inverted(matrix: np.ndarray) -> np.ndarray:
     """Of a positive definite matrix, by halves.
 
-    NumPy's own works in float64, and SciPy's wakes a second pool of threads that spins against NumPy's.
+    NumPy's own works in float64, and SciPy's would load a second BLAS to be held to one thread.
     """
     if len(matrix) <= 64:
         return np.linalg.inv(matrix)

@@ -26,7 +26,7 @@ class Recall:
 
 
 def run_trial(
-    liking: sparse.csr_array, top: int, k: int | None, rng: np.random.Generator, n_threads: int | None
+    liking: sparse.csr_array, top: int, k: int | None, rng: np.random.Generator, threads: int
 ) -> tuple[Setting, Recall | None]:
     """The best setting, and the recall unless there are too few events to hold any back."""
     lengths = np.diff(liking.indptr)
@@ -42,7 +42,7 @@ def run_trial(
     wanted &= np.isin(owners, users)
     answers = owners[wanted] * liking.shape[1] + liking.indices[wanted]
     known = sparse.csr_array((liking.data[~hidden], (owners[~hidden], liking.indices[~hidden])), liking.shape)
-    items, _ = Blend(known, cluster_users(known, k, rng, n_threads)).best_items(users, top, SETTINGS)
+    items, _ = Blend(known, cluster_users(known, k, rng, threads), threads).best_items(users, top, SETTINGS)
     hits = np.array(
         [np.isin(answers, (users[:, None] * liking.shape[1] + each)[each >= 0]) for each in items]
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.validation import Seed, as_generator, require_count
+from kentroid.kernels.team import Team
 from kentroid.recommendations.blend import Blend
 from kentroid.recommendations.events import Histories, read_histories
 from kentroid.recommendations.recall import Recall, run_trial
@@ -67,7 +68,7 @@ def recommend(
         Clusters of users. By default half the number of users, up to 1,024; at most 4,096.
     random_state : int, RandomState, Generator or None, default=0
     n_threads : int or None, default=None
-        For the k-means.
+        The result is the same for any number.
 
     Examples
     --------
@@ -97,13 +98,14 @@ def suggest(
         raise InputError(
             f"{top:,} suggestions each for {users:,} users exceed the limit of {MOST_SUGGESTIONS:,} in all."
         )
-    setting, recall = run_trial(histories.liking, top, k, rng, n_threads)
-    labels = cluster_users(histories.liking, k, rng, n_threads)
+    threads = Team(n_threads).size
+    setting, recall = run_trial(histories.liking, top, k, rng, threads)
+    labels = cluster_users(histories.liking, k, rng, threads)
     if labels.max() < 0:
         warnings.warn(
             "No two users like the same item, so everyone gets the most popular ones.", stacklevel=3
         )
-    (best,), (scores,) = Blend(histories.liking, labels).best_items(np.arange(users), top, [setting])
+    (best,), (scores,) = Blend(histories.liking, labels, threads).best_items(np.arange(users), top, [setting])
     rows, ranks = np.nonzero(best >= 0)
     table = {histories.user: histories.users[rows], histories.item: histories.items[best[rows, ranks]]}
     for name, values in (("rank", ranks + 1), ("score", scores[rows, ranks].astype(np.float64).round(7))):

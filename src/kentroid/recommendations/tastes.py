@@ -22,7 +22,7 @@ def cluster_users(
     liking: sparse.csr_array, k: int | None, rng: np.random.Generator, n_threads: int | None
 ) -> np.ndarray:
     """Each user's cluster, or -1 if no one else likes any of the user's items. No cluster is empty."""
-    users = liking.shape[0]
+    users, threads = liking.shape[0], Team(n_threads).size
     labels = np.full(users, -1, np.int32)
     fans = np.bincount(liking.indices[liking.data > 0], minlength=liking.shape[1])
     shared = np.flatnonzero(fans > 1)
@@ -31,12 +31,12 @@ def cluster_users(
     rows = scale_columns(liking[:, shared], np.log((2 + users) / (1 + fans[shared])).astype(np.float32))
     placed = np.flatnonzero(rows.sum(axis=1) > 0)
     rows = rows[placed]
-    places = unit_rows(rows @ spectral_axes(rows, rng, min(isqrt(len(placed)), MOST_AXES)))
+    places = unit_rows(rows @ spectral_axes(rows, rng, threads, min(isqrt(len(placed)), MOST_AXES)))
     sample = places[rng.permutation(len(placed))[:MOST_ROWS]]
     # Many small clusters, because blending them does better than a few large ones.
     k = min(k or max(min(len(placed) // 2, USUAL_CLUSTERS), 2), len(sample))
     # The estimator would import scikit-learn, which takes longer than most fits.
-    with Team(n_threads) as team:
+    with Team(threads) as team:
         plan = Plan(k, ["k-means++"], KMEANS_STEPS, KMEANS_TOL, Euclidean())
         centers = fit(Matrix(sample, team), None, plan, rng).centers
         nearest = Euclidean().labels(Matrix(places, team), centers)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from kentroid.report.facts import Sample, TableFacts
+from kentroid.support.blas import one_blas_thread
 from kentroid.support.wording import Wording
 
 Strength = Literal["clear", "partial", "weak", "none"]
@@ -37,6 +38,7 @@ def strength(facts: TableFacts) -> Strength:
     return "clear" if is_clear else "partial"
 
 
+@one_blas_thread()
 def _share_on_borders(sample: Sample) -> float:
     """With enough rows even a shallow dip is beyond doubt, yet no reader would call it a gap."""
     ordinary = (sample.labels >= 0) & ~sample.is_anomaly

@@ -13,6 +13,7 @@ import numpy as np
 from kentroid.preparation.prototypes import rough_clustering, spaced
 from kentroid.selection.choice import KChoice
 from kentroid.selection.choose import choose_k
+from kentroid.support.blas import one_blas_thread
 
 #: Unless the evidence is strong, no more segments are offered than people can tell apart and act on.
 MOST_DOUBTFUL = 8
@@ -34,6 +35,7 @@ def count_segments(blurred: np.ndarray, weights: np.ndarray | None, options: dic
     return choice
 
 
+@one_blas_thread()
 def _has_pattern(rows: np.ndarray) -> bool:
     """Whether the rows group better than noise with the same columns and correlations."""
     if rows.shape[1] < 2:

@@ -40,6 +40,8 @@ def write_workbook(path: Path, names: list[str], batches: Iterable[Batch]) -> No
 
     with TemporaryDirectory(prefix=".kentroid-", dir=path.parent) as scratch:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        # In place of the time of writing, so that one result always has the same bytes.
+        book.set_properties({"created": datetime.datetime(1980, 1, 1)})
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in _FORMATS.items()}
         sheet.freeze_panes(1, 0)

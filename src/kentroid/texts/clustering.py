@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kentroid.engine.validation import Seed, as_generator, require_count
 from kentroid.estimators import KMeans
+from kentroid.kernels.team import Team
 from kentroid.models.model_file import PathLike
 from kentroid.support.errors import InputError
 from kentroid.texts.inputs import distinct_texts
@@ -85,7 +86,7 @@ def cluster_texts(
         More words to leave out of the keywords and of learnt features.
     random_state : int, RandomState, Generator or None, default=0
     n_threads : int or None, default=None
-        For the k-means.
+        The result is the same for any number.
 
     Examples
     --------
@@ -95,7 +96,7 @@ def cluster_texts(
     ([0, 0, 0, -1, 1, 1], ['card', 'refused'])
     """
     require_count("k", k, None)
-    rng = as_generator(random_state)
+    rng, threads = as_generator(random_state), Team(n_threads).size
     distinct, places = distinct_texts(texts)
     if not any(map(str.strip, distinct)):
         raise InputError("There is nothing to cluster: no text, or only empty ones.")
@@ -107,7 +108,7 @@ def cluster_texts(
     encoder: WordVectors | SentenceModel
     if embedding is None:
         counts, found = count_tokens(map(tokens, distinct))
-        encoder = learn_word_vectors(counts, found, copies, k, ignored, rng)
+        encoder = learn_word_vectors(counts, found, copies, k, ignored, rng, threads)
         rows, usable = encoder.encode_counts(counts, found)
         del counts, found
     else:

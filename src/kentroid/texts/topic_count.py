@@ -7,6 +7,7 @@ import numpy as np
 
 from kentroid.preparation.cooccurrence import unit_rows
 from kentroid.selection.choose import choose_k
+from kentroid.support.blas import one_blas_thread
 from kentroid.texts.terms import is_unspaced
 
 MOST_TOPICS = 30
@@ -51,6 +52,7 @@ def _count(rows: np.ndarray, texts: int, rng: np.random.Generator, n_threads: in
     return choice.k, choice.evidence
 
 
+@one_blas_thread()
 def _main_axes_stressed(rows: np.ndarray) -> np.ndarray:
     """The faint axes help to place a text, but by them each further subtopic looks worth a cluster."""
     rows = rows - rows.mean(axis=0)

@@ -61,6 +61,7 @@ def learn_word_vectors(
     k: int | None,
     stop_words: frozenset[str],
     rng: np.random.Generator,
+    threads: int,
 ) -> WordVectors:
     """`counts` has a row for each distinct text: its `copies` would only make its words look related."""
     terms = list(dict.fromkeys(singular(token) for token in found if token not in stop_words))
@@ -78,7 +79,7 @@ def learn_word_vectors(
     rarity = (1 + np.log((1 + counts.shape[0]) / (1 + spread[kept]))).astype(np.float32)
     rows = scale_columns(frequencies[:, kept], rarity)
     rows = rows[np.diff(rows.indptr) > 0]
-    places = unit_rows(rows @ spectral_axes(rows, rng, at_least=min(3 * (k or 0), MOST_AXES)))
+    places = unit_rows(rows @ spectral_axes(rows, rng, threads, at_least=min(3 * (k or 0), MOST_AXES)))
     # A term points to where its texts lie. One that is used everywhere, in any language, cancels out.
     places -= places.mean(axis=0, dtype=np.float64)
     vectors = (rows.T @ places) * column_degrees(rows)[:, None] ** -0.7

@@ -24,6 +24,7 @@ class RecommendRequest:
     top: int = 10
     k: int | None = None
     seed: int = 0
+    threads: int | None = None
     force: bool = False
 
 
@@ -49,7 +50,9 @@ def recommend_file(request: RecommendRequest) -> RecommendSummary:
             ratings = None if request.rating is None else _ratings(table, table[request.rating])
             histories, events, facts = Histories.of(users, items, ratings), len(table), table.facts
         del users, items, ratings
-        result = suggest(histories, request.top, request.k, np.random.default_rng(request.seed), None)
+        result = suggest(
+            histories, request.top, request.k, np.random.default_rng(request.seed), request.threads
+        )
         write_table(draft, result.table)
     return RecommendSummary(
         events=events,

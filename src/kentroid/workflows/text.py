@@ -30,6 +30,7 @@ class TextRequest:
     embedding: str | None = None
     stop_words: Sequence[str] = ()
     seed: int = 0
+    threads: int | None = None
     lang: str = "en"
     xlsx: bool = False
     force: bool = False
@@ -84,6 +85,7 @@ def cluster_text_file(request: TextRequest) -> TextSummary:
                 embedding=request.embedding,
                 stop_words=request.stop_words,
                 random_state=request.seed,
+                n_threads=request.threads,
             )
             files = table["file"].cells() if table.format == "folder" else []
             named = [] if plain else [column.name for column in columns]

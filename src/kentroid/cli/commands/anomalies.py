@@ -9,7 +9,7 @@ from kentroid.cli.estimator_options import POSITIVE, tolerance
 from kentroid.cli.feature_options import feature_options
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.output_options import json_option, lang_option, out_file_option
-from kentroid.cli.scale_options import memory_option
+from kentroid.cli.scale_options import memory_option, threads_option
 from kentroid.cli.table_options import table_options
 
 
@@ -31,7 +31,7 @@ from kentroid.cli.table_options import table_options
 @feature_options
 @table_options
 @memory_option
-@click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use.")
+@threads_option
 @click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="S", help="Seed of the random choices."
 )

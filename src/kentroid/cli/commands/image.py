@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.output_options import json_option
+from kentroid.cli.scale_options import threads_option
 
 
 @click.command()
@@ -32,7 +32,7 @@ from kentroid.cli.output_options import json_option
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="S", help="Seed of the random choices."
 )
-@click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use; the result is the same for any.")
+@threads_option
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
 @json_option
 def image(as_json: bool, **options: Any) -> None:

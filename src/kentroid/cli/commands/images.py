@@ -9,6 +9,7 @@ import click
 from kentroid.cli.estimator_options import METRICS, POSITIVE
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.output_options import json_option, lang_option, out_folder_option
+from kentroid.cli.scale_options import threads_option
 
 
 @click.command()
@@ -26,7 +27,7 @@ from kentroid.cli.output_options import json_option, lang_option, out_folder_opt
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="S", help="Seed of the random choices."
 )
-@click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use; the result is the same for any.")
+@threads_option
 @click.option("--force", is_flag=True, help="Replace earlier results in DIR.")
 @json_option
 def images(as_json: bool, **options: Any) -> None:

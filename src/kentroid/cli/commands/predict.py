@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.feature_options import array_option
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.output_options import json_option, lang_option, out_file_option
-from kentroid.cli.scale_options import memory_option
+from kentroid.cli.scale_options import memory_option, threads_option
 from kentroid.cli.table_options import table_options
 
 
@@ -23,7 +22,7 @@ from kentroid.cli.table_options import table_options
 @table_options
 @array_option
 @memory_option
-@click.option("--threads", type=POSITIVE, metavar="N", help="Threads to use.")
+@threads_option
 @click.option("--verbose", is_flag=True, help="Show progress on stderr.")
 def predict(as_json: bool, verbose: bool, **request: Any) -> None:
     """Label new rows with a saved model.

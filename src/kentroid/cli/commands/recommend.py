@@ -10,6 +10,7 @@ import click
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages, printable
 from kentroid.cli.output_options import json_option, out_file_option
+from kentroid.cli.scale_options import threads_option
 from kentroid.cli.table_options import show_facts, table_options
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed for the random choices."
 )
+@threads_option
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @json_option
 @table_options

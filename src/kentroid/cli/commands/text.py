@@ -10,6 +10,7 @@ import click
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages, printable
 from kentroid.cli.output_options import json_option, lang_option, out_folder_option
+from kentroid.cli.scale_options import threads_option
 from kentroid.cli.table_options import show_facts, table_options
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ SHOWN_KEYWORDS = 6
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed for the random choices."
 )
+@threads_option
 @click.option("--xlsx", is_flag=True, help="Also write labels.xlsx.")
 @click.option("--force", is_flag=True, help="Replace earlier results in DIR.")
 @json_option
