@@ -31,7 +31,7 @@ def test_suggestions_are_unseen_ranked_and_to_the_users_taste():
 def test_scores_equal_scikit_learns_ridge_regression(widespread, dense_share, monkeypatch):
     monkeypatch.setattr(blend, "DENSE_SHARE", dense_share)
     monkeypatch.setattr(blend, "WIDESPREAD", widespread)
-    monkeypatch.setattr(blend, "BLOCK_ITEMS", 7)
+    monkeypatch.setattr("kentroid.support.blas.BLOCK_ROWS", 7)
     liking = read_histories(corpora.events(tastes=2), "user", "item", None).liking
     labels = cluster_users(liking, 12, np.random.default_rng(0), None)
     (items,), (scores,) = blend.Blend(liking, labels).best_items(np.arange(240), 7, [blend.Setting(3, 0.2)])
