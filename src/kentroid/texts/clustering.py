@@ -112,7 +112,7 @@ def cluster_texts(
         rows, usable = encoder.encode_counts(counts, found)
         del counts, found
     else:
-        encoder = SentenceModel.open(embedding)
+        encoder = SentenceModel.open(embedding, n_threads)
         rows, usable = encoder.encode(distinct)
 
     evidence = "given"
