@@ -76,3 +76,33 @@ def test_errors_leave_nothing_behind(flags, message):
     Path("events.csv").write_text(content)
     assert message in run(f"--user user {flags}", 1).stderr
     assert [path.read_text() for path in Path().iterdir()] == [content]
+
+
+ONE_ID = [
+    ("7", "7.0"),
+    ("7.00", "7"),
+    ("-3.0", "-3"),
+    ("caf\u00e9", "cafe\u0301"),
+    ("\u1112\u1161\u11ab", "\ud55c"),
+]
+TWO_IDS = [
+    ("7", "007"),
+    ("1.1", "1.10"),
+    ("7.000", "7"),
+    ("1e3", "1000"),
+    ("Ann", "ann"),
+    (str(2**53), str(2**53 + 1)),
+]
+
+
+@pytest.mark.filterwarnings("ignore:No two users")
+@pytest.mark.parametrize(("first", "second"), ONE_ID + TWO_IDS)
+def test_spellings_of_one_id_are_one_user_and_one_item(first, second):
+    events = {"user": ["bo", "cy", "di", first, second], "item": ["ink", first, second, "tea", "pot"]}
+    pd.DataFrame(events).to_csv("events.csv", index=False)
+    ids = {first} if (first, second) in ONE_ID else {first, second}
+    for out, read in [("top.csv", pd.read_csv), ("top.xlsx", pd.read_excel)]:
+        run(f"--user user --item item --out {out}")
+        for table in (read(out, dtype=str), kentroid.recommend(events).table):
+            assert set(table["user"]) == ids | {"bo", "cy", "di"}
+            assert set(table["item"]) == ids | {"ink", "tea", "pot"}

@@ -89,6 +89,15 @@ def test_ways_to_name_a_row(table):
         assert similar(f"fit/model.npz {arguments}")["query"]["row"] == 2
 
 
+@pytest.mark.parametrize(
+    ("wanted", "row"), [("Zo\u00eb", 2), ("Rene\u0301", 3), ("7.0", 4), ("007", 5), ("1.1", 7), ("-3", 8)]
+)
+def test_an_id_is_found_in_another_spelling(table, wanted, row):
+    ids = ["Ann", "Zoe\u0308", "Ren\u00e9", "7", "007", "1.10", "1.1", "-3.0"]
+    table[10:18].assign(customer_id=ids).to_csv("spelled.csv", index=False)
+    assert similar(f"fit/model.npz spelled.csv --id customer_id --row={wanted}")["query"]["row"] == row
+
+
 def test_refusals_name_their_cause(table):
     pd.concat([table, table[:1]]).to_csv("twice.csv", index=False)
     table.drop(columns="age").to_csv("ageless.csv", index=False)

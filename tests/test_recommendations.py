@@ -170,3 +170,14 @@ def test_memory_follows_the_events():
 def test_errors(events, options, message):
     with pytest.raises(ValueError, match=message):
         recommend(events, **options)
+
+
+def test_a_user_is_one_as_a_number_and_as_text():
+    users = [7, "7.0", np.float32(7), 2**53 + 1, float(2**53), "Zoe\u0308", np.inf]
+    result = recommend({"user": users, "item": list("abcaaaa")}, top=3)
+    assert result.users.tolist() == [7, 2**53 + 1, 2**53, "Zoe\u0308", np.inf]
+    assert result.for_user("7") == result.for_user(7.0) == []
+    for user in ("Zo\u00eb", str(2**53 + 1)):
+        assert {item for item, _ in result.for_user(user)} == {"b", "c"}
+    with pytest.raises(ValueError, match="'007' has no events"):
+        result.for_user("007")

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from kentroid.support.errors import InputError
+from kentroid.support.identifiers import id_key
 
 
 class Coded(NamedTuple):
@@ -20,6 +21,17 @@ class Coded(NamedTuple):
     name: str
     codes: np.ndarray
     ids: list[Any]
+
+    @classmethod
+    def of(cls, name: str, codes: np.ndarray, spellings: list[Any]) -> Self:
+        """`codes` are places among the `spellings`, or -1. An id keeps the first of its spellings."""
+        place_of: dict[Any, int] = {None: -1}
+        places, ids = [], list[Any]()
+        for spelling in spellings:
+            places.append(place_of.setdefault(id_key(spelling), len(ids)))
+            if places[-1] == len(ids):
+                ids.append(spelling)
+        return cls(name, np.array([*places, -1], np.int32)[codes], ids)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +94,7 @@ def _is_missing(value: Any) -> bool:
 def _coded(name: str, column: Any) -> Coded:
     place_of: defaultdict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(place_of.__getitem__, _values(column)), np.int64)
-    codes[np.array([_is_missing(value) for value in place_of], bool)[codes]] = -1
-    return Coded(name, codes, list(place_of))
+    return Coded.of(name, codes, list(place_of))
 
 
 def _numbers(name: str, column: Any) -> np.ndarray:

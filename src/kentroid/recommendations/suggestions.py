@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from kentroid.recommendations.events import Histories, read_histories
 from kentroid.recommendations.recall import Recall, run_trial
 from kentroid.recommendations.tastes import cluster_users
 from kentroid.support.errors import InputError
+from kentroid.support.identifiers import id_key
 from kentroid.tables import unused_name
 
 MOST_SUGGESTIONS = 200_000_000
@@ -34,11 +36,15 @@ class Recommendations:
 
     def for_user(self, user: Any) -> list[tuple[Any, float]]:
         """The items suggested to one user, with their scores, best first."""
-        if not (self.users == user).any():
+        if (key := id_key(user)) not in self._places:
             raise InputError(f"The user {user!r} has no events.")
         users, items, _, scores = self.table.values()
-        own = users == user
+        own = users == self.users[self._places[key], None]
         return list(zip(items[own].tolist(), scores[own].tolist(), strict=True))
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {id_key(user): at for at, user in enumerate(self.users)}
 
 
 def recommend(

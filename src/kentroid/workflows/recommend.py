@@ -67,11 +67,9 @@ def recommend_file(request: RecommendRequest) -> RecommendSummary:
 
 
 def _coded(column: Column) -> Coded:
-    """Ids are text, so 007 is not 7 and "None" is a name. Only the spaces around them do not count."""
+    """Cells are taken as typed, so "None" is a name."""
     codes, typed = column.categories(verbatim=True)
-    place_of: dict[str, int] = {}
-    places = [place_of.setdefault(cell, len(place_of)) if cell else -1 for cell in map(str.strip, typed)]
-    return Coded(column.name, np.array([*places, -1], np.int32)[codes], list(place_of))
+    return Coded.of(column.name, codes, [cell.strip() for cell in typed])
 
 
 def _ratings(table: Table, column: Column) -> np.ndarray:

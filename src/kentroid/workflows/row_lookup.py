@@ -7,11 +7,12 @@ import numpy as np
 from kentroid.preparation.learning import sample_rows
 from kentroid.preparation.roles import role_of_numbers, role_of_text
 from kentroid.support.errors import InputError
+from kentroid.support.identifiers import id_key
 from kentroid.tables import Column, Table
 from kentroid.tables.column import tidied
 from kentroid.tables.facts import listed
 
-#: Spreadsheets drop an ID's leading zeros, and pandas adds ".0".
+#: Spreadsheets drop an ID's leading zeros, and may add decimals.
 WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0*)?")
 
 
@@ -66,17 +67,18 @@ def numbered_row(wanted: str, count: int, source: object) -> int:
 
 
 def _rows_with(table: Table, column: Column, wanted: str) -> list[int]:
-    """The rows that have the ID as typed, or else apart from case and padding."""
+    """The rows that have the ID as typed, else in another spelling, else apart from case and padding."""
     loose = _loosely(wanted)
     near = [
         (rows.start + at, cell)
         for rows in table.batches()
         for at, cell in enumerate(column.cells(rows))
-        if loose in cell.casefold() and _loosely(cell) == loose
+        if (loose in cell.casefold() or not cell.isascii()) and _loosely(cell) == loose
     ]
-    return [row for row, cell in near if cell.strip() == wanted] or [row for row, _ in near]
+    typed = [row for row, cell in near if cell.strip() == wanted]
+    return typed or [row for row, cell in near if id_key(cell) == id_key(wanted)] or [row for row, _ in near]
 
 
 def _loosely(cell: str) -> str:
-    text = tidied(cell).casefold()
+    text = str(id_key(tidied(cell)) or "").casefold()
     return whole[1] if (whole := WHOLE_NUMBER.fullmatch(text)) else text
