@@ -245,7 +245,7 @@ class MiniBatchKMeans(CenterEstimator):
     def to_stored(self) -> Stored:
         stored = super().to_stored()
         if hasattr(self, "_counts"):
-            stored.arrays["counts"], stored.fields["n_steps"] = self._counts, self.n_steps_
+            stored.arrays["counts"], stored.fields["n_steps"] = np.nan_to_num(self._counts), self.n_steps_
         return stored
 
     @classmethod
