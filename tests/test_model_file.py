@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from customers import customers
 from fuzz_models import write_edited
 from reference import blobs
 
 from kentroid import KMeans, Metric, MiniBatchKMeans, Segmenter, load
+from kentroid.cli import command
 
 MODELS = Path(__file__).with_name("models")
 X = blobs(200, 3, 4)
@@ -199,3 +201,82 @@ def test_sizes_are_checked_before_anything_is_unpacked(path, monkeypatch):
     rewrite(path, lambda _, arrays: arrays.update(centers=np.zeros((2, 9000))), save=np.savez_compressed)
     with pytest.raises(ValueError, match="would unpack to"):
         load(path)
+
+
+COLUMN = ("parts", "recipe", "fields", "used")
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value"),
+    [
+        ("kmeans", "mean_costs", np.inf),
+        ("kmeans", ("fields", "inertia"), -1.0),
+        ("kmeans", ("fields", "n_iter"), -1),
+        ("minibatch", "counts", -1),
+        ("minibatch", "counts", np.nan),
+        ("minibatch", ("fields", "n_steps"), -1),
+        ("segmenter", "kmeans/centers", 1e300),
+        ("segmenter", "kmeans/mean_costs", np.inf),
+        ("segmenter", "recipe/prototypes", -1e300),
+        ("segmenter", "recipe/handicaps", -1),
+        ("segmenter", "norms", -1),
+        ("segmenter", "norms", 1e300),
+        ("segmenter", ("fields", "threshold"), -1.0),
+        ("segmenter", ("fields", "anomaly_share"), 1e300),
+        ("segmenter", (*COLUMN, 0, "spread"), -1.0),
+        ("segmenter", (*COLUMN, 0, "weight"), 0.0),
+        ("segmenter", (*COLUMN, 0, "missing"), 2.0),
+        ("segmenter", (*COLUMN, 0, "marks", 0), 1e300),
+        ("segmenter", (*COLUMN, 1, "log_offset"), -1e300),
+        ("segmenter", (*COLUMN, 3, "weight"), -1.0),
+        ("text", "encoder/vectors", 1e300),
+        ("text", "kmeans/centers", 1e300),
+    ],
+)
+def test_a_number_that_no_fit_writes_is_refused(path, kind, place, value):
+    def change(header, arrays):
+        if isinstance(place, str):
+            arrays[place] = arrays[place].astype(float)
+            arrays[place].flat[-1] = value
+        else:
+            for key in place[:-1]:
+                header = header[key]
+            header[place[-1]] = value
+
+    with pytest.raises(ValueError, match="model.npz is damaged"):
+        load(rewrite(path, change, f"{kind}-v1.npz"))
+    result = CliRunner().invoke(
+        command, ["predict", str(path), __file__, "--out", str(path.with_name("o.csv"))]
+    )
+    assert result.exit_code == 1 and "model.npz is damaged" in result.stderr
+
+
+@pytest.mark.parametrize("line", ["predict --out o.csv", "anomalies", "similar --row 1"])
+def test_no_command_gives_an_infinite_distance(path, monkeypatch, line):
+    monkeypatch.chdir(path.parent)
+    rewrite(path, lambda _, arrays: arrays.update(centers=np.full((2, 2), 1.7e308)))
+    np.save("x.npy", [[-1.7e308, 0], [1.7e308, 1]])
+    result = CliRunner().invoke(command, [*line.split(), "model.npz", "x.npy"])
+    assert result.exit_code == 1 and "distances overflow" in result.stderr and not Path("o.csv").exists()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("weight", [1e-300, 1, 1e307])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("estimator", [KMeans, MiniBatchKMeans])
+def test_a_fit_on_huge_or_tiny_values_loads_whole(path, estimator, metric, weight):
+    for rows in (X * 1e-310, X * 1e160, X * 1e305, (X * 1e30).astype(np.float32), X[:4].repeat(50, axis=0)):
+        model = estimator(4, metric=metric, random_state=0).fit(rows, sample_weight=np.full(200, weight))
+        model.save(path)
+        for name in ("cluster_centers_", "cluster_sizes_", "cluster_costs_"):
+            np.testing.assert_array_equal(getattr(load(path), name), getattr(model, name), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scale", ["auto", "none", "robust", "log", "minmax"])
+def test_segments_of_huge_or_tiny_values_load_and_score_as_at_any_size(path, scale):
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    expected = Segmenter(4, scale=scale).fit(frame).anomaly_score(frame)
+    for size in (2.0**-700, 2.0**700):
+        Segmenter(4, scale=scale).fit(frame * size).save(path)
+        np.testing.assert_allclose(load(path).anomaly_score(frame * size), expected, rtol=1e-6)

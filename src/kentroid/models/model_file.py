@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from math import prod
+from math import inf, prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -21,6 +21,8 @@ from kentroid.support.errors import InputError
 FORMAT, VERSION = "kentroid-model", 1
 #: Files are written uncompressed. One that was compressed later may unpack to this much more than its size.
 MOST_GROWTH_BYTES = 64 << 20
+#: A bound that holds in exact arithmetic holds in a stored model within this factor.
+ROUNDING = 1.001
 
 PathLike = str | os.PathLike[str]
 
@@ -34,7 +36,7 @@ class Stored:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     parts: dict[str, "Stored"] = field(default_factory=dict)
 
-    def array(self, name: str, *shape: int | None) -> np.ndarray:
+    def array(self, name: str, *shape: int | None, least: float = -inf, most: float = inf) -> np.ndarray:
         """An array that must be of finite floats and have this shape, where None stands for any length."""
         array = self.arrays[name]
         if array.dtype not in (np.float32, np.float64):
@@ -45,11 +47,24 @@ class Stored:
             raise ValueError(f"its array {name!r} has the shape {array.shape}")
         if not np.isfinite(array).all():
             raise ValueError(f"its array {name!r} holds NaN or infinity")
+        require_within(f"its array {name!r}", array, least, most)
         return array
 
     def value(self, name: str, kind: Any) -> Any:
         """A field that must have this type, such as `list[str]` or a dataclass."""
         return msgspec.convert(self.fields[name], kind)
+
+    def amount(self, name: str, kind: type, most: float = inf) -> Any:
+        """A field that must be an `int` or a `float` from 0 up."""
+        require_within(f"its field {name!r}", value := self.value(name, kind), 0, most)
+        return value
+
+
+def require_within(what: str, values: Any, least: Any, most: Any = inf) -> None:
+    """The bounds may be arrays. NaN is within none."""
+    values = np.asarray(values)
+    if (outside := values[~np.logical_and(values >= least, values <= most)]).size:
+        raise ValueError(f"{outside[0]:g} is out of range for {what}")
 
 
 def write_model(path: PathLike, stored: Stored) -> None:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.result import Clustering
-from kentroid.models.model_file import Stored
+from kentroid.models.model_file import Stored, require_within
 
 #: Fitted attributes that are kept where the estimator has them. Arrays have an entry for each cluster.
 ARRAYS = {"cluster_sizes_": "sizes", "cluster_costs_": "mean_costs"}
 NUMBERS = {"inertia_": "inertia", "n_iter_": "n_iter"}
 #: These belong to the machine or the run, not to the model.
 LOCAL_PARAMETERS = ("callback", "n_threads", "verbose", "device")
+#: From about this size on, the squares of coordinates overflow.
+HUGE = 1e150
 
 
 def store_estimator(model: Any, kind: str) -> Stored:
@@ -64,20 +66,31 @@ def stored_centers(stored: Stored) -> np.ndarray:
 
 def check_stored(stored: Stored) -> None:
     """Whatever is wrong with a k-means model must show when it is opened, not with someone's data."""
-    k, width = stored_centers(stored).shape
+    k, width = (centers := stored_centers(stored)).shape
     stored.value("parameters", dict[str, str | bool | int | float | None])
     for name, kind in (("inertia", float), ("n_iter", int)):
         if name in stored.fields:
-            stored.value(name, kind)
+            stored.amount(name, kind)
+    if "init" in stored.arrays:
+        stored.array("init", None, None)
+    if "counts" in stored.arrays:
+        stored.array("counts", k, least=0)
+        stored.amount("n_steps", int)
     if "feature_names" in stored.fields and len(stored.value("feature_names", list[str])) != width:
         raise ValueError("it has more or fewer names than columns")
-    if "mean_costs" in stored.arrays:
-        sizes, costs = stored.arrays["sizes"], stored.arrays["mean_costs"]
+    if stored.arrays.keys() & {"sizes", "mean_costs"}:
+        sizes = stored.arrays["sizes"]
         if sizes.shape != (k,) or not (sizes.min() >= 0 and 0 < float(sizes.max()) < 2**53):
             raise ValueError("its clusters' sizes are not counts of rows")
-        # A cost may have overflowed, so these need not be finite.
-        if costs.shape != (k,) or costs.dtype.kind != "f" or not (costs >= 0).all():
-            raise ValueError("its clusters' costs are not numbers from 0 up")
+    if "mean_costs" in stored.arrays:
+        costs = stored.arrays["mean_costs"]
+        if costs.shape != (k,) or costs.dtype not in (np.float32, np.float64):
+            raise ValueError("its clusters' costs are not a number for each")
+        # An inertia that overflowed is not stored. One that did not may owe that to tiny weights.
+        may_overflow = "inertia" not in stored.fields or float(np.abs(centers).max()) > HUGE
+        require_within(
+            "its clusters' costs", costs, 0, math.inf if may_overflow else np.finfo(costs.dtype).max
+        )
 
 
 def restore_estimator(cls: type, stored: Stored) -> Any:

@@ -57,7 +57,7 @@ class Prototypes:
         deviations = np.concatenate([(group - mean) ** 2 for group, mean in zip(groups, means, strict=True)])
         scatter = float(np.median(np.nansum(deviations, axis=1)))
         handicaps = -2 * scatter / rows.shape[1] * np.log([len(group) / len(rows) for group in groups])
-        return cls(_completed(means, _column_means(rows), REACH * scatter), handicaps)
+        return cls(_completed(means, _column_means(rows), REACH * scatter), np.nan_to_num(handicaps))
 
     def fill(self, rows: np.ndarray, incomplete: np.ndarray) -> None:
         """Replace the NaN in the rows with these indices."""

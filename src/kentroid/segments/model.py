@@ -13,10 +13,10 @@ from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.team import Team
 from kentroid.models.model_file import Stored
 from kentroid.models.stored_estimator import check_stored, stored_centers
-from kentroid.preparation.categories import CategoryFeature
 from kentroid.preparation.notes import Note, note
 from kentroid.preparation.recipe import Prepared, Recipe, Rows
 from kentroid.segments.norms import Norms
+from kentroid.segments.stored_ranges import check_ranges
 from kentroid.support.ahead import map_ahead
 from kentroid.tables import Table
 
@@ -116,15 +116,8 @@ class Segments:
         ends = np.cumsum([column.width if column.kind == "category" else 2 for column in recipe.used])
         tables = np.hsplit(stored.array("norms", len(centers), ends[-1]), ends[:-1])
         norms = Norms(recipe.used, tables, stored.value("threshold", float))
-        # A header that was edited must fail now, not with someone's data.
-        k = len(centers)
-        usual = [np.full(k, 0 if isinstance(c, CategoryFeature) else c.marks[0]) for c in recipe.used]
-        with np.errstate(all="ignore"):
-            _, values, features = recipe.prepare(usual)
-            scores = norms.scores(values, np.arange(k))
-        if not (np.isfinite(features).all() and np.isfinite(scores).all()):
-            raise ValueError("its scales are not numbers")
-        return cls(recipe, kmeans, norms, stored.value("anomaly_share", float))
+        check_ranges(recipe, centers, norms)
+        return cls(recipe, kmeans, norms, stored.amount("anomaly_share", float, 1))
 
 
 def prepared_batches(recipe: Recipe, table: Table, team: Team) -> Iterator[tuple[slice, Prepared]]:

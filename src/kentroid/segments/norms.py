@@ -82,9 +82,12 @@ def _means_and_deviations(
     means = np.where(sizes > 0, np.bincount(labels, scaled, k) / np.maximum(sizes, 1), scaled.mean())
     # A count that never varies in a segment is still known only to the nearest step.
     at = values if column.log_offset else values[:1]
-    rounding = (column.scaled(at + column.step / 2) - column.scaled(at - column.step / 2)) ** 2 / 12
-    variances = np.bincount(labels, (scaled - means[labels]) ** 2 + rounding, k) / np.maximum(sizes, 1)
-    return np.column_stack([means, steadied(np.sqrt(variances), sizes)])
+    # The squares of unscaled values might overflow or vanish. A power of two changes no digit.
+    unit = 2.0 ** (math.frexp(np.abs(scaled).max())[1] - 1)
+    rounding = ((column.scaled(at + column.step / 2) - column.scaled(at - column.step / 2)) / unit) ** 2 / 12
+    squares = ((scaled - means[labels]) / unit) ** 2 + rounding
+    variances = np.bincount(labels, squares, k) / np.maximum(sizes, 1)
+    return np.column_stack([means, steadied(np.sqrt(variances) * unit, sizes)])
 
 
 def _threshold(scores: np.ndarray, columns: int) -> float:

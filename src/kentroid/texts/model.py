@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from kentroid.estimators import KMeans
-from kentroid.models.model_file import PathLike, Stored, write_model
+from kentroid.models.model_file import ROUNDING, PathLike, Stored, require_within, write_model
 from kentroid.texts.inputs import distinct_texts
 from kentroid.texts.sentence_model import SentenceModel
 from kentroid.texts.word_vectors import WordVectors
@@ -56,4 +56,5 @@ class TextModel:
         keywords = [[str(word) for word in words] for words in stored.fields["keywords"]]
         if kmeans.cluster_centers_.shape != (len(keywords), encoder.width):
             raise ValueError("its centres do not match its features")
+        require_within("its centres", kmeans.cluster_centers_, -ROUNDING, ROUNDING)  # means of unit vectors
         return cls(encoder, kmeans, keywords, [str(name) for name in stored.fields["columns"]])

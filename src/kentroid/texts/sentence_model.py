@@ -16,7 +16,7 @@ from typing import Self
 import numpy as np
 
 from kentroid.kernels.team import Team
-from kentroid.models.model_file import Stored
+from kentroid.models.model_file import ROUNDING, Stored
 from kentroid.preparation.cooccurrence import unit_rows
 from kentroid.support.ahead import map_ahead
 from kentroid.support.errors import InputError
@@ -82,7 +82,8 @@ class SentenceModel:
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         settings = stored.value("settings", SentenceSettings) if "settings" in stored.fields else None
-        return cls(stored.value("source", str), stored.array("probe", None), settings)
+        probe = stored.array("probe", None, least=-ROUNDING, most=ROUNDING)
+        return cls(stored.value("source", str), probe, settings)
 
 
 class _Runner:

@@ -16,6 +16,8 @@ from kentroid.texts.terms import count_tokens, merge_columns, singular, tokens
 
 MOST_TERMS = 100_000
 MOST_AXES = 256
+#: A coordinate is at most 2 * texts ** 0.3 * ln(texts), which stays far below this.
+LARGEST = 1e9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,9 +51,11 @@ class WordVectors:
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
-        terms = [str(term) for term in stored.fields["terms"]]
-        vectors = stored.array("vectors", len(terms), None).astype(np.float32, copy=False)
-        return cls(terms, vectors, frozenset(stored.value("stop_words", list[str])))
+        terms = stored.value("terms", list[str])
+        vectors = stored.array("vectors", len(terms), None, least=-LARGEST, most=LARGEST)
+        return cls(
+            terms, vectors.astype(np.float32, copy=False), frozenset(stored.value("stop_words", list[str]))
+        )
 
 
 def learn_word_vectors(

@@ -127,6 +127,7 @@ def _rank(request: AnomalyRequest, model: SavedModel, batches: Iterable[Placed])
     threshold = model.threshold if request.threshold is None else request.threshold
     ranking, rows, count = Ranking(request.top, -np.inf if request.top else threshold), 0, 0
     for placed in batches:
+        model.require_finite(placed.distance)
         ranking.add(rows, placed)
         rows, count = rows + len(placed.cluster), count + int((placed.anomaly_score > threshold).sum())
     indices, clusters, scores = ranking.ranked()

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,8 @@ class PredictSummary:
     anomalies: int = 0
     facts: list[Fact] = field(default_factory=list)
 
-    def count(self, placed: Placed) -> Placed:
+    def count(self, model: SavedModel, placed: Placed) -> Placed:
+        model.require_finite(placed.distance)
         self.rows += len(placed.cluster)
         self.sizes += np.bincount(placed.cluster + 1, minlength=len(self.sizes) + 1)[1:]
         self.anomalies += int(placed.is_anomaly.sum())
@@ -76,7 +78,9 @@ def _label_table(
     ) as table:
         if draft.suffix.lower() == ".xlsx":
             check_fits_excel(table, 4)
-        label_table(draft, table, map(summary.count, model.place_all(table, team)), request.verbose)
+        label_table(
+            draft, table, map(partial(summary.count, model), model.place_all(table, team)), request.verbose
+        )
         summary.facts = table.facts
         for note in model.drift(table, summary.anomalies):
             warnings.warn(note.say(request.lang), stacklevel=2)
@@ -88,7 +92,7 @@ def _label_array(
     rows = open_array(request.data, request.array_name)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale, request.verbose)
-    placed = (summary.count(model.place_features(batch, team)) for _, batch in batches)
+    placed = (summary.count(model, model.place_features(batch, team)) for _, batch in batches)
     if draft.suffix.lower() == ".csv":
         write_batches(draft, map(vars, placed))
         return

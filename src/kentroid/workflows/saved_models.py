@@ -97,6 +97,14 @@ class SavedModel(ABC):
             scores = self._yardstick.scores(Matrix(features, team))
         return Placed(labels, distances, scores, scores > self.threshold)
 
+    def require_finite(self, distances: np.ndarray) -> None:
+        """Any finite centre may have come from a fit, so only the rows can show that one is too far out."""
+        if np.isinf(distances).any():
+            raise InputError(
+                f"Some rows lie so far from the centres of {self.path} that their distances overflow. "
+                "The model is damaged, or was fitted on data of another scale."
+            )
+
     def drift(self, table: Table, anomalies: int) -> list[Note]:
         return []
 
