@@ -229,3 +229,13 @@ def test_copies_of_one_picture_make_one_sheet_of_limited_size(tmp_path):
     assert "fill only 1 of the clusters" in run("images . -k 3 --out groups").stderr
     page = (tmp_path / "groups/report.html").read_text("utf-8")
     assert page.count("<img") == 24 and "lists 6 more" in page
+
+
+def test_only_the_first_unreadable_files_are_named_on_the_screen(photo, tmp_path):
+    (folder := tmp_path / "mixed").mkdir()
+    photo.save(folder / "good.png")
+    for number in range(45):
+        (folder / f"bad{number}.png").write_text("no picture")
+    warned = run("images mixed -k 1 --out out").stderr
+    assert warned.count("bad") == 20 and "25 more" in warned
+    assert (tmp_path / "out" / "skipped.csv").read_text("utf-8").count("bad") == 45

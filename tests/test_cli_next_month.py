@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from click.testing import CliRunner
 from commands import LABELS, POINTS
 from customers import customers
 
-from kentroid import KMeans
+from kentroid import KMeans, Segmenter
 from kentroid.cli import command
 
 MODELS = Path(__file__).with_name("models")
@@ -126,6 +127,41 @@ def test_anomalies_of_an_array():
     assert [row["row"] for row in json.loads(run("anomalies points.npy -k 2 --json").stdout)["listed"]] == [
         201
     ]
+
+
+@pytest.mark.parametrize(
+    ("lang", "cause"), [("en", "cause is the column 'age'"), ("zh", "原因很可能在列 'age'")]
+)
+def test_changed_units_give_a_short_list_and_a_cause(lang, cause):
+    FRAME.assign(age=FRAME["age"].abs() * 12).to_csv("next.csv", index=False)
+    printed = run(f"anomalies model.npz next.csv --lang {lang}").stdout
+    assert cause in printed and "380" in printed and "--out" in printed and len(printed.splitlines()) < 50
+    run(f"anomalies model.npz next.csv --out all.csv --lang {lang}")
+    record, rows = (
+        json.loads(run("anomalies model.npz next.csv --json").stdout),
+        pd.read_csv("all.csv")["row"],
+    )
+    assert record["cause"] == "age" and [each["row"] for each in record["listed"]] == rows.tolist()
+    assert [int(row) for row in re.findall(r"^ *(\d+) +\d +[\d.]+ ", printed, re.M)] == rows[:20].tolist()
+    assert len(rows) == 400 and len(run("anomalies model.npz next.csv --top 90").stdout.splitlines()) > 90
+
+
+def test_a_plain_model_names_a_cause_only_where_there_is_one():
+    rows = np.random.default_rng(0).normal(size=(400, 5))
+    KMeans(2, random_state=0).fit(rows).save("plain.npz")
+    for factors, cause in [(1, None), (100, None), ([1, 1, 100, 1, 1], 3)]:
+        np.save("points.npy", rows * factors)
+        pd.DataFrame(rows * factors, columns=list("abcde")).to_csv("points.csv", index=False)
+        assert json.loads(run("anomalies plain.npz points.npy --json").stdout)["cause"] == cause
+        assert json.loads(run("anomalies plain.npz points.csv --json").stdout)["cause"] == (cause and "c")
+
+
+def test_warnings_of_drift_do_not_grow_with_the_columns():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(9, 1, (200, 50))).add_prefix("x")
+    Segmenter(2).fit(wide).save("wide.npz")
+    (wide * 100).to_csv("wide.csv", index=False)
+    warned = run("predict wide.npz wide.csv --out labels.csv").stderr
+    assert warned.count("units changed") == 20 and "30 more such changes" in warned
 
 
 def test_next_months_results_can_be_in_chinese():

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -107,14 +108,20 @@ def show_prediction(summary: "PredictSummary", lang: str, as_json: bool) -> None
     click.echo(t("wrote", files=printable(str(summary.out))))
 
 
-def show_anomalies(found: "Anomalies", out: Path | None, lang: str, as_json: bool) -> None:
-    t = _words(lang)
-    listed = [
-        dict(zip(found.listed, cells, strict=True)) for cells in zip(*found.listed.values(), strict=True)
-    ]
+def show_anomalies(found: "Anomalies", out: Path | None, top: int | None, lang: str, as_json: bool) -> None:
+    t, cause = _words(lang), found.cause
+    most = None if as_json or (top and not out) else MOST_ANOMALIES
+    lines = islice(zip(*found.listed.values(), strict=True), most)
+    listed = [dict(zip(found.listed, cells, strict=True)) for cells in lines]
     show_facts(found.facts, lang)
     if as_json:
-        counts = {"k": found.k, "rows": found.rows, "threshold": found.threshold, "anomalies": found.count}
+        counts: dict[str, object] = {
+            "k": found.k,
+            "rows": found.rows,
+            "threshold": found.threshold,
+            "anomalies": found.count,
+        }
+        counts |= {"cause": cause and cause.column}
         click.echo(json.dumps(counts | {"listed": listed, "files": [str(out)] if out else []}))
         return
     click.echo(t("found", count=found.count, rows=found.rows, threshold=found.threshold) + "\n")
@@ -124,7 +131,11 @@ def show_anomalies(found: "Anomalies", out: Path | None, lang: str, as_json: boo
             for row in listed
         ]
         titles = [t("row"), t("segment"), t("score"), t("why") if "reason" in found.listed else ""]
-        _print_table(titles, rows, MOST_ANOMALIES if out else len(rows), t)
+        _print_table(titles, rows, len(rows), t)
+    if more := (len(found.listed["row"]) if top else found.count) - len(listed):
+        click.echo(t("more_in_file" if out else "more_anomalies", count=more))
+    if cause:
+        click.echo(printable(t("cause", **vars(cause))))
     if out:
         click.echo(t("wrote", files=printable(str(out))))
 

@@ -67,10 +67,12 @@ def show_groups(summary: GroupsSummary, lang: str, as_json: bool) -> None:
     from kentroid.report.page import wording_of
 
     say = wording_of("images", lang)
-    for name, problem in summary.skipped.items():
+    for name, problem in list(summary.skipped.items())[:MOST_LINES]:
         # Only English has the details, which come from Pillow or the system.
         reason = problem.reason if lang == "en" else say(f"problem_{problem.kind}")
         click.echo(printable(say("skipped_file", file=name, reason=reason)), err=True)
+    if len(summary.skipped) > MOST_LINES:
+        click.echo(say("more_skipped", count=len(summary.skipped) - MOST_LINES), err=True)
     sizes, total = summary.sizes, sum(summary.sizes)
     if as_json:
         reasons = {name: problem.reason for name, problem in summary.skipped.items()}

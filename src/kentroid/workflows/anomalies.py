@@ -1,6 +1,7 @@
 """List the rows of a file that fit no cluster, with what makes them so."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -23,12 +24,19 @@ from kentroid.sources.scale import Scale
 from kentroid.support.errors import InputError
 from kentroid.support.wording import Wording
 from kentroid.tables import Fact, ReadOptions, Table, unused_name, write_table
-from kentroid.workflows.arrays import array_batches, is_array_file, open_array
+from kentroid.workflows.arrays import array_batches, is_array_file, open_array, take_rows
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.fit_array import fit_rows
 from kentroid.workflows.output_folder import staged_file
 from kentroid.workflows.saved_models import SavedCenters, SavedModel, SavedSegments, open_model
 from kentroid.workflows.table_passes import open_within
+
+#: A common cause is sought in this many of the most unusual rows.
+EXAMINED = 200
+#: Anomalies call for one when they are this share of the rows, and at least this many.
+FLOOD_SHARE, FLOOD_ROWS = 0.05, 20
+#: A row takes far more memory while its reason is worked out than afterwards.
+EXPLAINED_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -44,10 +52,21 @@ class AnomalyRequest:
     #: List this many rows, whether or not they are anomalies.
     top: int | None = None
     threshold: float | None = None
+    #: Whether the list must have every anomaly even without `out`, and not just the worst.
+    in_full: bool = True
     out: Path | None = None
     scale: Scale = field(default_factory=Scale)
     lang: str = "en"
     force: bool = False
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The column in which most of the examined anomalies are furthest off. An array's count from 1."""
+
+    column: str | int
+    rows: int
+    examined: int
 
 
 @dataclass(frozen=True)
@@ -59,6 +78,7 @@ class Anomalies:
     #: The columns of the list, most unusual first: row, cluster, anomaly_score, is_anomaly and reason.
     listed: dict[str, list[Any]]
     facts: Sequence[Fact] = ()
+    cause: Cause | None = None
 
 
 def find_anomalies(request: AnomalyRequest) -> Anomalies:
@@ -100,15 +120,17 @@ def _in_table(
             table, Wishes(request.k, request.preparing, request.options), request.scale, work
         )
         model = SavedSegments(fitted.segments, request.data)
-    found = _rank(request, model, model.place_all(table, team))
+    found, examined = _rank(request, model, model.place_all(table, team))
     for note in model.drift(table, found.count) if request.model else ():
         warnings.warn(note.say(request.lang), stacklevel=2)
-    traits = model.departures(table, np.array(found.listed["row"], np.int64) - 1, team)
+    rows = np.array(found.listed["row"], np.int64) - 1
+    batches = np.split(rows, range(EXPLAINED_AT_ONCE, len(rows), EXPLAINED_AT_ONCE))
+    traits = (own for batch in batches for own in model.departures(table, batch, team))
     t = wording_of("table", request.lang)
     found.listed["reason"] = [
         ("；" if t.lang == "zh" else "; ").join(_reason(trait, table, t) for trait in own) for own in traits
     ]
-    return replace(found, facts=table.facts)
+    return replace(found, facts=table.facts, cause=_cause(model.odd_columns(table, examined, team)))
 
 
 def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, team: Team) -> Anomalies:
@@ -120,15 +142,23 @@ def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, tea
         model = SavedCenters(fitted.kmeans, request.data)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale)
-    return _rank(request, model, (model.place_features(batch, team) for _, batch in batches))
+    found, examined = _rank(request, model, (model.place_features(batch, team) for _, batch in batches))
+    columns = model.odd_features(take_rows(rows, examined), team) + 1 if len(examined) else examined
+    return replace(found, cause=_cause(columns.tolist()))
 
 
-def _rank(request: AnomalyRequest, model: SavedModel, batches: Iterable[Placed]) -> Anomalies:
+def _rank(
+    request: AnomalyRequest, model: SavedModel, batches: Iterable[Placed]
+) -> tuple[Anomalies, np.ndarray]:
+    """Also gives the rows in which to seek a common cause, if there are too many anomalies for chance."""
     threshold = model.threshold if request.threshold is None else request.threshold
-    ranking, rows, count = Ranking(request.top, -np.inf if request.top else threshold), 0, 0
+    most = request.top or (None if request.in_full or request.out else EXAMINED)
+    ranking, worst = Ranking(most, -np.inf if request.top else threshold), Ranking(EXAMINED, threshold)
+    rows, count = 0, 0
     for placed in batches:
         model.require_finite(placed.distance)
         ranking.add(rows, placed)
+        worst.add(rows, placed)
         rows, count = rows + len(placed.cluster), count + int((placed.anomaly_score > threshold).sum())
     indices, clusters, scores = ranking.ranked()
     listed = {
@@ -137,9 +167,17 @@ def _rank(request: AnomalyRequest, model: SavedModel, batches: Iterable[Placed])
         "anomaly_score": scores,
         "is_anomaly": scores > threshold,
     }
-    return Anomalies(
+    found = Anomalies(
         rows, len(model.centers), threshold, count, {n: each.tolist() for n, each in listed.items()}
     )
+    return found, np.sort(worst.rows[: EXAMINED if count >= max(FLOOD_SHARE * rows, FLOOD_ROWS) else 0])
+
+
+def _cause(columns: Sequence[str | int]) -> Cause | None:
+    for column, count in Counter(columns).most_common(1):
+        if count > len(columns) / 2:
+            return Cause(column, count, len(columns))
+    return None
 
 
 def _reason(trait: Trait, table: Table, t: Wording) -> str:

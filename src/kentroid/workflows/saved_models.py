@@ -18,7 +18,7 @@ from kentroid.models.model_file import Stored, explained, read_model
 from kentroid.models.stored_estimator import check_stored, stored_centers
 from kentroid.preparation.drift import find_drift
 from kentroid.preparation.learning import sample_rows
-from kentroid.preparation.notes import Note
+from kentroid.preparation.notes import Note, note
 from kentroid.report.facts import Trait
 from kentroid.segments.model import Placed, Segments, nearest
 from kentroid.segments.traits import unusual_rows
@@ -30,6 +30,7 @@ from kentroid.workflows.table_passes import open_within
 
 #: For models that know their clusters' spreads but not their tails.
 ANOMALY_THRESHOLD = 3.0
+MOST_DRIFT_NOTES = 20
 
 
 def open_model(path: Path) -> "SavedModel":
@@ -112,6 +113,17 @@ class SavedModel(ABC):
         """The columns that make each of these rows unusual, where the model can tell."""
         return [[] for _ in rows]
 
+    def odd_columns(self, table: Table, rows: np.ndarray, team: Team) -> list[str]:
+        """The column in which each of these rows is furthest off, where the model can tell."""
+        return [traits[0].column for traits in self.departures(table, rows, team) if traits]
+
+    def odd_features(self, features: np.ndarray, team: Team) -> np.ndarray:
+        """The feature in which each row is furthest from its centre."""
+        centers = self.centers[nearest(features, self.centers, self.metric, team)[0]]
+        if self.metric == "cosine":
+            features = features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-30)
+        return np.abs(features - centers).argmax(axis=1)
+
     def check_count(self, k: int | None) -> None:
         if k not in (None, len(self.centers)):
             raise InputError(
@@ -147,6 +159,8 @@ class SavedSegments(SavedModel):
 
     def drift(self, table: Table, anomalies: int) -> list[Note]:
         notes = find_drift(self.segments.recipe, table, sample_rows(table))
+        if (more := len(notes) - MOST_DRIFT_NOTES) > 1:
+            notes[MOST_DRIFT_NOTES:] = [note("more_drift", count=more)]
         return notes + self.segments.too_many_anomalies(anomalies, len(table))
 
     def departures(self, table: Table, rows: np.ndarray, team: Team) -> list[list[Trait]]:
@@ -178,6 +192,11 @@ class SavedCenters(SavedModel):
                 f"{self.path} is a plain k-means model, which cannot fill gaps."
             )
         return features, np.ones(len(features), bool)
+
+    def odd_columns(self, table: Table, rows: np.ndarray, team: Team) -> list[str]:
+        names = self._kmeans.fields.get("feature_names") or table.names
+        features = np.column_stack([table[name].numbers(rows) for name in names])
+        return [names[at] for at in self.odd_features(features, team)]
 
 
 class SavedText(SavedModel):

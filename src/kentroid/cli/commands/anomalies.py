@@ -24,7 +24,7 @@ from kentroid.cli.table_options import table_options
 @click.option(
     "--threshold", type=tolerance, metavar="SCORE", help="The score above which a row is an anomaly."
 )
-@out_file_option("Write the list as .csv or .xlsx.")
+@out_file_option("Write the whole list as .csv or .xlsx.")
 @lang_option
 @click.option("--force", is_flag=True, help="Replace FILE.")
 @json_option
@@ -47,5 +47,5 @@ def anomalies(paths: tuple[Path, ...], as_json: bool, threads: int | None, seed:
         from kentroid.workflows.anomalies import AnomalyRequest, find_anomalies
 
         model, options = paths[0] if len(paths) == 2 else None, {"random_state": seed, "n_threads": threads}
-        found = find_anomalies(AnomalyRequest(paths[-1], model, options=options, **request))
-        show_anomalies(found, request["out"], request["lang"], as_json)
+        found = find_anomalies(AnomalyRequest(paths[-1], model, options=options, in_full=as_json, **request))
+        show_anomalies(found, request["out"], request["top"], request["lang"], as_json)
