@@ -67,12 +67,11 @@ def leading_singular_vectors(
     """Squared singular values and right vectors, by subspace iteration. Negligible ones are left out."""
     # scikit-learn's randomized_svd spends most of its time factorising tall matrices; this only multiplies.
     basis = rng.standard_normal((matrix.shape[1], count + 10), np.float32)
-    by_column = matrix.T.tocsr()
     for _ in range(POWER_STEPS):
-        basis = product(by_column, product(matrix, basis, threads), threads)
+        basis = matrix.T @ (matrix @ basis)
         squares, rotation = _principal(basis, threads)
         basis = product(basis, rotation / np.sqrt(squares), threads)
-    squares, rotation = _principal(product(matrix, basis, threads), threads)
+    squares, rotation = _principal(matrix @ basis, threads)
     return squares[:count], product(basis, rotation[:, :count], threads)
 
 

@@ -81,13 +81,12 @@ def blocks(count: int) -> list[slice]:
     return [slice(first, first + BLOCK_ROWS) for first in range(0, count, BLOCK_ROWS)]
 
 
-def product(tall: Any, right: np.ndarray, threads: int) -> np.ndarray:
-    """`tall @ right`, where `tall` is dense or CSR."""
+def product(tall: np.ndarray, right: np.ndarray, threads: int) -> np.ndarray:
+    """`tall @ right`."""
     result = np.empty((tall.shape[0], right.shape[1]), np.result_type(tall.dtype, right.dtype))
-    right = np.ascontiguousarray(right)  # or SciPy would copy it for each block
 
     def multiply(rows: slice) -> None:
-        result[rows] = tall[rows] @ right
+        np.matmul(tall[rows], right, out=result[rows])
 
     run_tasks(multiply, blocks(len(result)), threads)
     return result
