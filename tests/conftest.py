@@ -75,6 +75,18 @@ def engine(monkeypatch):
 
 
 @pytest.fixture
+def no_room(monkeypatch):
+    """Cells and results go to disk and fits are streamed, as if even a small file were large."""
+    from kentroid.sources.memory import Budget
+
+    monkeypatch.setattr(Budget, "fits", lambda *_: False)
+    monkeypatch.setattr(Budget, "may_keep", lambda *_: False)
+    monkeypatch.setattr(Budget, "per_row_bytes", 10_000)
+    monkeypatch.setattr(Budget, "batch_rows", lambda _, wanted, width: min(wanted, 1000))
+    monkeypatch.setattr(Budget, "streaming_threads", lambda *_: 1)
+
+
+@pytest.fixture
 def read(tmp_path):
     """Save some content as a file, and open that as a table."""
     from kentroid.tables import ReadOptions, open_table

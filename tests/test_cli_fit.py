@@ -125,14 +125,16 @@ def test_stale_results_do_not_outlive_a_forced_run():
     assert [int(row[2]) for row in sheet[1:]] == [0] * 5
 
 
-@pytest.mark.parametrize("memory", ["8GB", "1MB"])
-def test_a_table_larger_than_its_sample_is_fitted_on_every_row(monkeypatch, memory):
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_table_larger_than_its_sample_is_fitted_on_every_row(monkeypatch, request, streamed):
+    if streamed:
+        request.getfixturevalue("no_room")
     monkeypatch.setattr("kentroid.preparation.learning.SAMPLE_ROWS", 300)
     frame, truth = customers(2, 3000)
     frame.loc[1234, "age"] = 4_500_000
     frame["count"] = 1 + np.arange(3000) % 3
     frame.to_csv("data.csv", index=False)
-    fit("data.csv", "--memory", memory, "--weight", "count", k=3)
+    fit("data.csv", "--weight", "count", k=3)
     labels, model = pd.read_csv("out/labels.csv")["cluster"], load("out/model.npz")
     assert adjusted_rand_score(truth, labels) > 0.97
     features, weights = model.transform(frame), frame["count"].where(frame.index != 1234, 0)

@@ -18,13 +18,13 @@ from kentroid.preparation import learning
 from kentroid.sources import npy, streaming
 
 X = blobs(20_000, 4, 5, spread=0.3).round(4)
-SMALL = "--memory", "1MB"
+SMALL = "--memory", "600MB"
 #: The command, killed without warning once it has recorded two passes.
 DOOMED = """
 import os, signal
 from kentroid.cli import main
 from kentroid.preparation import learning
-from kentroid.sources import checkpoint, npy
+from kentroid.sources import checkpoint, memory, npy
 
 def write(path, result, write=checkpoint._write):
     if len(os.listdir(path.parent)) == 2:
@@ -32,12 +32,13 @@ def write(path, result, write=checkpoint._write):
     return write(path, result)
 
 checkpoint._write, learning.SAMPLE_ROWS, npy.MOST_BLOCK_ROWS = write, 2000, 3000
+memory.Budget.fits = lambda *_: False
 main()
 """
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(tmp_path, monkeypatch):
+def small_pieces(tmp_path, monkeypatch, no_room):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(learning, "SAMPLE_ROWS", 2000)
     monkeypatch.setattr(npy, "MOST_BLOCK_ROWS", 3000)

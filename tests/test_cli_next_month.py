@@ -58,11 +58,13 @@ def test_predict_warns_of_changed_units():
     assert result.exit_code == 0 and "Warning: 'spend' is about" in result.stderr
 
 
-@pytest.mark.parametrize("memory", ["1GB", "1MB"])
-def test_predict_labels_an_array(memory):
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_predict_labels_an_array(request, in_batches):
+    if in_batches:
+        request.getfixturevalue("no_room")
     np.save("points.npy", np.tile(POINTS, (1000, 1)))
-    run(f"predict plain.npz points.npy --out labels.npy --memory {memory}")
-    run(f"predict plain.npz points.npy --out labels.csv --memory {memory}")
+    run("predict plain.npz points.npy --out labels.npy --memory 1GB")
+    run("predict plain.npz points.npy --out labels.csv --memory 1GB")
     assert np.load("labels.npy").tolist() == pd.read_csv("labels.csv")["cluster"].tolist() == LABELS * 1000
 
 

@@ -20,7 +20,7 @@ from kentroid import KMeans
 from kentroid.engine.seeding import SEEDINGS
 from kentroid.estimators.progress import steps_left
 from kentroid.kernels.team import Team
-from kentroid.sources import block_problem, checkpoint, files, npy, passes, streaming
+from kentroid.sources import block_problem, checkpoint, memory, npy, passes, streaming
 from kentroid.sources.npy import NpyFile, NpyWriter
 from kentroid.support.errors import InputError
 
@@ -128,7 +128,7 @@ def test_weighted_sample_is_unbiased(streamed):
 
 def test_threads_and_spilling_change_no_bit(streamed, monkeypatch, tmp_path):
     first = KMeans(8, random_state=0, n_threads=1).fit(streamed(X))
-    monkeypatch.setattr(files, "PER_ROW_SHARE", 0)
+    monkeypatch.setattr(memory.Budget, "per_row_bytes", 0)
     (scratch := tmp_path / "scratch").mkdir()
     second = KMeans(8, random_state=0, n_threads=3).fit(streamed(X, scratch=scratch))
     assert_same_fit(second, first, 0)
@@ -142,9 +142,9 @@ def test_threads_and_spilling_change_no_bit(streamed, monkeypatch, tmp_path):
     assert_array_equal(copy.labels_, first.labels_)
 
 
-def test_memory_does_not_grow_with_the_rows(streamed, monkeypatch):
+def test_memory_does_not_grow_with_the_rows(streamed, monkeypatch, no_room):
     monkeypatch.setattr(npy, "MOST_BLOCK_ROWS", 2000)
-    rows, model = streamed(blobs(200_000, 6, 8), memory="1MB"), KMeans(8, random_state=0)
+    rows, model = streamed(blobs(200_000, 6, 8)), KMeans(8, random_state=0)
     model.fit(streamed(X))
     tracemalloc.start()
     model.fit(rows)
@@ -260,7 +260,7 @@ def test_refusals(streamed, rows, options, message):
 
 
 def test_centres_that_would_not_fit_are_refused(streamed):
-    with pytest.raises(InputError, match="2,000 clusters of 1,000 columns need about 800MB"):
+    with pytest.raises(InputError, match=r"1,000 features, 2,000 clusters\) needs up to 880MB"):
         KMeans(2000).fit(streamed(np.zeros((2000, 1000), np.int8), memory="700MB"))
 
 

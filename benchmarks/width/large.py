@@ -7,11 +7,18 @@ import pandas as pd
 from sklearn import cluster
 
 import kentroid
-from benchmarks.width.case import Case, command, python
+from benchmarks.width.case import Case, python
 from benchmarks.width.engine import SIZES, counts, groups, repeated
 
 FILE_SIZES = 2_000, 100_000, 1_000_000
 LOADED = "scikit-learn, in memory"
+#: The command, made to stream a file that would fit in memory.
+STREAMED = """
+from kentroid.cli import main
+from kentroid.sources.memory import Budget
+Budget.fits = lambda *_: False
+main()
+"""
 SCRIPT = """
 import sys, numpy as np
 from sklearn.cluster import KMeans
@@ -116,7 +123,7 @@ CASES = [
         "`kentroid fit` of a streamed .npy, with the report",
         FILE_SIZES,
         saved,
-        lambda path: command("fit", path, "-k", 10, "--memory", "10MB", "--out", path.parent, "--force"),
+        lambda path: python("-c", STREAMED, "fit", path, "-k", 10, "--out", path.parent, "--force"),
         lambda path: python("-c", SCRIPT, path, path.with_name("theirs.npy")),
         "a script that only labels",
     ),

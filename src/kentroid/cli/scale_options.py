@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kentroid.cli.estimator_options import POSITIVE
-from kentroid.sources.memory import COMMAND_BYTES, as_bytes
+from kentroid.sources.memory import Budget, as_bytes
 from kentroid.sources.scale import Scale
 
 Command = Callable[..., Any]
@@ -24,12 +24,7 @@ def memory_option(command: Command) -> Command:
     )
     @wraps(command)
     def run(memory: int | None, resume: bool = False, scheduler: str | None = None, **others: Any) -> Any:
-        if memory is not None and memory < COMMAND_BYTES:
-            click.echo(
-                f"Warning: kentroid itself takes up to {COMMAND_BYTES // 10**6}MB, so it may pass --memory.",
-                err=True,
-            )
-        return command(scale=Scale(as_bytes(memory), resume, scheduler), **others)
+        return command(scale=Scale(Budget(memory), resume, scheduler), **others)
 
     return run
 

@@ -47,8 +47,15 @@ def sample_size(columns: int) -> int:
 
 
 def sample_rows(table: Table, at_least: int = 0) -> np.ndarray:
-    rows = table.sample(max(at_least, sample_size(len(table.columns))))
+    width = len(table.columns)
+    rows = table.sample(table.allowance.sample_rows(max(at_least, sample_size(width)), width))
     return rows[~table.are_subtotals(rows)]
+
+
+def most_features(options: PrepareOptions, columns: int) -> int:
+    """What a table's columns make if all of them hold categories."""
+    plain = (MOST_LEVELS + 1) * (len(options.columns) or columns)
+    return min(MOST_FEATURES, plain + MOST_LEVELS_IF_ASKED * len(options.categorical))
 
 
 def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Recipe:
@@ -70,12 +77,14 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
             f"With one for each category, {table.source} has {width:,} features, and the limit is "
             f"{MOST_FEATURES:,}. Choose some of its columns."
         )
+    table.allowance.admit(table.source, features=width)
+    most = table.allowance.sample_rows(len(rows), width)
     few = rows if options.pca else spaced(rows, MOST_ROWS)
     values = [column.read(table[column.name], few) for column in used]
-    used, reasons_for_weights = weigh(used, values, options)
+    used, reasons_for_weights = weigh(used, values, options, most)
     for name, reason in reasons_for_weights.items():
         decisions[name].notes.append(reason)
-    encoded = encode(used, values)
+    encoded = encode(used, [spaced(each, most) for each in values])
     encoded = encoded[~np.isnan(encoded).all(axis=1)]
     prototypes, projection, notes = Prototypes.learn(encoded), None, []
     if len(rows) < len(table) - len(table.subtotals):

@@ -61,6 +61,11 @@ class Recipe:
             return [f"component {at + 1}" for at in range(self.projection.axes.shape[1])]
         return [name for column in self.used for name in column.names]
 
+    @property
+    def width(self) -> int:
+        """How many features there are before any projection."""
+        return sum(column.width for column in self.used)
+
     def require_columns(self, table: Table) -> None:
         if absent := [repr(column.name) for column in self.used if table.find(column.name) is None]:
             raise InputError(
@@ -68,11 +73,11 @@ class Recipe:
                 f"which the model uses. It has {listed(table.names, 30)}."
             )
 
+    def batch_rows(self, table: Table) -> int:
+        return table.allowance.batch_rows(max(1024, BATCH_CELLS // self.width), self.width)
+
     def batches(self, table: Table) -> Iterator[slice]:
-        size = max(1024, BATCH_CELLS // sum(column.width for column in self.used))
-        for block in table.batches():
-            for start in range(block.start, block.stop, size):
-                yield slice(start, min(start + size, block.stop))
+        return table.runs(self.batch_rows(table))
 
     def apply(self, table: Table, rows: Rows) -> Prepared:
         values = [column.read(table[column.name], rows) for column in self.used]

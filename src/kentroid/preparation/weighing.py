@@ -40,9 +40,12 @@ Sampled = tuple[Feature, np.ndarray]
 
 
 def weigh(
-    used: list[Feature], values: list[np.ndarray], options: PrepareOptions
+    used: list[Feature], values: list[np.ndarray], options: PrepareOptions, most_rows: int
 ) -> tuple[list[Feature], dict[str, Note]]:
-    """The columns with their weights, and the reason for each weight that needs one."""
+    """The columns with their weights, and the reason for each weight that needs one.
+
+    There is memory for the features of `most_rows`.
+    """
     columns = [(column, spaced(each, MOST_ROWS)) for column, each in zip(used, values, strict=True)]
     numbers = [(column, each) for column, each in columns if isinstance(column, NumberFeature)]
     categories = [(column, each) for column, each in columns if isinstance(column, CategoryFeature)]
@@ -57,7 +60,9 @@ def weigh(
         weights = modest
     elif idle and (telling or np.count_nonzero(modest >= CLOSELY_RELATED) < 3):
         related = [(replace(c, weight=w), each) for (c, each), w in zip(categories, weights, strict=True)]
-        if max(weights, default=0) <= UNRELATED or not _has_clusters([*telling, *related]):
+        kept: list[Sampled] = [*telling, *related]
+        few = [(column, spaced(each, most_rows)) for column, each in kept]
+        if max(weights, default=0) <= UNRELATED or not _has_clusters(few):
             idle = set()
     if not numbers and max(weights) == UNRELATED:
         weights[:] = 1

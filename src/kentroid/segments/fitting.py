@@ -91,7 +91,8 @@ def fit_segments(
     else:
         recipe = learn_recipe(table, rows, wishes.prepare)
         start = wishes.start(recipe) if wishes.start else None
-    rows = affordable(rows, recipe, fewest)
+    table.allowance.admit(table.source, features=recipe.width)
+    rows = affordable(table, rows, recipe, fewest)
     whole, k = draw_sample(table, recipe, rows), wishes.k if start is None else len(start)
     if k and (distinct := count_distinct(whole.features, k)) < k:
         raise InputError(f"{k} segments were asked for, but {table.source} has {distinct} different row(s).")
@@ -103,6 +104,8 @@ def fit_segments(
             (kmeans, labels, _), sample, choice = _count_and_fit(sample, recipe, wishes, team)
             k = len(kmeans.arrays["centers"])
         outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
+        if scale:
+            scale.budget.hold(whole.nbytes + sample.nbytes * (sample is not whole))
         if len(rows) < len(table) - len(table.subtotals) or scale and scale.scheduler:
             everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
             with everything.features(scale, work) as (features, weights):

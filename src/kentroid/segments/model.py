@@ -124,6 +124,7 @@ def prepared_batches(recipe: Recipe, table: Table, team: Team) -> Iterator[tuple
     """All the rows, in order. No batch reaches across two of the table's own."""
     batches = list(recipe.batches(table))
     threads = min(team.size - 1, MOST_PREPARING_THREADS, len(batches) - 1)
+    threads = table.allowance.helpers(threads, recipe.batch_rows(table) * recipe.width)
     return map_ahead(lambda rows: (rows, recipe.apply(table, rows)), batches, threads)
 
 

@@ -85,13 +85,15 @@ def _unit_ratios(
 ) -> dict[str, float]:
     """A new mix of the same segments can pass for new units, but then the rows fit worse once rescaled."""
 
+    few = spaced(rows, table.allowance.sample_rows(MOST_ROWS, earlier.recipe.width))
+
     def misfit(ratios: dict[str, float]) -> float:
         used = [
             _rescaled(old, ratios.get(old.name, 1.0)) if isinstance(old, NumberFeature) else old
             for old in earlier.recipe.used
         ]
         trial = replace(earlier, recipe=replace(earlier.recipe, used=used))
-        return float(np.nanmean(trial.place(table, spaced(rows, MOST_ROWS), team)[0].distance))
+        return float(np.nanmean(trial.place(table, few, team)[0].distance))
 
     powers, ratios = {"larger_units": 1, "smaller_units": -1}, dict[str, float]()
     for each in (each for each in drift if each.key in powers):

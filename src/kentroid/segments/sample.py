@@ -33,14 +33,18 @@ class Sample:
             self.rows[chosen], [each[chosen] for each in self.values], self.features[chosen], weights
         )
 
+    @property
+    def nbytes(self) -> int:
+        return self.features.nbytes + sum(each.nbytes for each in self.values)
+
     def blurred(self, recipe: Recipe) -> np.ndarray:
         return recipe.blurred(self.values, np.random.default_rng(0))
 
 
-def affordable(rows: np.ndarray, recipe: Recipe, at_least: int = 0) -> np.ndarray:
+def affordable(table: Table, rows: np.ndarray, recipe: Recipe, at_least: int = 0) -> np.ndarray:
     """Fewer of the rows, where categories have made many more features than there were columns."""
-    width = sum(column.width for column in recipe.used)
-    return spaced(rows, max(at_least, FEWEST_ROWS, MOST_VALUES // width))
+    wanted = max(at_least, FEWEST_ROWS, MOST_VALUES // recipe.width)
+    return spaced(rows, table.allowance.sample_rows(wanted, recipe.width))
 
 
 def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:

@@ -199,7 +199,7 @@ class Segmenter:
     def report(self, frame: Any, path: PathLike, lang: str = "en") -> None:
         """Write the HTML report on how these rows fall into the segments."""
         segments, table = self.segments, self._table(frame)
-        whole = draw_sample(table, segments.recipe, affordable(sample_rows(table), segments.recipe))
+        whole = draw_sample(table, segments.recipe, affordable(table, sample_rows(table), segments.recipe))
         with self._team() as team:
             sample = without_outliers(whole, self.n_clusters_, team)
             fitted = Fitted(segments, sample, np.setdiff1d(whole.rows, sample.rows), self.choice_, [])

@@ -45,6 +45,8 @@ class BlockProblem(BaseProblem):
     rows: PerBlock
     weights: PerBlock | None
     prepare: Callable[[Array], Array]
+    #: Refuses to hold this many rows at once, if they would pass the memory limit.
+    admit_rows: Callable[[int], None]
     #: The bytes that a fit on the summary may take.
     room: int
     passes_are_dear = True
@@ -58,6 +60,7 @@ class BlockProblem(BaseProblem):
         return BlockPartition(self)
 
     def take(self, rows: Array) -> Array:
+        self.admit_rows(len(rows))
         return self.prepare(self.blocks.take(rows))
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:

@@ -22,20 +22,22 @@ from kentroid.sources import passes
 from kentroid.sources.block_problem import BlockProblem
 from kentroid.sources.blocks import SPAN, Blocks, PerBlock
 from kentroid.sources.checkpoint import Checkpoint, stored_seed
-from kentroid.sources.memory import require_room_for_centers, room_for_data
+from kentroid.sources.memory import Budget
 from kentroid.support.errors import InputError
 
 
 class BlockSource(Source):
     #: What messages call the rows.
     name = "X"
-    #: The bytes that this process may take.
-    memory: int
+    #: For this process.
+    budget: Budget
     checkpoint: PathLike | None = None
+    #: How to have these rows fitted in memory instead.
+    advice = ""
 
     @abstractmethod
-    def blocks(self, team: Team, k: int) -> Blocks:
-        """Ready for passes with about k centres. From here on, `shape` is known."""
+    def blocks(self, team: Team) -> Blocks:
+        """Ready for passes. From here on, `shape` is known."""
 
     @abstractmethod
     def apply(
@@ -45,6 +47,9 @@ class BlockSource(Source):
 
     def default_seed(self) -> int | None:
         return None if self.checkpoint is None else stored_seed(self.checkpoint)
+
+    def _admit(self, k: int) -> None:
+        self.budget.admit(self.name, features=self.shape[1], k=k)
 
     def _weights(self, blocks: Blocks, given: Any) -> PerBlock | None:
         if given is None:
@@ -56,12 +61,12 @@ class BlockSource(Source):
     ) -> tuple[BaseProblem, Units]:
         if trim or not isinstance(metric.inner, Euclidean):
             raise InputError(
-                f"{'Trimming' if trim else 'This metric'} needs all rows in memory at once. Allow enough "
-                "memory for that. Streamed and Dask fits take the Euclidean or the cosine metric, untrimmed."
+                f"{'Trimming' if trim else 'This metric'} needs all rows in memory at once. Streamed and "
+                f"Dask fits take the Euclidean or the cosine metric, untrimmed.{self.advice}"
             )
-        blocks = self.blocks(team, k)
+        blocks = self.blocks(team)
         require_enough_rows(self.shape[0], k)
-        require_room_for_centers(self.memory, k, self.shape[1])
+        self._admit(k)
         weights = given = self._weights(blocks, weights)
         arguments = blocks.rows, weights, SPAN, self.name, metric.unit, self.checkpoint is not None
         found = passes.Survey(*blocks.reduce(PerBlock(passes.survey, *arguments), passes.join, "checking"))
@@ -104,18 +109,22 @@ class BlockSource(Source):
             rows=rows,
             weights=weights,
             prepare=partial(passes.prepared_rows, unit=metric.unit, exponent=exponent),
-            room=room_for_data(self.memory) // 2,
+            admit_rows=partial(self.budget.admit_rows, self.name),
+            room=self.budget.summary_bytes,
         )
         return problem, Units(exponent, metric.cost_exponent(exponent) + weight_exponent, left_out)
 
     def labels(self, metric: Geometry, centers: Array, team: Team) -> Any:
+        self._admit(len(centers))
         return self.apply(partial(metric.labels, centers=centers), team, np.int32)
 
     def distances(self, metric: Geometry, centers: Array, team: Team) -> Any:
+        self._admit(len(centers))
         dtype = np.result_type(self.dtype, centers.dtype)
         return self.apply(partial(metric.distances, centers=centers), team, dtype, len(centers))
 
     def cost(self, metric: Geometry, centers: Array, weights: Any, team: Team) -> float:
-        blocks = self.blocks(team, len(centers))
+        self._admit(len(centers))
+        blocks = self.blocks(team)
         arguments = blocks.rows, self._weights(blocks, weights), SPAN, self.name, metric, centers
         return float(blocks.reduce(PerBlock(passes.total_cost, *arguments), passes.add, "measuring")[0])

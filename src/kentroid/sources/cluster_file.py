@@ -104,6 +104,7 @@ class ClusterFile(StreamedFile):
         size = (
             min(max(count * row_bytes // CHUNKS, SMALLEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES) // row_bytes + 1
         )
+        size = size if shared else self.budget.batch_rows(size, width)
         chunks = []
         for first in range(0, count, size):
             self.watch("loading", first / count)
@@ -119,5 +120,5 @@ class ClusterFile(StreamedFile):
 
     pose = BlockSource.pose  # however few the rows
 
-    def blocks(self, team: Team, k: int) -> DaskBlocks:
+    def blocks(self, team: Team) -> DaskBlocks:
         return self._blocks

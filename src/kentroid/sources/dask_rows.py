@@ -19,7 +19,7 @@ from kentroid.kernels.team import Team
 from kentroid.sources import passes
 from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import SPAN, Blocks, Combine, PerBlock, Result
-from kentroid.sources.memory import as_bytes
+from kentroid.sources.memory import Budget
 from kentroid.sources.streaming import weights_array
 from kentroid.support.errors import InputError
 
@@ -177,7 +177,7 @@ class DaskBlocks(Blocks):
 class DaskRows(BlockSource):
     def __init__(self, X: Any) -> None:
         self._array = _as_array(X)
-        self.shape, self.dtype, self.memory = self._array.shape, self._array.dtype, as_bytes(None)
+        self.shape, self.dtype, self.budget = self._array.shape, self._array.dtype, Budget()
         names = list(getattr(X, "columns", ()))
         self.names = names if names and all(isinstance(name, str) for name in names) else None
 
@@ -185,7 +185,7 @@ class DaskRows(BlockSource):
     def _blocks(self) -> DaskBlocks:
         return DaskBlocks(self._array, self.watch)
 
-    def blocks(self, team: Team, k: int) -> DaskBlocks:
+    def blocks(self, team: Team) -> DaskBlocks:
         if not self._blocks.count:
             raise InputError("X has no rows.")
         self.shape = self._blocks.count, self.shape[1]

@@ -20,15 +20,10 @@ from kentroid.kernels.team import Team
 from kentroid.sources import passes
 from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import SPAN, PerBlock
-from kentroid.sources.memory import as_bytes, room_for_data
-from kentroid.sources.npy import BLOCK_BYTES, NpyFile, PathLike, block_spans
+from kentroid.sources.memory import Budget
+from kentroid.sources.npy import NpyFile, PathLike, block_spans
 from kentroid.sources.streaming import FileBlocks, per_row_array, weights_array
 from kentroid.support.errors import InputError
-
-#: A thread at work holds about this many blocks, and this many float64 copies of the centres.
-BLOCKS_PER_THREAD, CENTERS_PER_THREAD = 6, 10
-#: An array with an entry for each row stays in memory if it takes no more than this share of the room.
-PER_ROW_SHARE = 1 / 12
 
 
 class StreamedFile(BlockSource):
@@ -38,7 +33,7 @@ class StreamedFile(BlockSource):
         self,
         file: NpyFile,
         name: str,
-        memory: int,
+        budget: Budget,
         dtype: Any = None,
         scratch: PathLike | None = None,
         checkpoint: PathLike | None = None,
@@ -50,18 +45,18 @@ class StreamedFile(BlockSource):
         narrow = file.dtype.kind == "f" and file.dtype.itemsize <= 4
         self.dtype = np.dtype((np.float32 if narrow else np.float64) if dtype is None else dtype)
         self.file, self.shape, self.name = file, (file.shape[0], file.shape[1]), name
-        self.memory, self.scratch, self.checkpoint = memory, scratch, checkpoint
+        self.budget, self.scratch, self.checkpoint = budget, scratch, checkpoint
         self._remove_copy: Callable[[], object] = lambda: None
 
     def new_array(self, shape: tuple[int, ...], dtype: Any) -> Any:
-        return per_row_array(shape, dtype, int(PER_ROW_SHARE * room_for_data(self.memory)), self.scratch)
+        return per_row_array(shape, dtype, self.budget.per_row_bytes, self.scratch)
 
-    def _streamed(self, team: Team, thread_bytes: int) -> FileBlocks:
-        threads = room_for_data(self.memory) // 2 // (BLOCKS_PER_THREAD * BLOCK_BYTES + thread_bytes)
-        return FileBlocks(self.file, self.dtype, min(max(1, threads), team.size), self.new_array, self.watch)
+    def _streamed(self, team: Team) -> FileBlocks:
+        threads = self.budget.streaming_threads(team.size)
+        return FileBlocks(self.file, self.dtype, threads, self.new_array, self.watch)
 
-    def blocks(self, team: Team, k: int) -> Any:
-        return self._streamed(team, CENTERS_PER_THREAD * 8 * k * self.shape[1])
+    def blocks(self, team: Team) -> Any:
+        return self._streamed(team)
 
     def pose(
         self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team
@@ -77,7 +72,7 @@ class StreamedFile(BlockSource):
     def apply(
         self, function: Callable[[Matrix], Array], team: Team, dtype: Any = np.float64, columns: int = 0
     ) -> Any:
-        blocks = self._streamed(team, 0)
+        blocks = self._streamed(team)
         if columns > self.shape[1]:  # the result is the larger
             blocks.spans = block_spans(self.shape[0], columns * np.dtype(dtype).itemsize)
         return blocks.collect(
@@ -126,7 +121,8 @@ def open(
     path : a .npy file, or a table: CSV, JSON Lines, or a Parquet file or folder
         A .npy file is read in place. A table is parsed once, now, into a scratch file.
     memory : bytes, or a size such as "1GB"
-        For the whole process. By default, half of what the machine or container has.
+        For the whole process, apart from what your own program holds. By default, half of what the machine or
+        container has. An amount that cannot be kept to is refused, with the amount that can.
     columns : the names of a table's columns to use, by default all that have one
     dtype : float32 or float64
         To compute in. By default float32 for a .npy or Parquet file of float32, and otherwise float64.
@@ -135,12 +131,14 @@ def open(
     scratch : a folder for temporary files, by default the system's
     reading : how a table is written, where that cannot be guessed: `delimiter`, `decimal`, `header` and so on
     """
-    budget, name = as_bytes(memory), os.fspath(path)
+    budget, name = Budget(memory, 'memory="{}"'), os.fspath(path)
     require(dtype is None or np.dtype(dtype) in FLOATS, "dtype", dtype, "float32, float64 or None")
     if Path(path).suffix.lower() == ".npy":
         if columns is not None or reading:
             raise InputError(f"{[*reading, 'columns'][0]}= is for tables, and {name} is an array.")
-        return StreamedFile(NpyFile(path), name, budget, dtype, scratch, checkpoint)
+        rows = StreamedFile(NpyFile(path), name, budget, dtype, scratch, checkpoint)
+        budget.admit(name, features=rows.shape[1])
+        return rows
     is_list = columns is None or not isinstance(columns, str) and len(columns) > 0
     require(is_list, "columns", columns, "a list of one or more names")
     from kentroid.sources.table_numbers import copy_numbers
@@ -148,7 +146,8 @@ def open(
     folder = mkdtemp(prefix="kentroid-", dir=scratch)
     try:
         copy = Path(folder, "rows.npy")
-        names = copy_numbers(Path(path), copy, columns, dtype, room_for_data(budget), reading)
+        names = copy_numbers(Path(path), copy, columns, dtype, budget, reading)
+        budget.plan_use(0, 0)  # the table is closed
         rows = StreamedFile(NpyFile(copy), name, budget, dtype, scratch, checkpoint)
     except BaseException:
         rmtree(folder)

@@ -6,8 +6,9 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from shutil import copyfileobj
 from tempfile import gettempdir, mkstemp
-from typing import Any, BinaryIO, Self
+from typing import IO, Any, BinaryIO, Self
 
 import numpy as np
 from numpy.lib import format as npy
@@ -43,6 +44,12 @@ def _write_header(file: BinaryIO, shape: tuple[int, ...], dtype: Any) -> None:
     npy.write_array_header_1_0(file, header)
 
 
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether the values lie by column, and their type."""
+    first = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+
+
 class NpyFile:
     """An array on disk. It can be sliced by rows, and `numpy.asarray` reads all of it."""
 
@@ -50,8 +57,7 @@ class NpyFile:
         self.path, self.name = Path(path).absolute(), os.fspath(path)
         with self.path.open("rb") as file:
             try:
-                first = npy.read_magic(file) == (1, 0)
-                header = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+                header = read_header(file)
             except Exception as error:  # NumPy's parser lets through the errors of Python's
                 raise InputError(f"{path} is damaged or is not a .npy file: {error}") from error
             self._offset, self._stamp = file.tell(), self._stamp_of(file)
@@ -152,16 +158,22 @@ class NpyFile:
         return f"<{self.dtype} array of shape {self.shape} in {self.name}>"
 
 
+@contextmanager
+def _temporary(owner: NpyFile, folder: PathLike | None) -> Iterator[tuple[BinaryIO, str]]:
+    with _naming(folder or gettempdir()):
+        handle, path = mkstemp(".npy", "kentroid-", folder)
+        weakref.finalize(owner, Path(path).unlink, missing_ok=True)
+        with os.fdopen(handle, "wb") as file:
+            yield file, path
+
+
 class ScratchFile(NpyFile):
     """An array that is written in any order, in a file that goes when this object does."""
 
     def __init__(self, folder: PathLike | None, shape: tuple[int, ...], dtype: Any) -> None:
-        with _naming(folder or gettempdir()):
-            handle, path = mkstemp(".npy", "kentroid-", folder)
-            self.remove = weakref.finalize(self, Path(path).unlink, missing_ok=True)
-            with os.fdopen(handle, "wb") as file:
-                _write_header(file, shape, dtype)
-                file.truncate(file.tell() + math.prod(shape) * np.dtype(dtype).itemsize)
+        with _temporary(self, folder) as (file, path):
+            _write_header(file, shape, dtype)
+            file.truncate(file.tell() + math.prod(shape) * np.dtype(dtype).itemsize)
         super().__init__(path)
 
     @staticmethod
@@ -175,6 +187,16 @@ class ScratchFile(NpyFile):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[:],)  # a pickle outlives the file
+
+
+class UnpackedFile(NpyFile):
+    """A copy of an archive's member, in a file that goes when this object does."""
+
+    def __init__(self, folder: PathLike | None, member: IO[bytes], name: str) -> None:
+        with _temporary(self, folder) as (file, path):
+            copyfileobj(member, file)
+        super().__init__(path)
+        self.name = name
 
 
 class NpyWriter:

@@ -4,20 +4,18 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import rmtree
 from typing import TYPE_CHECKING
 
-from kentroid.sources.memory import COMMAND_BYTES, FIT_BYTES_PER_ROW, FIT_COPIES, as_bytes, room_for_data
+from kentroid.sources.memory import Budget
 from kentroid.support.errors import InputError
 
 if TYPE_CHECKING:
     from kentroid.sources.files import StreamedFile
 
 WORKSPACE, CHECKPOINT = ".kentroid-resume", "checkpoint"
-#: A batch takes no more than this share of the room, nor more than this many bytes.
-BATCH_SHARE, MOST_BATCH_BYTES = 1 / 16, 1 << 25
 
 
 def _is_out_of_space(error: BaseException) -> bool:
@@ -26,26 +24,13 @@ def _is_out_of_space(error: BaseException) -> bool:
 
 @dataclass(frozen=True)
 class Scale:
-    #: Bytes, for the whole process.
-    memory: int = field(default_factory=lambda: as_bytes(None))
+    budget: Budget = field(default_factory=Budget)
     resume: bool = False
     scheduler: str | None = None
 
     def fits(self, rows: int, columns: int, itemsize: int) -> bool:
         """Whether to fit these rows in this process's memory."""
-        needed = rows * (FIT_COPIES * columns * itemsize + FIT_BYTES_PER_ROW)
-        return self.scheduler is None and needed <= room_for_data(self.memory)
-
-    @property
-    def table_bytes(self) -> int:
-        """How much of a table's cells stays in memory."""
-        return max(0, self.memory - COMMAND_BYTES) // 3
-
-    def beside_table(self) -> "Scale":
-        return replace(self, memory=self.memory - self.table_bytes)
-
-    def batch_rows(self, bytes_per_row: float) -> int:
-        return max(1, int(min(BATCH_SHARE * room_for_data(self.memory), MOST_BATCH_BYTES) / bytes_per_row))
+        return self.scheduler is None and self.budget.fits(rows, columns, itemsize)
 
     @contextmanager
     def workspace(self, folder: Path) -> Iterator[Path]:
@@ -73,9 +58,11 @@ class Scale:
         from kentroid.sources.files import StreamedFile
         from kentroid.sources.npy import NpyFile
 
-        arguments = NpyFile(path), name or str(path), self.memory, None, work, work / CHECKPOINT
+        arguments = NpyFile(path), name or str(path), self.budget, None, work, work / CHECKPOINT
         if self.scheduler is None:
-            yield StreamedFile(*arguments)
+            file = StreamedFile(*arguments)
+            file.advice = f" This fit {self.budget.shortfall_in_memory(*file.shape, file.dtype.itemsize)}"
+            yield file
             return
         try:
             from kentroid.sources.cluster_file import ClusterFile, connected

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.kernels.jit import Array
+from kentroid.sources.memory import Budget
 from kentroid.sources.npy import NpyWriter
 from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions, open_table
@@ -14,11 +15,11 @@ from kentroid.tables.parquet import SUFFIXES, open_numbers
 
 
 def copy_numbers(
-    path: Path, copy: Path, names: Sequence[str] | None, dtype: Any, room: int, reading: dict[str, Any]
+    path: Path, copy: Path, names: Sequence[str] | None, dtype: Any, budget: Budget, reading: dict[str, Any]
 ) -> list[str] | None:
     """Returns the columns' names, if the table has a header."""
     if not reading and (path.is_dir() or path.suffix.lower() in SUFFIXES):
-        with open_numbers(path, names) as found:
+        with open_numbers(path, names, budget) as found:
             if found:
                 held, batches = found.names, found.batches
                 _write(
@@ -29,7 +30,7 @@ def copy_numbers(
                     lambda row, at: f"{path}, row {row + 1}: {held[at]} is",
                 )
                 return held
-    with open_table(path, ReadOptions(**reading), memory=room // 2, scratch=copy.parent) as table:
+    with open_table(path, ReadOptions(**reading), memory=budget, scratch=copy.parent) as table:
         if names is None:  # pandas and R write their row numbers in a column without a name
             names = [column.name for column in table.columns if column.typed_name != ""] or table.names
         columns = [table[name] for name in names]

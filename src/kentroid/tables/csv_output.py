@@ -10,6 +10,7 @@ import numpy as np
 
 from kentroid.kernels.team import default_threads
 from kentroid.support.ahead import map_ahead
+from kentroid.support.allowance import Allowance
 from kentroid.tables.grid import Grid
 from kentroid.tables.output_batch import Batch
 from kentroid.tables.printing import NUMBER_BYTES, join_rows, print_numbers
@@ -23,8 +24,8 @@ Spans = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Text, and where each cell begins and ends in it."""
 
 
-def write_csv(path: Path, names: list[str], batches: Iterable[Batch]) -> None:
-    threads = min(default_threads(), _MAX_THREADS)
+def write_csv(path: Path, names: list[str], batches: Iterable[Batch], allowance: Allowance) -> None:
+    threads = allowance.helpers(min(default_threads(), _MAX_THREADS))
     header = Batch([], Grid.of(names, len(names)), list(range(len(names))))
     marked = False
     with path.open("w+b") as file:

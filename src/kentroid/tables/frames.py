@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from math import inf
+from sys import maxsize
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def _text_column(values: list[Any], options: ReadOptions) -> Column:
     cells = values if kinds == {str} else ["" if value is None else str(value) for value in values]
     step = rows_per_grid(1)
     grids = (Grid.of(cells[start : start + step], 1) for start in range(0, len(cells), step))
-    (column,) = reduce_grids(grids, 1, Store(inf), options.missing)[1]
+    (column,) = reduce_grids(grids, 1, Store(maxsize), options.missing)[1]
     column.native = any(issubclass(kind, float | Decimal) for kind in kinds)
     return column
 

@@ -2,6 +2,7 @@
 
 import json
 import operator
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.support.errors import InputError
+from kentroid.tables.decoding import PIECE_BYTES
 from kentroid.tables.grid import GRID_CELLS, Grid, check_width
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.splitting import Splitter
@@ -17,6 +19,7 @@ from kentroid.tables.store import Store
 
 MAX_ARRAY_BYTES = 256 << 20
 MAX_RARE_KEYS = 2000
+_KEY = re.compile(rb'"([^"]*)":')
 
 
 # Numbers stay as they were typed, and are told from strings by being bytes.
@@ -30,8 +33,9 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
     start = next(pieces, b"")
     array = start.lstrip().startswith(b"[")
     names: dict[str, None] = {}
-    grids, batch, longest = [], [], 0
-    for line, record in (_array_items if array else _lines)(chain([start], pieces), source):
+    grids, batch, batch_bytes, longest = [], [], 0, 0
+    pieces = chain([start], pieces)
+    for line, size, record in _array_items(pieces, source, store) if array else _lines(pieces, source):
         if not isinstance(record, dict):
             raise InputError(
                 f'{source}, {"item" if array else "line"} {line}: expected an object, like {{"age": 30}}.'
@@ -42,15 +46,17 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
             longest = max(longest, len(record))
             names |= dict.fromkeys(record)
             check_width(len(names), source)
+            store.allowance.admit(source, columns=len(names), row_bytes=size)
             if len(names) > max(MAX_RARE_KEYS, 50 * longest):
                 raise InputError(
                     f"{source} has over {len(names) - 1:,} different keys, but no object has more than "
                     f"{longest}. Each key is a column, so names and identifiers must be values, not keys."
                 )
         batch.append((line, record))
-        if len(batch) * len(names) >= GRID_CELLS // 4:
+        batch_bytes += size
+        if len(batch) * len(names) >= GRID_CELLS // 4 or batch_bytes >= 2 * PIECE_BYTES:
             grids.append(_grid(batch, list(names)).kept_in(store))
-            batch = []
+            batch, batch_bytes = [], 0
     if not names:
         raise InputError(f"{source} is empty.")
     grids.append(_grid(batch, list(names)))
@@ -59,22 +65,28 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
     return Sheet(source, "json" if array else "jsonl", list(names), len(names), widened)
 
 
-def _lines(pieces: Iterator[bytes], source: str) -> Iterator[tuple[int, Any]]:
+def _lines(pieces: Iterator[bytes], source: str) -> Iterator[tuple[int, int, Any]]:
+    """Each record, after its number and its size."""
     for split in Splitter(source, "", quotes=False).split(pieces, 1):
         grid = split.grid
         for line, text in zip(grid.lines[:].tolist(), grid.strings(np.arange(len(grid))), strict=True):
-            yield line, _parsed(text, line, source)
+            yield line, len(text), _parsed(text, line, source)
 
 
-def _array_items(pieces: Iterator[bytes], source: str) -> Iterator[tuple[int, Any]]:
-    text = bytearray()
+def _array_items(pieces: Iterator[bytes], source: str, store: Store) -> Iterator[tuple[int, int, Any]]:
+    kept, size, held, keys = [], 0, 0, 0
     for piece in pieces:
-        text += piece
-        if len(text) > MAX_ARRAY_BYTES:
+        if (size := size + len(piece)) > MAX_ARRAY_BYTES:
             raise InputError(
                 f"{source} is one JSON array of over {MAX_ARRAY_BYTES >> 20} MB. Use JSON Lines."
             )
-    return enumerate(_parsed(text.decode(), 1, source), 1)
+        keys = keys or len(set(_KEY.findall(piece, 0, 1 << 20)))
+        # It is parsed whole: copies of the text, and a Python object for each value and each record.
+        held += (3 if piece.isascii() else 8) * len(piece) + 80 * piece.count(b",") + 200 * piece.count(b"{")
+        kept.append(store.keep(np.frombuffer(piece, np.uint8)))
+    store.allowance.admit(source, columns=keys, reader_bytes=held)
+    items = _parsed(b"".join(piece[:].data for piece in kept).decode(), 1, source)
+    return ((number, size // len(items), item) for number, item in enumerate(items, 1))
 
 
 def _parsed(text: str, line: int, source: str) -> Any:

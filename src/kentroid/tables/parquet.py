@@ -11,9 +11,12 @@ from typing import Any, NamedTuple
 import duckdb
 import numpy as np
 
+from kentroid.kernels.team import default_threads
+from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 from kentroid.tables.decoding import PIECE_BYTES, Progress
 from kentroid.tables.grid import Grid, check_width
+from kentroid.tables.reader_sizes import LARGEST_CHUNKS, parquet_bytes
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.splitting import Splitter
 
@@ -39,17 +42,17 @@ class Numbers(NamedTuple):
 
 
 @contextmanager
-def open_parquet(path: Path, progress: Progress | None) -> Iterator[Sheet]:
+def open_parquet(path: Path, progress: Progress | None, allowance: Allowance) -> Iterator[Sheet]:
     files = _files(path)
-    with _scanned(path, files) as (database, scan, kinds):
+    with _scanned(path, files, allowance) as (database, scan, kinds):
         grids = _grids(database, scan, kinds, path, sum(file.stat().st_size for file in files), progress)
         yield Sheet(str(path), "parquet", [_INDEX.sub("", name) for name in kinds], len(kinds), grids)
 
 
 @contextmanager
-def open_numbers(path: Path, names: Sequence[str] | None) -> Iterator[Numbers | None]:
+def open_numbers(path: Path, names: Sequence[str] | None, allowance: Allowance) -> Iterator[Numbers | None]:
     """Some columns, or all but an index, without turning them into text. None unless they are all numbers."""
-    with _scanned(path, _files(path)) as (database, scan, kinds):
+    with _scanned(path, _files(path), allowance) as (database, scan, kinds):
         names = [name for name in kinds if not _INDEX.match(name)] if names is None else list(names)
         if not names or not all(_NUMBER.fullmatch(kinds.get(name, "")) for name in names):
             yield None
@@ -64,12 +67,14 @@ def open_numbers(path: Path, names: Sequence[str] | None) -> Iterator[Numbers | 
 
 @contextmanager
 def _scanned(
-    path: Path, files: list[Path]
+    path: Path, files: list[Path], allowance: Allowance
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, str, dict[str, str]]]:
     """A connection, the files as a table in a query, and each column's type."""
     with duckdb.connect(config=_OFFLINE) as database:
         try:
             database.execute("SET enable_progress_bar = false")
+            # It would load whole row groups, which may be most of the file.
+            database.execute("SET disable_parquet_prefetching = true")
             patterns = ", ".join(_quoted(glob.escape(str(file.absolute())), "'") for file in files)
             # Folders named like year=2024 are columns, but only those inside the one that was given.
             keyed = path.is_dir() and any("=" in part for part in files[0].relative_to(path).parent.parts)
@@ -77,6 +82,9 @@ def _scanned(
             described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
             kinds = {name: kind for name, kind, *_ in described}
             check_width(len(kinds), str(path))
+            held = parquet_bytes(database.execute(LARGEST_CHUNKS.format(f"[{patterns}]")).fetchall())
+            allowance.admit(str(path), columns=len(kinds), reader_bytes=held)
+            database.execute(f"SET threads = {1 + allowance.helpers(default_threads() - 1, held // 8)}")
             yield database, scan, kinds
         except duckdb.Error as error:
             raise InputError(f"{path} is damaged or cut short: {str(error).splitlines()[0]}") from error

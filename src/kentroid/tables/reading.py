@@ -7,11 +7,13 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
+from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 from kentroid.tables.conventions import settle
 from kentroid.tables.decoding import Progress, utf8_pieces
 from kentroid.tables.delimited import read_delimited
 from kentroid.tables.facts import Fact
+from kentroid.tables.grid import Grid
 from kentroid.tables.json_lines import read_json
 from kentroid.tables.options import Hints, ReadOptions
 from kentroid.tables.reduction import reduce_grids
@@ -39,14 +41,14 @@ def open_table(
     path: str | PathLike[str],
     options: ReadOptions = GUESS,
     *,
-    memory: int | None = None,
+    memory: int | Allowance | None = None,
     scratch: Path | None = None,
     hints: Hints | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Table]:
     """Read a file once. Its content tells its format, whatever its name.
 
-    Past `memory` bytes the cells are kept in a temporary file in `scratch`, until the block ends. `hints` are
+    Cells beyond `memory` are kept in a temporary file in `scratch`, until the block ends. `hints` are
     those of an earlier table. `progress` is called with the bytes read and the bytes in all.
     """
     facts: list[Fact] = []
@@ -61,7 +63,7 @@ def open_lines(
     path: str | PathLike[str],
     options: ReadOptions = GUESS,
     *,
-    memory: int | None = None,
+    memory: int | Allowance | None = None,
     scratch: Path | None = None,
 ) -> Iterator[Table]:
     """A file of lines, as a table whose one column is called text. Blank lines are rows too."""
@@ -89,7 +91,7 @@ def _open_sheet(
                 from kentroid.tables.workbook import read_workbook
 
                 _check_flags(source, "a workbook", options)
-                yield read_workbook(file, source, options, facts)
+                yield read_workbook(file, source, options, facts, store.allowance)
                 return
             if not magic.startswith(b"PAR1\x15") and not (
                 magic.startswith(b"PAR1") and path.suffix == ".parquet"
@@ -108,7 +110,7 @@ def _open_sheet(
     from kentroid.tables.parquet import open_parquet  # DuckDB takes a fifth of a second to import.
 
     _check_flags(source, "Parquet", options)
-    with open_parquet(path, progress) as sheet:
+    with open_parquet(path, progress, store.allowance) as sheet:
         yield sheet
 
 
@@ -117,10 +119,18 @@ def _check_flags(source: str, format: str, options: ReadOptions) -> None:
         raise InputError(f"{min(unusable)} does not apply to {source}, which is {format}.")
 
 
+def _admitted(sheet: Sheet, allowance: Allowance) -> Iterator[Grid]:
+    size = rows = 0
+    for grid in filter(len, sheet.grids):
+        size, rows = size + len(grid.text), rows + len(grid)
+        allowance.admit(sheet.source, columns=sheet.width, row_bytes=size // rows)
+        yield grid
+
+
 def _tabulate(
     sheet: Sheet, options: ReadOptions, store: Store, facts: list[Fact], hints: Hints | None
 ) -> Table:
-    grids, columns = reduce_grids(sheet.grids, sheet.width, store, options.missing)
+    grids, columns = reduce_grids(_admitted(sheet, store.allowance), sheet.width, store, options.missing)
     if not grids.n_rows and sheet.uncalculated:
         raise InputError(
             f"{sheet.source} has only formulas with no saved result. Open it in a spreadsheet and save it."
@@ -139,7 +149,7 @@ def _tabulate(
         columns.pop()
     while len(columns) > 1 and sheet.header and columns[0].is_margin:
         columns.pop(0)
-    table = Table(sheet.source, sheet.format, columns, facts, grids)
+    table = Table(sheet.source, sheet.format, columns, facts, grids, store.allowance)
     settle(table, options, hints, sheet.delimiter)
     if options.skip_footer is None:
         mark_subtotals(table)

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from kentroid.kernels.team import default_threads
-from kentroid.tables.grid import Grid, Grids
+from kentroid.tables.grid import ALL, Grid, Grids
 from kentroid.tables.scanning import FIRST_SHAPE, MAX_SHAPES, MIX, SHAPE_SLOTS, reduce_cells
 from kentroid.tables.shapes import shape_of
-from kentroid.tables.store import Store
+from kentroid.tables.store import Bundle, Store
 from kentroid.tables.text_column import Reduced, TextColumn
 
 _MAX_THREADS = 4
@@ -20,9 +20,9 @@ _MAX_THREADS = 4
 def reduce_grids(
     grids: Iterable[Grid], width: int, store: Store, missing: Sequence[str]
 ) -> tuple[Grids, list[TextColumn]]:
-    reducer = _Reducer(width, store, _fingerprints(missing))
     threads = min(width, default_threads(), _MAX_THREADS)
     shares = list(pairwise(np.linspace(0, width, threads + 1, dtype=int).tolist()))
+    reducer = _Reducer(shares, store, _fingerprints(missing))
     kept, n_rows = [], 0
     running: list[Future[None]] = []
     with ThreadPoolExecutor(threads) as pool:
@@ -41,8 +41,12 @@ def reduce_grids(
 
 
 class _Reducer:
-    def __init__(self, width: int, store: Store, missing: np.ndarray) -> None:
-        self.columns = [Reduced() for _ in range(width)]
+    def __init__(self, shares: list[tuple[int, int]], store: Store, missing: np.ndarray) -> None:
+        self.columns: list[Reduced] = []
+        for first, last in shares:
+            bundles: list[Bundle] = []
+            self.columns += (Reduced(bundles, place) for place in range(last - first))
+        width = len(self.columns)
         self._store, self._missing = store, missing
         self._slots = np.zeros((width, SHAPE_SLOTS), np.uint16)
         self._hashes = np.zeros((width, MAX_SHAPES), np.uint64)
@@ -59,6 +63,7 @@ class _Reducer:
     def reduce(self, grid: Grid, first_row: int, first: int, last: int) -> None:
         tables = self._slots, self._hashes, self._examples, self._known
         reduce_cells(grid.text[:], grid.offsets[:], first, last, self._missing, *tables, *self._cells)
+        parts: list[np.ndarray] = []
         for index in range(first, last):
             column, known = self.columns[index], self._known[index]
             codes, high, low = (part[index] for part in self._cells)
@@ -71,17 +76,17 @@ class _Reducer:
                 column.counts = np.append(column.counts, np.zeros(len(cells), np.int64))
             column.counts += np.bincount(codes.view(np.int64), minlength=known)
             codes, high = codes.astype(np.min_scalar_type(known)), high.astype(np.min_scalar_type(high.max()))
-            keep = self._store.keep
-            column.parts.append((keep(codes), keep(high), keep(low) if low.any() else None))
+            parts += codes, high, low if low.any() else low[:0]
             column.native |= grid.native is not None and bool(grid.native[:][index :: grid.width].any())
+        self.columns[first].bundles.append(Bundle(parts, self._store))
 
 
 def _fingerprints(cells: Sequence[str]) -> np.ndarray:
     if not cells:
         return np.empty(0, np.uint64)
-    reducer = _Reducer(1, Store(), _fingerprints(()))
+    reducer = _Reducer([(0, 1)], Store(), _fingerprints(()))
     reducer.make_room(len(cells))
     reducer.reduce(Grid.of(cells, 1), 0, 0, 1)
     (column,) = reducer.columns
-    ((codes, high, low),) = column.parts
-    return column.hashes[codes[:]] + high[:] + (0 if low is None else low[:] * MIX)
+    codes, high, low = column.load(0, ALL)
+    return column.hashes[codes] + high + low * MIX

@@ -41,7 +41,7 @@ def uncalculated_columns(archive: ZipFile, sheet: str) -> set[int]:
     parser: Any = ElementTree.XMLPullParser()
     parser.feed(start)
     return {
-        _column_of(place[1])
+        column_of(place[1])
         for _, cell in parser.read_events()
         if cell.find("{*}f") is not None
         and not cell.findtext("{*}v")
@@ -57,7 +57,7 @@ def _open_sheet(archive: ZipFile, sheet: str) -> IO[bytes]:
     return archive.open(target[1:] if target.startswith("/") else f"xl/{target}")
 
 
-def _column_of(letters: str) -> int:
+def column_of(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**at for at, letter in enumerate(reversed(letters))) - 1
 
 
@@ -81,7 +81,7 @@ def _cells_in_styles(file: IO[bytes], styles: dict[str, int]) -> Padding:
 
     def note(tag: str, attributes: dict[str, str]) -> None:
         if attributes.get("s") in styles and (place := _PLACE.fullmatch(attributes.get("r", ""))):
-            found[int(place[2])].append((_column_of(place[1]), styles[attributes["s"]]))
+            found[int(place[2])].append((column_of(place[1]), styles[attributes["s"]]))
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = note

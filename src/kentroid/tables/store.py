@@ -8,14 +8,15 @@ from typing import IO
 
 import numpy as np
 
+from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 
-DEFAULT_MEMORY = 512 << 20
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Store:
-    def __init__(self, memory: float | None = None, folder: Path | None = None) -> None:
-        self._room = DEFAULT_MEMORY if memory is None else memory
+    def __init__(self, memory: int | Allowance | None = None, folder: Path | None = None) -> None:
+        self.allowance = memory if isinstance(memory, Allowance) else Allowance(memory)
         self._folder = folder
         self._file: IO[bytes] | None = None
         self._size = 0
@@ -24,8 +25,7 @@ class Store:
     def keep(self, array: np.ndarray) -> "Kept":
         """Something that gives the one-dimensional `array` back when sliced."""
         with self._lock:
-            if array.nbytes <= self._room:
-                self._room -= array.nbytes
+            if self.allowance.may_keep(array.nbytes):
                 return array.copy()  # It may be a view of something larger.
             try:
                 # The file has no name, so not even a killed process leaves it behind.
@@ -71,3 +71,22 @@ class _Spilled:
 
 
 Kept = np.ndarray | _Spilled
+
+
+class Bundle:
+    """Arrays of unsigned integers, kept as one. A record of each would fill the memory for a wide table."""
+
+    def __init__(self, arrays: list[np.ndarray], store: Store) -> None:
+        index, end = [], 0
+        for array in arrays:
+            start = end + -end % 8
+            index.append((start, end := start + array.nbytes, array.itemsize))
+        data = np.zeros(end, np.uint8)
+        for array, (start, end, _) in zip(arrays, index, strict=True):
+            data[start:end] = array.view(np.uint8)
+        self._index, self._data = store.keep(np.array(index, np.uint32).ravel()), store.keep(data)
+
+    def arrays(self, first: int, count: int) -> list[np.ndarray]:
+        index = self._index[3 * first : 3 * (first + count)].reshape(-1, 3).tolist()
+        data = self._data[(origin := index[0][0]) : index[-1][1]]
+        return [data[start - origin : end - origin].view(_UNSIGNED[size]) for start, end, size in index]

@@ -8,6 +8,7 @@ from itertools import count, pairwise
 
 import numpy as np
 
+from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 from kentroid.tables.column import Column, tidied
 from kentroid.tables.facts import Fact, listed
@@ -24,8 +25,11 @@ class Table:
         columns: Sequence[Column],
         facts: list[Fact],
         grids: Grids | None = None,
+        allowance: Allowance | None = None,
     ) -> None:
         self.source, self.format, self.columns, self._grids = source, format, list(columns), grids
+        self.allowance = allowance or Allowance()
+        """It sizes the samples and batches that are taken of the table."""
         self.n_rows = columns[0].n_rows
         self.has_header = columns[0].typed_name is not None
         self.facts = facts + _name_columns(self.columns)
@@ -65,6 +69,12 @@ class Table:
         else:
             starts = [*range(0, self.n_rows, rows_per_grid(len(self.columns))), self.n_rows]
         return (slice(start, stop) for start, stop in pairwise(starts))
+
+    def runs(self, size: int) -> Iterator[slice]:
+        """The batches, cut to at most this many rows."""
+        for batch in self.batches():
+            for start in range(batch.start, batch.stop, size):
+                yield slice(start, min(start + size, batch.stop))
 
     def sample(self, n: int, seed: int = 0) -> np.ndarray:
         if n >= self.n_rows:

@@ -17,7 +17,7 @@ from kentroid.tables.number_spelling import NumberSpelling
 from kentroid.tables.options import DATE_ORDERS
 from kentroid.tables.scanning import FIRST_SHAPE, MIX, WORD_DIGITS
 from kentroid.tables.shapes import BLANK, WORDS, Shape
-from kentroid.tables.store import Kept
+from kentroid.tables.store import Bundle
 
 MAJORITY = 0.8
 """The share of filled cells that makes a column one of numbers or dates."""
@@ -29,14 +29,21 @@ _REAL_CLOCKS = 0.95
 class Reduced:
     """What scanning made of a column."""
 
+    bundles: list[Bundle]
+    """For each grid, the cells' codes and two words of digits, of this column and its neighbours."""
+    place: int
+    """Among those columns."""
     shapes: list[Shape] = field(default_factory=lambda: [BLANK, WORDS, BLANK])
     examples: list[tuple[int, str]] = field(default_factory=lambda: [(0, "")] * FIRST_SHAPE)
     """The first row and cell of each shape."""
     hashes: np.ndarray = field(default_factory=lambda: np.zeros(FIRST_SHAPE, np.uint64))
     counts: np.ndarray = field(default_factory=lambda: np.zeros(FIRST_SHAPE, np.int64))
-    parts: list[tuple[Kept, Kept, Kept | None]] = field(default_factory=list)
-    """For each grid, the cells' codes and two words of digits."""
     native: bool = False
+
+    def load(self, grid: int, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        codes, high, low = self.bundles[grid].arrays(3 * self.place, 3)
+        chosen = codes[rows]
+        return chosen, high[rows], low[rows] if len(low) else np.zeros(len(chosen), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -87,8 +94,8 @@ class TextColumn(Column):
         if not any(clocks):
             return
         real = 0
-        for index in range(len(self._reduced.parts)):
-            for shape, _, digits in self._by_shape(*self._load(index, ALL), np.array(clocks)):
+        for index in range(len(self._reduced.bundles)):
+            for shape, _, digits in self._by_shape(*self._reduced.load(index, ALL), np.array(clocks)):
                 assert shape.number
                 real += int(np.isfinite(shape.number.read(digits, ".")).sum())
         if real < _REAL_CLOCKS * self._reduced.counts[clocks].sum():
@@ -193,13 +200,8 @@ class TextColumn(Column):
     def _gather(self, rows: Rows, dtype: type, read: Callable[..., np.ndarray]) -> np.ndarray:
         found: np.ndarray = np.empty(count_of(rows, self.n_rows), dtype)
         for index, local, places in self._grids.locate(rows):
-            found[places] = read(*self._load(index, local))
+            found[places] = read(*self._reduced.load(index, local))
         return found
-
-    def _load(self, index: int, local: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        codes, high, low = self._reduced.parts[index]
-        chosen = codes[:][local]
-        return chosen, high[:][local], np.zeros(len(chosen), np.uint8) if low is None else low[:][local]
 
     def _by_shape(
         self, codes: np.ndarray, high: np.ndarray, low: np.ndarray, wanted: np.ndarray
@@ -249,7 +251,7 @@ class TextColumn(Column):
         earliest, latest = dict.fromkeys(orders, np.inf), dict.fromkeys(orders, -np.inf)
         differing: dict[str, int] = {}
         for index, start in enumerate(self._grids.starts[:-1].tolist()):
-            cells = self._load(index, ALL)
+            cells = self._reduced.load(index, ALL)
             readings = {order: self._read_dates(*cells, order) for order in orders}
             for order, days in readings.items():
                 real = ~np.isnan(days)

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import datetime
+import os
 import zipfile
 import zlib
 from collections import defaultdict
@@ -16,21 +17,29 @@ from xml.parsers.expat import ExpatError
 import numpy as np
 import python_calamine as calamine
 
+from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 from kentroid.tables.facts import Fact, listed
 from kentroid.tables.grid import Grid, rows_per_grid
 from kentroid.tables.layout import HEAD_ROWS, body_of, find_layout
 from kentroid.tables.options import ReadOptions
+from kentroid.tables.reader_sizes import workbook_bytes, workbook_columns
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.sheet_markup import Padding, padded_cells, uncalculated_columns
 
 MAX_UNPACKED_BYTES = 4 << 30
+_BATCH_BYTES = 32 << 20
 _DAMAGE = calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, ExpatError, NotImplementedError
 
 
-def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts: list[Fact]) -> Sheet:
+def read_workbook(
+    file: BufferedReader, source: str, options: ReadOptions, facts: list[Fact], allowance: Allowance
+) -> Sheet:
     try:
         archive = _archive(file, source)
+        held = workbook_bytes(archive, os.fstat(file.fileno()).st_size)
+        allowance.admit(source, columns=workbook_columns(archive) if archive else 0, reader_bytes=held)
+        file.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(file)
         sheet = _named_sheet(book, options.sheet, source) if options.sheet else _likely_sheet(book, facts)
         padded = padded_cells(archive, sheet.name) if archive and sheet else {}
@@ -46,7 +55,7 @@ def read_workbook(file: BufferedReader, source: str, options: ReadOptions, facts
         raise InputError(
             f"{source} is damaged, or is not a workbook: {error}. If it is an archive, unpack it first."
         ) from error
-    grids = _grids(sheet, options.skip_rows or 0, padded) if sheet else iter(())
+    grids = _grids(sheet, options.skip_rows or 0, padded, held) if sheet else iter(())
     if sheet is None or (first := next(grids, None)) is None:
         raise InputError(
             f"{source} is empty." if sheet is None else f"{source}: the sheet {sheet.name!r} is empty."
@@ -66,7 +75,6 @@ def _archive(file: BufferedReader, source: str) -> zipfile.ZipFile | None:
     archive = zipfile.ZipFile(file)
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(f"{source} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Save it as CSV.")
-    file.seek(0)
     return archive
 
 
@@ -104,10 +112,12 @@ def _likely_sheet(book: calamine.CalamineWorkbook, facts: list[Fact]) -> calamin
     return chosen
 
 
-def _grids(sheet: calamine.CalamineSheet, skipped: int, padded: Padding) -> Iterator[Grid]:
+def _grids(sheet: calamine.CalamineSheet, skipped: int, padded: Padding, held: int) -> Iterator[Grid]:
+    # A cell is a Python object on its way, and may be a long text.
+    size = min(rows_per_grid(4 * sheet.width), max(HEAD_ROWS, sheet.height * _BATCH_BYTES // held))
     numbered = islice(_rows_as_shown(sheet, padded), skipped, None)
     rows = ((line, row) for line, row in numbered if any(not isinstance(c, str) or c.strip() for c in row))
-    while batch := list(islice(rows, rows_per_grid(sheet.width))):
+    while batch := list(islice(rows, size)):
         values = [value for _, row in batch for value in row]
         grid = Grid.of(list(map(as_text, values)), len(batch[0][1]), [line for line, _ in batch])
         yield replace(grid, native=np.array([not isinstance(value, str) for value in values]))

@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 from kentroid.tables.csv_output import write_csv
 from kentroid.tables.grid import rows_per_grid
@@ -37,7 +38,7 @@ def write_labels(path: Path, table: Table, added: Columns | Callable[[slice], Co
         Batch(list(columns.values()), grid, positions, table, rows)
         for rows, grid, positions, columns in chain([first], parts)
     )
-    _write(path, names, batches)
+    _write(path, names, batches, table.allowance)
     return names[len(table.columns) :]
 
 
@@ -49,13 +50,13 @@ def write_table(path: Path, columns: Columns | Iterable[tuple[str, Any]]) -> Non
     batches = (
         Batch([values[start : start + step] for _, values in pairs]) for start in range(0, n_rows, step)
     )
-    _write(path, [name for name, _ in pairs], batches)
+    _write(path, [name for name, _ in pairs], batches, Allowance())
 
 
-def write_batches(path: Path, batches: Iterator[Columns]) -> None:
+def write_batches(path: Path, batches: Iterator[Columns], allowance: Allowance) -> None:
     """Write a table that comes as one or more runs of rows."""
     first = next(batches)
-    _write(path, list(first), (Batch(list(each.values())) for each in chain([first], batches)))
+    _write(path, list(first), (Batch(list(each.values())) for each in chain([first], batches)), allowance)
 
 
 def _check_lengths(columns: Iterable[tuple[str, Any]], n_rows: int) -> None:
@@ -68,11 +69,11 @@ def _is_workbook(path: Path) -> bool:
     return Path(path).suffix.lower() == ".xlsx"
 
 
-def _write(path: Path, names: list[str], batches: Iterator[Batch]) -> None:
+def _write(path: Path, names: list[str], batches: Iterator[Batch], allowance: Allowance) -> None:
     try:
         if _is_workbook(path):
             write_workbook(Path(path), names, batches)
         else:
-            write_csv(Path(path), names, batches)
+            write_csv(Path(path), names, batches, allowance)
     except OSError as error:
         raise InputError(f"Cannot write {Path(path).name}: {error.strerror or error}.") from error

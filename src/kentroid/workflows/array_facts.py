@@ -44,7 +44,7 @@ def describe_array(
         ranking.add(start, placed)
         sizes += np.bincount(placed.cluster, minlength=k)
         anomalies += int(placed.is_anomaly.sum())
-    indices = np.union1d(array_sample(rows), ranking.rows)
+    indices = np.union1d(array_sample(rows, request.scale), ranking.rows)
     sample = take_rows(rows, indices)
     placed, unusual = model.place_features(sample, team), np.searchsorted(indices, ranking.rows)
     shown = np.sort(np.argsort(-np.ptp(model.centers, axis=0), kind="stable")[:MOST_COLUMNS])

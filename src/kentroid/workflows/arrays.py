@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from numpy.lib.format import read_array
+from numpy.lib.format import MAGIC_PREFIX, read_array
 from numpy.lib.npyio import NpzFile
 
 from kentroid.preparation.learning import sample_size
-from kentroid.sources.npy import NpyFile
+from kentroid.selection.choose import MOST_ROWS
+from kentroid.sources.npy import NpyFile, UnpackedFile, read_header
 from kentroid.sources.scale import Scale
 from kentroid.support.errors import InputError
 from kentroid.support.pass_progress import pass_progress
 
+CHOOSING = "Choose with --array NAME."
+BATCH_VALUES = 1 << 22
 #: In memory, or read from the file a stretch at a time.
 ArrayRows = np.ndarray | NpyFile
 
@@ -22,26 +26,39 @@ def is_array_file(path: Path) -> bool:
     return path.suffix.lower() in (".npy", ".npz")
 
 
-def open_array(path: Path, name: str | None, scale: Scale | None = None) -> ArrayRows:
-    """A .npy file stays on disk, unless it is to be fitted and `scale` has room for that."""
+def open_array(path: Path, name: str | None, scale: Scale, scratch: Path | None = None) -> ArrayRows:
+    """The rows stay on disk, unless they are to be fitted and `scale` has room for that.
+
+    A large array of a .npz file is unpacked in `scratch`.
+    """
     if path.suffix.lower() == ".npy":
         file = NpyFile(path)
-        itemsize = 4 if file.dtype == np.float32 else 8
-        if (
-            file.ndim == 2
-            and 0 not in file.shape
-            and not (scale and scale.fits(len(file), file.shape[1], itemsize))
-        ):
-            _as_matrix(file[:1], str(path))  # refuses values of the wrong type
+        if _is_streamed(file.shape, file.dtype, path, scale, bool(scale.budget.load.sample_rows)):
             return file
-    return read_matrix(path, name, usual_name="X", advice="Choose with --array NAME.")
+    else:
+        with _archived(path, name, "X", CHOOSING) as (archive, name):
+            if _is_streamed(*_header(archive, name), path, scale, True):
+                with _member(archive, name) as member:
+                    return UnpackedFile(scratch, member, f"{path}, array {name!r}")
+    matrix = read_matrix(path, name, usual_name="X", advice=CHOOSING)
+    scale.budget.hold(matrix.nbytes)
+    return matrix
+
+
+def _is_streamed(
+    shape: tuple[int, ...], dtype: np.dtype, path: Path, scale: Scale, is_worth_loading: bool
+) -> bool:
+    if len(shape) != 2 or 0 in shape or dtype.kind not in "biuf":
+        return False  # reading it says what is wrong
+    scale.budget.admit(str(path), features=shape[1])
+    return not (is_worth_loading and scale.fits(shape[0], shape[1], 4 if dtype == np.float32 else 8))
 
 
 def array_batches(
     rows: ArrayRows, path: Path, scale: Scale, verbose: object = False
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Each batch of checked rows, after the index of its first."""
-    size = scale.batch_rows(8 * rows.shape[1] + 64)
+    size = scale.budget.batch_rows(max(1, BATCH_VALUES // (width := rows.shape[1] + 8)), width)
     with pass_progress("labelling", verbose) as advance:
         for start in range(0, len(rows), size):
             advance(start, len(rows))
@@ -49,15 +66,19 @@ def array_batches(
             yield start, batch if isinstance(rows, np.ndarray) else _as_matrix(batch, str(path), numbers)
 
 
-def array_sample(rows: ArrayRows) -> np.ndarray:
+def array_sample(rows: ArrayRows, scale: Scale, wanted: int | None = None) -> np.ndarray:
     """The indices of some rows, in rising order."""
-    count = min(len(rows), sample_size(rows.shape[1]))
+    count = scale.budget.sample_rows(min(len(rows), wanted or sample_size(rows.shape[1])), rows.shape[1])
     return np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))
 
 
-def held_rows(rows: ArrayRows) -> np.ndarray:
-    """All the rows if they are in memory, and otherwise a sample."""
-    return rows if isinstance(rows, np.ndarray) else take_rows(rows, array_sample(rows))
+def held_rows(rows: ArrayRows, scale: Scale) -> np.ndarray:
+    """What k is chosen on: all the rows if they are in memory with room to spare, or else a sample."""
+    if not isinstance(rows, np.ndarray):
+        return take_rows(rows, array_sample(rows, scale))
+    swept = min(len(rows), MOST_ROWS)
+    has_room = scale.budget.sample_rows(swept, rows.shape[1]) == swept
+    return rows if has_room else rows[array_sample(rows, scale, swept)]
 
 
 def take_rows(rows: ArrayRows, indices: np.ndarray) -> np.ndarray:
@@ -72,18 +93,24 @@ def read_matrix(path: Path, name: str | None = None, *, usual_name: str, advice:
     Of several arrays it takes `name`, else `usual_name`, else the only 2-D one. `advice` ends the error
     when that leaves no single choice.
     """
-    # np.load would answer any file it does not recognise with advice to unpickle it.
-    with path.open("rb") as file, _explained(path):
-        if path.suffix.lower() == ".npy":
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as file, _explained(path):
             return _as_matrix(read_array(file, allow_pickle=False), str(path))
-        with NpzFile(file, allow_pickle=False) as archive:
-            if name is None and usual_name in archive:
-                name = usual_name
-            if name is None and "header" in archive and {"centers", "kmeans/centers"} & set(archive):
-                raise InputError(f"{path} is a model, where a file of rows was expected.")
-            if name is None or name not in archive:
-                name = _only_matrix(archive, path, name, advice)
-            return _as_matrix(np.asarray(archive[name]), f"{path}, array {name!r}")
+    with _archived(path, name, usual_name, advice) as (archive, name):
+        return _as_matrix(np.asarray(archive[name]), f"{path}, array {name!r}")
+
+
+@contextmanager
+def _archived(path: Path, name: str | None, usual_name: str, advice: str) -> Iterator[tuple[NpzFile, str]]:
+    # np.load would answer any file it does not recognise with advice to unpickle it.
+    with path.open("rb") as file, _explained(path), NpzFile(file, allow_pickle=False) as archive:
+        if name is None and usual_name in archive:
+            name = usual_name
+        if name is None and "header" in archive and {"centers", "kmeans/centers"} & set(archive):
+            raise InputError(f"{path} is a model, where a file of rows was expected.")
+        if name is None or name not in archive:
+            name = _only_matrix(archive, path, name, advice)
+        yield archive, name
 
 
 @contextmanager
@@ -115,14 +142,24 @@ def _only_matrix(archive: NpzFile, path: Path, missing_name: str | None, advice:
     raise InputError(f"{message} {advice}" if matrices else message)
 
 
+def _member(archive: NpzFile, name: str) -> IO[bytes]:
+    assert archive.zip
+    return archive.zip.open(name if name in archive.zip.namelist() else f"{name}.npy")
+
+
+def _header(archive: NpzFile, name: str) -> tuple[tuple[int, ...], np.dtype]:
+    with _member(archive, name) as member:
+        if member.read(len(MAGIC_PREFIX)) != MAGIC_PREFIX:  # NumPy gives such a member as bytes
+            return (), np.dtype(bytes)
+        member.seek(0)
+        shape, _, dtype = read_header(member)
+    return shape, dtype
+
+
 def _shape(archive: NpzFile, name: str) -> tuple[int, ...] | None:
     """None for a pickled array, such as a list of names stored beside the data."""
-    try:
-        return np.shape(archive[name])
-    except ValueError as error:
-        if "allow_pickle" in str(error):
-            return None
-        raise
+    shape, dtype = _header(archive, name)
+    return None if dtype.hasobject else shape
 
 
 def _as_matrix(array: np.ndarray, place: str, numbers: range | np.ndarray | None = None) -> np.ndarray:

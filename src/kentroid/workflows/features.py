@@ -15,6 +15,7 @@ from kentroid.sources.scale import Scale
 from kentroid.support.errors import InputError
 from kentroid.tables import Fact, ReadOptions
 from kentroid.workflows.arrays import held_rows, is_array_file, open_array
+from kentroid.workflows.planning import plan_fit
 from kentroid.workflows.table_passes import open_within
 
 
@@ -36,14 +37,15 @@ def read_features(
     path: Path, reading: ReadOptions, preparing: PrepareOptions, array_name: str | None
 ) -> Features:
     refuse_misplaced_flags(path, reading, preparing, array_name)
+    plan_fit(scale := Scale(), path, None, preparing)
     if is_array_file(path):
-        array = open_array(path, array_name, Scale())
-        matrix = held_rows(array)
+        array = open_array(path, array_name, scale)
+        matrix = held_rows(array, scale)
         return Features(matrix, matrix, None, len(array), [], {})
-    with open_within(path, reading, Scale()) as table, Team(None) as team:
+    with open_within(path, reading, scale) as table, Team(None) as team:
         rows = sample_rows(table)
         recipe = learn_recipe(table, rows, preparing)
-        sample = without_outliers(draw_sample(table, recipe, affordable(rows, recipe)), 1, team)
+        sample = without_outliers(draw_sample(table, recipe, affordable(table, rows, recipe)), 1, team)
         blurred = sample.blurred(recipe)
         return Features(sample.features, blurred, sample.weights, len(table), table.facts, recipe.decisions)
 

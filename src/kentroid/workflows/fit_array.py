@@ -20,7 +20,8 @@ from kentroid.workflows.array_facts import describe_array
 from kentroid.workflows.arrays import ArrayRows, held_rows, open_array
 from kentroid.workflows.fit_request import FitRequest, FitSummary
 from kentroid.workflows.output_folder import staged_results
-from kentroid.workflows.saved_models import SavedCenters, open_model
+from kentroid.workflows.planning import plan_fit
+from kentroid.workflows.saved_models import SavedCenters, SavedModel, open_model
 from kentroid.workflows.starting_centers import centers_for_array
 
 FILES = ("report.html", "labels.npy", "centers.npy", "model.npz")
@@ -30,12 +31,14 @@ def fit_array(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
     """The summary, and the arguments of a plot."""
     if request.xlsx:
         raise InputError(f"--xlsx is for tables, but {request.data} is an array.")
+    earlier = open_model(request.earlier) if request.earlier else None
+    plan_fit(request.scale, request.data, len(earlier.centers) if earlier else request.k, request.preparing)
     with (
         staged_results(request.out, FILES, request.inputs, request.force) as stage,
         request.scale.workspace(request.out) as work,
     ):
-        rows = open_array(request.data, request.array_name, request.scale)
-        wishes = _wishes(request, rows)
+        rows = open_array(request.data, request.array_name, request.scale, work)
+        wishes = _wishes(request, rows, earlier)
         clusters, choice = fit_rows(rows, request.data, wishes, request.scale, work)
         model = SavedCenters(clusters.kmeans, stage / "model.npz")
         write_model(model.path, clusters.kmeans)
@@ -62,20 +65,17 @@ def fit_rows(
         raise InputError(f"-k is {wishes.k}, but {path} has only {len(rows)} row(s).")
     k, choice = wishes.k, None
     if k is None:
-        choice = choose_k(held_rows(rows), **wishes.judging)
+        choice = choose_k(held_rows(rows, scale), **wishes.judging)
         k = choice.k
-    if isinstance(rows, np.ndarray) and not scale.scheduler:
+    if isinstance(rows, np.ndarray):
         return run_kmeans(rows, None, k, dict(wishes.kmeans)), choice
-    if isinstance(rows, np.ndarray):  # from an .npz file, which the cluster cannot read in pieces
-        np.save(work / "rows.npy", rows)
-    with scale.open(work / "rows.npy" if isinstance(rows, np.ndarray) else path, work, str(path)) as source:
+    with scale.open(rows.path, work, str(path)) as source:
         return run_kmeans(source, None, k, dict(wishes.kmeans)), choice
 
 
-def _wishes(request: FitRequest, rows: ArrayRows) -> Wishes:
+def _wishes(request: FitRequest, rows: ArrayRows, earlier: SavedModel | None) -> Wishes:
     options = dict(request.options)
-    if request.earlier:
-        earlier = open_model(request.earlier)
+    if earlier:
         earlier.check_array(request.data, rows.shape)
         earlier.check_count(request.k)
         options = {"metric": earlier.metric} | options | {"init": earlier.centers}

@@ -17,6 +17,7 @@ from kentroid.support.errors import InputError
 from kentroid.tables import check_fits_excel, write_table
 from kentroid.workflows.fit_request import FitRequest, FitSummary
 from kentroid.workflows.output_folder import staged_results
+from kentroid.workflows.planning import plan_fit
 from kentroid.workflows.saved_models import SavedSegments, open_model
 from kentroid.workflows.starting_centers import centers_for_table
 from kentroid.workflows.table_passes import label_table, open_within
@@ -32,6 +33,8 @@ def fit_table(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
     xlsx = request.xlsx or request.data.suffix.lower() in EXCEL_SUFFIXES or is_stale
     files = ["report.html", "labels.csv", *["labels.xlsx"] * xlsx, "clusters.csv", "model.npz"]
     hints, verbose = wishes.earlier.recipe.hints if wishes.earlier else None, request.options.get("verbose")
+    k = len(wishes.earlier.centers) if wishes.earlier else wishes.k
+    plan_fit(request.scale, request.data, k, request.preparing)
     with (
         staged_results(request.out, files, request.inputs, request.force) as stage,
         request.scale.workspace(request.out) as work,
@@ -39,7 +42,7 @@ def fit_table(request: FitRequest) -> tuple[FitSummary, dict[str, Any]]:
     ):
         if xlsx:
             check_fits_excel(table, 4)
-        fitted = fit_segments(table, wishes, request.scale.beside_table(), work)
+        fitted = fit_segments(table, wishes, request.scale, work)
         segments, census = fitted.segments, Census(fitted.segments, table, fitted.outliers)
         for note in fitted.warnings:
             warnings.warn(note.say(request.lang), stacklevel=2)

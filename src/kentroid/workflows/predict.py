@@ -17,6 +17,7 @@ from kentroid.tables import Fact, ReadOptions, check_fits_excel, write_batches
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.output_folder import staged_file
+from kentroid.workflows.planning import plan_use
 from kentroid.workflows.saved_models import SavedModel, open_model
 from kentroid.workflows.table_passes import label_table
 
@@ -61,6 +62,7 @@ def predict_file(request: PredictRequest) -> PredictSummary:
             f"--out must be a file whose name ends in {' or '.join(suffixes)}, not {request.out}."
         )
     model = open_model(request.model)
+    plan_use(request.scale, model)
     summary = PredictSummary(request.out, np.zeros(len(model.centers), np.int64))
     with (
         staged_file(request.out, [request.model, request.data], request.force) as draft,
@@ -89,12 +91,12 @@ def _label_table(
 def _label_array(
     request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
 ) -> None:
-    rows = open_array(request.data, request.array_name)
+    rows = open_array(request.data, request.array_name, request.scale, draft.parent)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale, request.verbose)
     placed = (summary.count(model, model.place_features(batch, team)) for _, batch in batches)
     if draft.suffix.lower() == ".csv":
-        write_batches(draft, map(vars, placed))
+        write_batches(draft, map(vars, placed), request.scale.budget)
         return
     with NpyWriter(draft, None, np.int32) as labels:
         for each in placed:

@@ -25,7 +25,7 @@ from kentroid.segments.traits import unusual_rows
 from kentroid.sources.scale import Scale
 from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions, Table
-from kentroid.workflows.arrays import read_matrix
+from kentroid.workflows.arrays import CHOOSING, read_matrix
 from kentroid.workflows.table_passes import open_within
 
 #: For models that know their clusters' spreads but not their tails.
@@ -59,6 +59,8 @@ class SavedModel(ABC):
             kmeans.fields["parameters"].get("metric", "euclidean"),
         )
         geometry_of(self.metric)
+        #: The most values that a row has on its way to the centres.
+        self.width = self.centers.shape[1]
         self._yardstick = None
         if "mean_costs" in kmeans.arrays:
             costs, sizes = kmeans.arrays["mean_costs"], kmeans.arrays["sizes"]
@@ -83,11 +85,11 @@ class SavedModel(ABC):
         return open_within(path, reading, scale, self.hints, work, verbose)
 
     def batches(self, table: Table) -> Iterator[slice]:
-        return table.batches()
+        return table.runs(table.allowance.batch_rows(len(table), self.width))
 
     def place_all(self, table: Table, team: Team) -> Iterator[Placed]:
         """Batch after batch."""
-        for rows in table.batches():
+        for rows in self.batches(table):
             features, usable = self.features(table, rows)
             yield self.place_features(features, team).spread_over(usable)
 
@@ -135,7 +137,7 @@ class SavedModel(ABC):
 
     def matrix(self, path: Path, array_name: str | None = None) -> np.ndarray:
         """All the rows of an array file."""
-        matrix = read_matrix(path, array_name, usual_name="X", advice="Choose with --array NAME.")
+        matrix = read_matrix(path, array_name, usual_name="X", advice=CHOOSING)
         self.check_array(path, matrix.shape)
         return matrix
 
@@ -144,6 +146,7 @@ class SavedSegments(SavedModel):
     def __init__(self, segments: Segments, path: Path) -> None:
         super().__init__(segments.kmeans, path)
         self.segments, self.hints, self.threshold = segments, segments.recipe.hints, segments.norms.threshold
+        self.width = segments.recipe.width
 
     def features(self, table: Table, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         self.segments.recipe.require_columns(table)

@@ -21,6 +21,7 @@ from kentroid.tables import Fact, ReadOptions, Table, unused_name, write_table
 from kentroid.workflows.arrays import array_batches, is_array_file, open_array, take_rows
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.output_folder import staged_file
+from kentroid.workflows.planning import plan_use
 from kentroid.workflows.row_lookup import find_row, id_columns, numbered_row
 from kentroid.workflows.saved_models import SavedModel, open_model
 
@@ -75,6 +76,7 @@ def find_similar(request: SimilarRequest) -> SimilarRows:
     if request.id_column and (request.by_number or is_array_file(request.data)):
         raise InputError("--id names a table's column, so it goes with neither --by-number nor an array.")
     model = open_model(request.model)
+    plan_use(request.scale, model)
     with ExitStack() as stack:
         inputs = [request.model, request.data]
         draft = stack.enter_context(staged_file(request.out, inputs, request.force)) if request.out else None

@@ -25,7 +25,7 @@ def open_within(
     with ExitStack() as stack:
         with pass_progress("reading", verbose) as advance:
             opened = open_table(
-                path, reading, memory=scale.table_bytes, scratch=work, hints=hints, progress=advance
+                path, reading, memory=scale.budget, scratch=work, hints=hints, progress=advance
             )
             table = stack.enter_context(opened)
         yield table
