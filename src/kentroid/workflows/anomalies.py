@@ -28,6 +28,7 @@ from kentroid.workflows.arrays import array_batches, is_array_file, open_array, 
 from kentroid.workflows.features import refuse_misplaced_flags
 from kentroid.workflows.fit_array import fit_rows
 from kentroid.workflows.output_folder import staged_file
+from kentroid.workflows.planning import plan_fit, plan_use
 from kentroid.workflows.saved_models import SavedCenters, SavedModel, SavedSegments, open_model
 from kentroid.workflows.table_passes import open_within
 
@@ -92,6 +93,10 @@ def find_anomalies(request: AnomalyRequest) -> Anomalies:
         raise InputError(
             f"{request.model} holds bare centres, without the spreads that anomalies are judged by."
         )
+    if model:
+        plan_use(request.scale, model)
+    else:
+        plan_fit(request.scale, request.data, request.k, request.preparing)
     with ExitStack() as stack:
         inputs = [path for path in (request.data, request.model) if path]
         draft = stack.enter_context(staged_file(request.out, inputs, request.force)) if request.out else None
