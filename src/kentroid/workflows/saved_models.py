@@ -214,7 +214,7 @@ class SavedText(SavedModel):
     ) -> AbstractContextManager[Table]:
         from kentroid.workflows.text_source import open_texts
 
-        return open_texts(path, self._model.columns, reading)
+        return open_texts(path, self._model.columns, reading, memory=scale.budget)
 
     def features(self, table: Table, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         from kentroid.workflows.text_source import joined_texts, text_columns

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 from kentroid.tables import Column, ReadOptions, Table, from_frame, open_lines, open_table
 from kentroid.tables.decoding import utf8_pieces
@@ -26,7 +27,11 @@ SENTENCE_TOKENS, CHINESE_SENTENCE_TOKENS = 4, 13
 
 @contextmanager
 def open_texts(
-    path: Path, names: Sequence[str], reading: ReadOptions, lines: bool = False
+    path: Path,
+    names: Sequence[str],
+    reading: ReadOptions,
+    lines: bool = False,
+    memory: Allowance | None = None,
 ) -> Iterator[Table]:
     """A .txt file has a text on each line, unless a delimiter is given or its first line has `names`."""
     if path.is_dir():
@@ -34,13 +39,13 @@ def open_texts(
             yield _read_folder(path, reading.encoding)
             return
     elif lines or _is_named_as_text(path.name.lower().removesuffix(".gz")) and reading.delimiter is None:
-        with open_lines(path, reading) as table:
+        with open_lines(path, reading, memory=memory) as table:
             first = table["text"].cells(slice(1))[0].casefold()
             header = {cell.strip('" ') for cell in re.split(r"[,;|\t]", first)}
             if lines or not names or not header.issuperset(name.casefold() for name in names):
                 yield table
                 return
-    with open_table(path, reading) as table:
+    with open_table(path, reading, memory=memory) as table:
         whole = reading
         # A last text is easily taken for a note under the table, and a real note does no harm as a text.
         if reading.skip_footer is None and any(fact.key == "footer" for fact in table.facts):
@@ -50,7 +55,7 @@ def open_texts(
         if whole is reading:
             yield table
             return
-    with open_table(path, whole) as table:
+    with open_table(path, whole, memory=memory) as table:
         yield table
 
 
