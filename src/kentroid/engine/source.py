@@ -33,6 +33,10 @@ class Source(ABC):
         """What stands in for random_state=None."""
         return None
 
+    def affordable(self, rows: int) -> int:
+        """How many of these rows this process has the memory to analyse as a sample."""
+        return rows
+
     @abstractmethod
     def pose(
         self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team

@@ -100,7 +100,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         if not isinstance(X, Source):
             return X
         problem, units = X.pose(weights, k, geometry_of(self.metric), self.trim, 0, team)
-        size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
+        size = X.affordable(max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k))
         return units.outward(problem.take(problem.draw(size, np.random.default_rng(0))[0]))
 
     def _seed(self, X: Any) -> Any:

@@ -22,7 +22,7 @@ from kentroid.sources import passes
 from kentroid.sources.block_problem import BlockProblem
 from kentroid.sources.blocks import SPAN, Blocks, PerBlock
 from kentroid.sources.checkpoint import Checkpoint, stored_seed
-from kentroid.sources.memory import Budget
+from kentroid.sources.memory import FEWEST_SAMPLE_ROWS, Budget
 from kentroid.support.errors import InputError
 
 
@@ -47,6 +47,10 @@ class BlockSource(Source):
 
     def default_seed(self) -> int | None:
         return None if self.checkpoint is None else stored_seed(self.checkpoint)
+
+    def affordable(self, rows: int) -> int:
+        self.budget.admit(self.name, sample_rows=FEWEST_SAMPLE_ROWS)
+        return self.budget.sample_rows(rows, self.shape[1])
 
     def _admit(self, k: int) -> None:
         self.budget.admit(self.name, features=self.shape[1], k=k)
