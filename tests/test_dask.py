@@ -146,7 +146,7 @@ def test_losing_blocks_that_were_sent_is_explained(cluster, tmp_path, monkeypatc
     from kentroid.sources import cluster_file
 
     def kill(_):
-        for worker in {worker for holders in rows.client.who_has().values() for worker in holders}:
+        for worker in {worker for holders in rows.cluster.client.who_has().values() for worker in holders}:
             os.kill(processes[worker], getattr(signal, "SIGKILL", signal.SIGTERM))
 
     monkeypatch.setattr(cluster_file, "_can_read", lambda _: False)
@@ -156,5 +156,5 @@ def test_losing_blocks_that_were_sent_is_explained(cluster, tmp_path, monkeypatc
         pytest.raises(InputError, match="lost the rows.*--resume"),
         scale.open(tmp_path / "rows.npy", tmp_path) as rows,
     ):
-        processes = rows.client.run(os.getpid)
+        processes = rows.cluster.client.run(os.getpid)
         KMeans(8, init=X[:8], callback=kill).fit(rows)

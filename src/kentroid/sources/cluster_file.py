@@ -3,20 +3,21 @@
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 import dask
 import dask.array as da
 from distributed import Client, KilledWorker
-from distributed.comm import CommClosedError
+from distributed.client import ClosedClientError
 
 from kentroid import __version__
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import PerBlock
+from kentroid.sources.cluster_watch import ClusterLost, ClusterWatch
 from kentroid.sources.dask_rows import DaskBlocks
 from kentroid.sources.files import StreamedFile
 from kentroid.sources.npy import NpyFile
@@ -25,7 +26,7 @@ from kentroid.support.errors import InputError
 
 #: Chunks are as many as this, so that every worker gets some, within these sizes.
 CHUNKS, SMALLEST_CHUNK_BYTES, LARGEST_CHUNK_BYTES = 32, 1 << 22, 1 << 26
-SECONDS_TO_CONNECT, SECONDS_FOR_A_WORKER = 10, 60
+SECONDS_TO_CONNECT, SECONDS_WITHOUT_WORKERS, SECONDS_TO_CLOSE = 10, 60, 2
 
 
 def _read(file: NpyFile, first: int, end: int, dtype: Any) -> Array:
@@ -41,7 +42,7 @@ def _can_read(file: NpyFile) -> bool:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Client]:
+def connected(address: str) -> Iterator[ClusterWatch]:
     def version() -> str | None:  # sent as code, to workers that may lack this module
         from importlib import import_module, util
 
@@ -53,27 +54,30 @@ def connected(address: str) -> Iterator[Client]:
         client = Client(address, timeout=SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
-        except TimeoutError as error:
-            raise InputError(f"The Dask scheduler at {address} has no workers.") from error
-        for worker, found in client.run(version).items():
+    try:
+        cluster = ClusterWatch(client, SECONDS_WITHOUT_WORKERS)
+        # An adaptive cluster starts a worker only for a task, and keeps it for as long as the result.
+        first_task = client.submit(int, pure=False)
+        cluster.result(first_task.result)
+        for worker, found in cluster.result(client.run, version).items():
             if found != __version__:
                 has = f"kentroid {found}" if found else "no kentroid"
                 raise InputError(f"The Dask worker {worker} has {has}. Install kentroid {__version__} there.")
-        try:
-            yield client
-        except (CancelledError, CommClosedError, KilledWorker) as error:
-            cause = (
-                "Its workers keep dying"
-                if isinstance(error, KilledWorker)
-                else "It lost the rows or shut down"
-            )
-            raise InputError(
-                f"The Dask cluster at {address} could not finish. {cause}; see its logs. "
-                "Run the command again with --resume."
-            ) from error
+        yield cluster
+    except (CancelledError, ClosedClientError, KilledWorker, OSError) as error:
+        if getattr(error, "errno", None) and not isinstance(error, ConnectionError):
+            raise  # of a file: Dask's own have no number
+        raise InputError(f"{_cause(error, address)} Run the command again with --resume.") from error
+    finally:
+        with suppress(OSError):  # a scheduler that does not answer
+            client.close(SECONDS_TO_CLOSE)
+
+
+def _cause(error: BaseException, address: str) -> str:
+    if isinstance(error, ClusterLost):
+        return str(error)
+    cause = "Its workers keep dying" if isinstance(error, KilledWorker) else "It lost the rows or shut down"
+    return f"The Dask cluster at {address} could not finish. {cause}; see its logs."
 
 
 class _FetchedBlocks(DaskBlocks):
@@ -87,7 +91,7 @@ class _FetchedBlocks(DaskBlocks):
     def collect(self, value: PerBlock, dtype: Any) -> Any:
         out, first = self.file.new_array((self.count,), dtype), 0
         for chunk in super().collect(value, dtype).persist().to_delayed(optimize_graph=False):
-            values = chunk.compute(optimize_graph=False)
+            values = self._wait_for(chunk.compute, optimize_graph=False)
             out[first : first + len(values)], first = values, first + len(values)
         return out
 
@@ -95,11 +99,12 @@ class _FetchedBlocks(DaskBlocks):
 class ClusterFile(StreamedFile):
     """Workers read the file themselves if all of them see it, and otherwise are sent its blocks."""
 
-    client: Client
+    cluster: ClusterWatch
 
     @cached_property
     def _blocks(self) -> DaskBlocks:
-        (count, width), shared = self.shape, all(self.client.run(_can_read, self.file).values())
+        (count, width), client, wait_for = self.shape, self.cluster.client, self.cluster.result
+        shared = all(wait_for(client.run, _can_read, self.file).values())
         row_bytes = width * self.dtype.itemsize
         size = (
             min(max(count * row_bytes // CHUNKS, SMALLEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES) // row_bytes + 1
@@ -111,10 +116,12 @@ class ClusterFile(StreamedFile):
             end = min(first + size, count)
             span = self.file, first, end, self.dtype
             chunk = (
-                dask.delayed(_read)(*span) if shared else self.client.scatter([_read(*span)], hash=False)[0]
+                dask.delayed(_read)(*span)
+                if shared
+                else wait_for(client.scatter, [_read(*span)], hash=False)[0]
             )
             chunks.append(da.from_delayed(chunk, (end - first, width), self.dtype))
-        blocks = _FetchedBlocks(da.concatenate(chunks), self.watch)
+        blocks = _FetchedBlocks(da.concatenate(chunks), self.watch, self.cluster)
         blocks.file = self
         return blocks
 

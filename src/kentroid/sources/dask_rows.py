@@ -1,7 +1,6 @@
 """Rows in a Dask array or data frame. Blocks stay on the workers, and each task takes one thread."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property, reduce
 from typing import Any
 from uuid import uuid4
@@ -19,20 +18,26 @@ from kentroid.kernels.team import Team
 from kentroid.sources import passes
 from kentroid.sources.block_source import BlockSource
 from kentroid.sources.blocks import SPAN, Blocks, Combine, PerBlock, Result
+from kentroid.sources.cluster_watch import ClusterWatch
 from kentroid.sources.memory import Budget
 from kentroid.sources.streaming import weights_array
 from kentroid.support.errors import InputError
 
 #: Results are combined on the workers, this many at a time, so that the client gets just one.
 FAN_IN = 8
+#: A fit in the library has no checkpoint, so it gives a cluster long to replace its workers.
+SECONDS_WITHOUT_WORKERS = 600
 
 
-def _current_client() -> Any:
-    with suppress(ImportError, ValueError):
+def _current_cluster() -> ClusterWatch | None:
+    try:
         from distributed import get_client
 
-        return get_client()
-    return None
+        client = get_client()
+    except (ImportError, ValueError):
+        return None
+    # An adaptive cluster may queue for hours before its first worker starts.
+    return ClusterWatch(client, SECONDS_WITHOUT_WORKERS, is_first_worker_awaited=True)
 
 
 def _fold(combine: Combine, *results: Result) -> Result:
@@ -90,8 +95,9 @@ class _Graph:
 class DaskBlocks(Blocks):
     """A block's value is a future on a cluster, and otherwise itself or a reference into `_base`."""
 
-    def __init__(self, array: Any, watch: Callable[[str, float], None]) -> None:
-        self._watch, self._client, self._base = watch, _current_client(), dict[Any, Any]()
+    def __init__(self, array: Any, watch: Callable[[str, float], None], cluster: ClusterWatch | None) -> None:
+        self._watch, self._cluster, self._base = watch, cluster, dict[Any, Any]()
+        self._client: Any = cluster and cluster.client
         chunks, self._sizes = self._chunks_of(array), array.chunks[0]
         if np.isnan(array.shape[0]):
             graph = _Graph(self._base)
@@ -118,7 +124,12 @@ class DaskBlocks(Blocks):
         return self._client.get(graph.tasks, keys, sync=False)
 
     def _fetch(self, started: Sequence[Any]) -> Sequence[Any]:
-        return started if self._client is None else self._client.gather(started)
+        return self._wait_for(self._client.gather, started) if self._client else started
+
+    def _wait_for(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if self._cluster is None:
+            return call(*arguments, **options)
+        return self._cluster.result(call, *arguments, **options)
 
     def _leaf(self, chunks: list[Any]) -> PerBlock:
         self._known[leaf := PerBlock(list)] = chunks
@@ -127,7 +138,7 @@ class DaskBlocks(Blocks):
     def weights(self, given: Any) -> PerBlock:
         if dask.is_dask_collection(given):
             given = given if isinstance(given, da.Array) else given.astype(np.float64).to_dask_array()
-            given = given.copy().compute_chunk_sizes() if np.isnan(given.size) else given
+            given = self._wait_for(given.copy().compute_chunk_sizes) if np.isnan(given.size) else given
             weights_array(np.broadcast_to(np.zeros((), given.dtype), given.shape), self.count)
         else:
             given = da.from_array(weights_array(given, self.count)[:], self._lengths, name=False)
@@ -183,7 +194,7 @@ class DaskRows(BlockSource):
 
     @cached_property
     def _blocks(self) -> DaskBlocks:
-        return DaskBlocks(self._array, self.watch)
+        return DaskBlocks(self._array, self.watch, _current_cluster())
 
     def blocks(self, team: Team) -> DaskBlocks:
         if not self._blocks.count:

@@ -69,7 +69,7 @@ class Scale:
         except ImportError as error:
             raise InputError('--scheduler needs Dask: pip install "kentroid[dask]".') from error
         rows = ClusterFile(*arguments)
-        with connected(self.scheduler) as rows.client:
+        with connected(self.scheduler) as rows.cluster:
             yield rows
 
 
