@@ -61,6 +61,7 @@ CASES = {
     "wide": ("rounded-2000-8000.csv", "1GB", ""),
     "categories": ("categories-20000-200.csv", "600MB", ""),
     "notes": ("notes-20000-5.csv", "600MB", ""),
+    "parquet-notes": ("notes-20000-5.parquet", "600MB", ""),
     "json-lines": ("rounded-200000-30.jsonl", "600MB", ""),
     "json": ("rounded-200000-30.json", "600MB", ""),
     "workbook": ("rounded-100000-20.xlsx", "600MB", ""),

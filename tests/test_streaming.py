@@ -260,7 +260,7 @@ def test_refusals(streamed, rows, options, message):
 
 
 def test_centres_that_would_not_fit_are_refused(streamed):
-    with pytest.raises(InputError, match=r"1,000 features, 2,000 clusters\) needs up to 880MB"):
+    with pytest.raises(InputError, match=r"1,000 features, 2,000 clusters\) needs up to 950MB"):
         KMeans(2000).fit(streamed(np.zeros((2000, 1000), np.int8), memory="700MB"))
 
 

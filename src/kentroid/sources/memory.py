@@ -22,14 +22,14 @@ MB = 1_000_000
 #: The share of the machine's or the container's memory that is used unless the user says otherwise.
 DEFAULT_SHARE = 0.5
 #: Python, the libraries and kernels that were just compiled; and the part that comes after a file is read.
-PROGRAM_BYTES, LATE_PROGRAM_BYTES = 400 * MB, 100 * MB
+PROGRAM_BYTES, LATE_PROGRAM_BYTES = 470 * MB, 170 * MB
 #: What is known of a table's column, in the reader, the model and the report.
 COLUMN_BYTES = 20_000
 #: A batch of a table or a block of a file, with all that a thread makes of it.
 BATCH_BYTES = 50 * MB
 #: Choosing k and judging it hold about ten float64 copies of a sample. Its text takes as much for 16 bytes.
 VALUE_BYTES, TEXT_BYTES_PER_VALUE = 80, 16
-FEWEST_SAMPLE_ROWS = 100
+FEWEST_SAMPLE_ROWS = 80
 #: A centre takes as much as this many rows of a sample, and more where the report has a card for it.
 ROWS_PER_CENTER, ROWS_PER_SEGMENT = 3, 6
 #: A fit in memory takes about this many times its rows' size, and this much more for each row.
@@ -67,11 +67,11 @@ def as_bytes(memory: int | str | None) -> int:
     return size
 
 
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap, and what one has freed stays resident but is of no use to another."""
+def _tell_glibc(function: str, *arguments: int) -> None:
+    """Its allocator keeps freed memory resident, which a limit cannot afford."""
     if sys.platform == "linux":
-        with suppress(AttributeError):  # musl has one heap, and no mallopt
-            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        with suppress(AttributeError):  # the C library is another
+            getattr(ctypes.CDLL(None), function)(*arguments)
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,9 @@ class Budget(Allowance):
         self.limit, self._spelling = as_bytes(memory), spelling
         # The default is only an aim: no one asked for a refusal of what the machine can do.
         self._ceiling = max(machine_memory(), 1000 * MB) if memory is None else self.limit
-        if memory is not None:
-            _share_one_heap()
+        self._is_given = memory is not None
+        if self._is_given:
+            _tell_glibc("mallopt", M_ARENA_MAX, 1)  # or what one thread has freed is of no use to another
         self.load, self._kept = Load(), 0
         self._most_features: Callable[[int], int] | None = None
 
@@ -185,6 +186,8 @@ class Budget(Allowance):
         return _fit_bytes(rows, columns, itemsize) <= self._fitting_room
 
     def sample_rows(self, wanted: int, width: int) -> int:
+        if self._is_given:
+            _tell_glibc("malloc_trim", 0)  # the last step's room is this one's now
         return min(wanted, max(self.load.fewest_rows, self.room // self.load.sampled_row_bytes(width)))
 
     def batch_rows(self, wanted: int, width: int) -> int:

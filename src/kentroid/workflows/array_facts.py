@@ -71,7 +71,7 @@ def describe_array(
         ]
 
     judged = judged_rows(sample, k)
-    verdict = judge(sample[judged], placed.cluster[judged], None, judging, choice, sample[judged])
+    verdict = judge(few := sample[judged], placed.cluster[judged], None, judging, choice, few)
     mapped = np.union1d(spaced(np.arange(len(sample)), MAP_ROWS), unusual)
     typical = (map(row, group[:TYPICAL_ROWS]) for group in members(placed.cluster, k, placed.distance))
     notes = [note("array")] + [note("widest", count=len(shown), columns=rows.shape[1])] * (
