@@ -20,7 +20,8 @@ def memory_option(command: Command) -> Command:
         "--memory",
         type=as_bytes,
         metavar="SIZE",
-        help="Most memory to use, such as 1GB; larger data is streamed.  [default: half of what there is]",
+        help="Most memory to use, such as 1GB; larger data is streamed, and too little is refused.  "
+        "[default: half of what there is]",
     )
     @wraps(command)
     def run(memory: int | None, resume: bool = False, scheduler: str | None = None, **others: Any) -> Any:

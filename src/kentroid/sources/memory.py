@@ -133,18 +133,18 @@ class Budget(Allowance):
         """Begin to apply a model."""
         self.load, self._kept, self._most_features = Load(features=features, k=k), 0, None
 
-    @property
-    def _enough(self) -> int:
+    def _enough(self, load: Load) -> int:
         """What is needed whatever the columns turn out to hold."""
-        if self.load.features or not self._most_features:
-            return self.load.needed
-        return replace(self.load, features=self._most_features(self.load.columns)).needed
+        if load.features or not self._most_features:
+            return load.needed
+        return replace(load, features=self._most_features(load.columns)).needed
 
     def admit(self, source: str, **facts: int) -> None:
-        self.load = replace(self.load, **facts)
-        if self.load.needed > self._ceiling:
-            size = f" ({self.load})" if str(self.load) else ""
-            raise InputError(f"{source}{size} {self._shortfall(self._enough)}")
+        load = replace(self.load, **facts)
+        if load.needed > self._ceiling:
+            size = f" ({load})" if str(load) else ""
+            raise InputError(f"{source}{size} {self._shortfall(self._enough(load))}")
+        self.load = load
 
     def admit_rows(self, source: str, count: int) -> None:
         """Rows that a seeding or a mini-batch takes are only fitted, in a quarter of a sample's copies."""
@@ -164,7 +164,7 @@ class Budget(Allowance):
         return self._shortfall(max(self.limit, self.load.needed) + lacking * (3 if self.load.columns else 1))
 
     def may_keep(self, size: int) -> bool:
-        is_kept = 3 * (self._kept + size) <= self.limit - self._enough
+        is_kept = 3 * (self._kept + size) <= self.limit - self._enough(self.load)
         self.hold(size * is_kept)
         return is_kept
 

@@ -1,9 +1,11 @@
 """Find the rows that sum up the rows above them, in the midst of a table."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 
+from kentroid.tables.column import Column
 from kentroid.tables.facts import Fact, shortened
 from kentroid.tables.table import Table
 from kentroid.tables.text_column import TextColumn
@@ -40,10 +42,22 @@ def _add_up(table: Table, rows: np.ndarray) -> np.ndarray:
     found = np.zeros(len(rows), bool)
     columns = [c for c in table.columns if c.kind == "number" and not getattr(c, "number_doubt", "")]
     for column in columns[:_SUMMED_COLUMNS]:
-        values = np.nan_to_num(column.numbers(slice(0, int(rows[-1]) + 1)))
-        claimed, values[rows] = values[rows], 0
+        claimed = np.nan_to_num(column.numbers(rows))
         with np.errstate(all="ignore"):
-            running, terms = values.cumsum()[rows], (values != 0).cumsum()[rows]
+            running, terms = _running_totals(table, column, rows)
             for sums, counts in ((np.diff(running, prepend=0), np.diff(terms, prepend=0)), (running, terms)):
                 found |= (counts > 1) & (np.abs(claimed - sums) < _ROUNDING * np.abs(claimed))
     return found
+
+
+def _running_totals(table: Table, column: Column, rows: np.ndarray) -> np.ndarray:
+    """At each of `rows`, the sum of the other rows above it, and how many of those are not zero."""
+    found, carried = [], np.zeros((2, 1))
+    for batch in takewhile(lambda batch: batch.start <= rows[-1], table.batches()):
+        values = np.nan_to_num(column.numbers(batch))
+        own = rows[slice(*rows.searchsorted([batch.start, batch.stop]))] - batch.start
+        values[own] = 0
+        totals = carried + np.cumsum([values, values != 0], axis=1)
+        found.append(totals[:, own])
+        carried = totals[:, -1:]
+    return np.hstack(found)
