@@ -1,12 +1,16 @@
 """A few rows far from the rest get their centre, also from whatever works on a sample or a summary."""
 
+import json
+
 import numpy as np
 import pytest
 import reference
+from click.testing import CliRunner
 from scipy import sparse
 
 import kentroid
 from kentroid import KMeans, MiniBatchKMeans, choose_k
+from kentroid.cli import command
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.metrics import BUILT_IN
 from kentroid.engine.problem import pose
@@ -122,3 +126,11 @@ def test_a_summary_stands_for_all_rows(weighted):
     np.testing.assert_allclose(np.mean(totals, axis=0), np.bincount(truth, weights), rtol=0.1)
     costs = [reference.sse(s.given.rows, BLOBS, s.weights) for s in summaries]
     assert np.mean(costs) == pytest.approx(reference.sse(X, BLOBS, weights), rel=0.02)
+
+
+@pytest.mark.parametrize("arguments", [["choose-k"], ["fit", "--out", "out"]])
+def test_commands_count_a_far_group_in_a_file_too_large_to_load(arguments, tmp_path, monkeypatch, no_room):
+    monkeypatch.chdir(tmp_path)
+    np.save("rows.npy", with_far_groups(300_000, 40)[0])
+    result = CliRunner().invoke(command, [*arguments, "rows.npy", "--json"])
+    assert json.loads(result.stdout)["k"] == 4

@@ -71,7 +71,8 @@ def _held(
     if not isinstance(X, Source):
         return posed(X, weights, metric, trim, team)
     problem, units = X.pose(weights, 1, geometry_of(metric), trim, 0, team)
-    return summarize(problem, int(np.clip(FETCHED_VALUES // problem.width, *FETCHED_ROWS)), rng), units
+    size = X.affordable(int(np.clip(FETCHED_VALUES // problem.width, *FETCHED_ROWS)))
+    return summarize(problem, size, rng), units
 
 
 def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:

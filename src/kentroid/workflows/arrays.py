@@ -9,8 +9,14 @@ import numpy as np
 from numpy.lib.format import MAGIC_PREFIX, read_array
 from numpy.lib.npyio import NpzFile
 
+from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.problem import BaseProblem, pose
+from kentroid.engine.seeding.summary import summarize
+from kentroid.kernels.team import Team
 from kentroid.preparation.learning import sample_size
 from kentroid.selection.choose import MOST_ROWS
+from kentroid.sources.files import StreamedFile
 from kentroid.sources.npy import NpyFile, UnpackedFile, read_header
 from kentroid.sources.scale import Scale
 from kentroid.support.errors import InputError
@@ -66,19 +72,30 @@ def array_batches(
             yield start, batch if isinstance(rows, np.ndarray) else _as_matrix(batch, str(path), numbers)
 
 
-def array_sample(rows: ArrayRows, scale: Scale, wanted: int | None = None) -> np.ndarray:
+def _sample_size(rows: ArrayRows, scale: Scale, wanted: int) -> int:
+    return scale.budget.sample_rows(min(len(rows), wanted), rows.shape[1])
+
+
+def array_sample(rows: ArrayRows, scale: Scale) -> np.ndarray:
     """The indices of some rows, in rising order."""
-    count = scale.budget.sample_rows(min(len(rows), wanted or sample_size(rows.shape[1])), rows.shape[1])
+    count = _sample_size(rows, scale, sample_size(rows.shape[1]))
     return np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))
 
 
-def held_rows(rows: ArrayRows, scale: Scale) -> np.ndarray:
-    """What k is chosen on: all the rows if they are in memory with room to spare, or else a sample."""
-    if not isinstance(rows, np.ndarray):
-        return take_rows(rows, array_sample(rows, scale))
-    swept = min(len(rows), MOST_ROWS)
-    has_room = scale.budget.sample_rows(swept, rows.shape[1]) == swept
-    return rows if has_room else rows[array_sample(rows, scale, swept)]
+def held_rows(rows: ArrayRows, scale: Scale) -> tuple[np.ndarray, np.ndarray | None]:
+    """What k is chosen on: all the rows if they are in memory with room to spare, or a weighted summary."""
+    is_loaded, metric = isinstance(rows, np.ndarray), Euclidean()
+    size = _sample_size(rows, scale, MOST_ROWS if is_loaded else sample_size(rows.shape[1]))
+    if size == min(len(rows), MOST_ROWS):
+        return rows if isinstance(rows, np.ndarray) else take_rows(rows, np.arange(size)), None
+    problem: BaseProblem
+    with Team(None) as team:
+        if isinstance(rows, np.ndarray):
+            problem, units = pose(Matrix(rows, team), None, 0, metric)
+        else:
+            problem, units = StreamedFile(rows, rows.name, scale.budget).pose(None, 1, metric, 0, 0, team)
+        summary = summarize(problem, size, np.random.default_rng(0)).data
+    return units.outward(summary.given.array), summary.given_weights
 
 
 def take_rows(rows: ArrayRows, indices: np.ndarray) -> np.ndarray:

@@ -40,8 +40,8 @@ def read_features(
     plan_fit(scale := Scale(), path, None, preparing)
     if is_array_file(path):
         array = open_array(path, array_name, scale)
-        matrix = held_rows(array, scale)
-        return Features(matrix, matrix, None, len(array), [], {})
+        matrix, weights = held_rows(array, scale)
+        return Features(matrix, matrix, weights, len(array), [], {})
     with open_within(path, reading, scale) as table, Team(None) as team:
         rows = sample_rows(table)
         recipe = learn_recipe(table, rows, preparing)

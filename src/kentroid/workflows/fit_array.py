@@ -1,5 +1,6 @@
 """From an array on disk to its clusters. The columns are used as they are."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -63,14 +64,13 @@ def fit_rows(
 ) -> tuple[Clusters, KChoice | None]:
     if wishes.k and wishes.k > len(rows):
         raise InputError(f"-k is {wishes.k}, but {path} has only {len(rows)} row(s).")
-    k, choice = wishes.k, None
-    if k is None:
-        choice = choose_k(held_rows(rows, scale), **wishes.judging)
-        k = choice.k
-    if isinstance(rows, np.ndarray):
-        return run_kmeans(rows, None, k, dict(wishes.kmeans)), choice
-    with scale.open(rows.path, work, str(path)) as source:
-        return run_kmeans(source, None, k, dict(wishes.kmeans)), choice
+    with nullcontext(rows) if isinstance(rows, np.ndarray) else scale.open(rows.path, work, str(path)) as X:
+        k, choice = wishes.k, None
+        if k is None:
+            held, weights = held_rows(X, scale) if isinstance(X, np.ndarray) else (X, None)
+            choice = choose_k(held, sample_weight=weights, **wishes.judging)
+            k = choice.k
+        return run_kmeans(X, None, k, dict(wishes.kmeans)), choice
 
 
 def _wishes(request: FitRequest, rows: ArrayRows, earlier: SavedModel | None) -> Wishes:
