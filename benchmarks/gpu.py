@@ -12,6 +12,7 @@ import torch
 from kentroid import KMeans
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.seeding.plusplus import plusplus_rows
+from kentroid.engine.source import Goal
 from kentroid.gpu.device import find_device
 from kentroid.gpu.source import on_device
 from kentroid.kernels.team import Team
@@ -100,7 +101,7 @@ def rivals(X, on_host, start, steps, repeats):
 
 def kentroid_seeds(X, k):
     with Team() as team:
-        problem = on_device(X, None).pose(None, k, geometry_of("euclidean"), 0, 0, team)[0]
+        problem = on_device(X, None).prepare(None, Goal(geometry_of("euclidean"), k), team)[0]
         return problem.take(plusplus_rows(problem, k, np.random.default_rng(0), None))
 
 

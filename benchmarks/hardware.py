@@ -7,8 +7,9 @@ from benchmarks.timing import repeat
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.screens import ScreenedRows
 from kentroid.engine.lloyd import descend
+from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
-from kentroid.engine.problem import pose
+from kentroid.engine.source import Goal
 from kentroid.kernels.jit import aligned, kernel
 from kentroid.kernels.screen import Batch, score
 from kentroid.kernels.target import BYTE_PRODUCT, PANEL
@@ -40,11 +41,11 @@ def peaks():
 def shares(X, k, seconds, peak):
     """For 20 Lloyd steps: the screen, distances computed over brute force's, and shares of the two peaks."""
     with Team() as team:
-        problem = pose(Matrix(X, team), None, k, geometry_of("euclidean"))[0]
+        problem = MemorySource(X).prepare(None, Goal(geometry_of("euclidean"), k, many_passes=True), team)[0]
         descend(problem, common_start(X, k), STEPS, 0)
-        screened, exact = problem.data.work
-        kind = "boxes" if not screened else "bytes" if problem.data.screened(0).in_bytes else "floats"
-    values = problem.data.given.values
+        screened, exact = problem.dataset.work
+        kind = "boxes" if not screened else "bytes" if problem.dataset.screened(0).in_bytes else "floats"
+    values = problem.dataset.given.values
     arithmetic = (screened + exact) * len(values) / X.shape[0] / seconds / peak.get(kind, peak["floats"])
     reading = (STEPS + 1) * values.nbytes / seconds / peak["memory"]
     return kind, (screened + exact) / (X.shape[0] * k * (STEPS + 1)), arithmetic, reading

@@ -15,7 +15,8 @@ class Engine:
     """What the fits and predictions of a test did."""
 
     def __init__(self, monkeypatch):
-        from kentroid.engine.data import bounded, dataset, partition, potential, screens
+        from kentroid.engine.data import bounded, dataset, potential, screens
+        from kentroid.engine.memory import partition
         from kentroid.kernels import target
 
         #: Names of the paths taken, so that a test can tell that it reached the one it is about.
@@ -35,7 +36,7 @@ class Engine:
         after(dataset.Dataset, "__init__", self._note_dataset)
         after(dataset.Dataset, "give_up_bytes", lambda *_: ["bytes given up"])
         after(dataset.Dataset, "search", lambda search, *_: [type(search).__name__])
-        after(partition.Partition, "__init__", lambda _, made, *__: setattr(self, "_partition", made))
+        after(partition.MemoryPartition, "__init__", lambda _, made, *__: setattr(self, "_partition", made))
         after(screens.ScreenedRows, "__init__", self._note_screen)
         after(bounded.BoundedSearch, "_prepare", lambda groups, *_: ["centre gaps"][: len(groups.apart)])
         after(potential.ColumnPotential, "_seed", self._note_columns)

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
 
 from kentroid import KMeans
-from kentroid.sources import block_problem
 from kentroid.sources.scale import Scale
 from kentroid.support.errors import InputError
 
@@ -75,7 +74,7 @@ def test_data_frame(client):
 
 
 def test_default_fit_leaves_the_rows_on_the_workers(client, monkeypatch):
-    monkeypatch.setattr(block_problem, "SUMMARY_ROWS", 0)
+    monkeypatch.setattr("kentroid.engine.restarts.SUMMARY_ROWS", 0)
     held, fetched, gather = blobs(200_000, 6, 8), [], distributed.Client.gather
 
     def watched(*args, **kwargs):

@@ -11,10 +11,10 @@ from scipy import sparse
 import kentroid
 from kentroid import KMeans, MiniBatchKMeans, choose_k
 from kentroid.cli import command
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import BUILT_IN
-from kentroid.engine.problem import pose
 from kentroid.engine.seeding.summary import summarize
+from kentroid.engine.source import Goal
 from kentroid.kernels.team import Team
 
 BLOBS = np.array([[0, 0, 0, 0], [10, 10, 0, 0], [0, -10, -10, -10]])
@@ -118,8 +118,8 @@ def test_a_summary_stands_for_all_rows(weighted):
     X, truth = with_far_groups()
     weights = np.random.default_rng(1).integers(3, size=len(X)) / 2 if weighted else np.ones(len(X))
     with Team(1) as team:
-        problem, _ = pose(Matrix(X, team), weights if weighted else None, 0, BUILT_IN["euclidean"])
-        summaries = [summarize(problem, 2000, np.random.default_rng(seed)).data for seed in range(20)]
+        problem, _ = MemorySource(X).prepare(weights if weighted else None, Goal(BUILT_IN["euclidean"]), team)
+        summaries = [summarize(problem, 2000, np.random.default_rng(seed)).dataset for seed in range(20)]
     centers = np.r_[BLOBS, FAR[:1]]
     totals = [np.bincount(reference.nearest(s.given.rows, centers), s.weights, 4) for s in summaries]
     assert min(total[3] for total in totals) > 0

@@ -17,10 +17,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 import kentroid
 from kentroid import KMeans
+from kentroid.engine import restarts
+from kentroid.engine.progress import steps_left
 from kentroid.engine.seeding import SEEDINGS
-from kentroid.estimators.progress import steps_left
+from kentroid.engine.source import Goal
 from kentroid.kernels.team import Team
-from kentroid.sources import block_problem, checkpoint, memory, npy, passes, streaming
+from kentroid.sources import checkpoint, memory, npy, passes, streaming
 from kentroid.sources.npy import NpyFile, NpyWriter
 from kentroid.support.errors import InputError
 
@@ -31,8 +33,8 @@ WEIGHTS = np.random.default_rng(1).integers(0, 4, len(X)) * 0.3
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(npy, "MOST_BLOCK_ROWS", 437)
-    monkeypatch.setattr(block_problem, "SUMMARY_ROWS", 0)
-    monkeypatch.setattr(block_problem, "SUMMARY_ROWS_PER_CENTER", 100)
+    monkeypatch.setattr(restarts, "SUMMARY_ROWS", 0)
+    monkeypatch.setattr(restarts, "SUMMARY_ROWS_PER_CENTER", 100)
 
 
 @pytest.fixture
@@ -120,7 +122,7 @@ def test_fewer_distinct_rows_than_clusters(streamed):
 def test_weighted_sample_is_unbiased(streamed):
     weights, rng = np.random.default_rng(0).pareto(1.5, len(X)), np.random.default_rng(0)
     with Team(1) as team:
-        problem, _ = streamed(X).pose(weights, 2, passes.EUCLIDEAN, 0, 0, team)
+        problem, _ = streamed(X).prepare(weights, Goal(passes.EUCLIDEAN, 2), team)
         totals = [problem.draw(200, rng)[1].sum() for _ in range(30)]
     scaled = weights / 2 ** np.floor(np.log2(weights.max()))
     assert np.mean(totals) == pytest.approx(scaled.sum(), rel=0.03)
@@ -168,7 +170,7 @@ def test_choosing_k(streamed):
     assert KMeans("auto", random_state=0).fit(streamed(blobs(600, 6, 4))).n_clusters_ == 4
 
 
-@pytest.mark.parametrize("kind", [">f8", "<f2", "i2", "?"])
+@pytest.mark.parametrize("kind", [">f8", ">f4", "<f2", "i2", "?"])
 @pytest.mark.parametrize("order", "CF")
 def test_any_layout_of_npy(streamed, kind, order):
     array = np.asarray((3 * X).round(), kind, order)
@@ -176,7 +178,11 @@ def test_any_layout_of_npy(streamed, kind, order):
     assert_array_equal(np.concatenate([batch for _, batch in rows.batches()]), array)
     assert_array_equal(rows.take(some), array[some])
     assert_array_equal(rows.file[::-70], array[::-70])
-    assert rows.dtype == (np.float32 if kind == "<f2" else np.float64)
+    assert (
+        rows.dtype
+        == KMeans(1).fit(array).cluster_centers_.dtype
+        == np.dtype(kind if "f4" in kind else float).name
+    )
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet", "folder"])

@@ -14,6 +14,7 @@ from kentroid.engine.metrics import geometry_of
 from kentroid.engine.metrics.cosine import Cosine
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.engine.metrics.manhattan import Manhattan
+from kentroid.inputs import as_matrix
 from kentroid.kernels.jit import Array
 from kentroid.kernels.neighbors import Heaps, Probes
 from kentroid.kernels.rows import Centers, L1Centers
@@ -169,7 +170,7 @@ class NeighborIndex:
             raise ValueError(f"{name} has the columns {names}, but the model was fitted on {self._columns}.")
         if not names and not sparse.issparse(rows) and np.ndim(rows) == 1 and len(rows) == self.n_features:
             rows = np.asanyarray(rows)[None]
-        rows = validation.as_matrix(rows)
+        rows = as_matrix(rows)
         if rows.shape[1] != self.n_features:
             raise ValueError(f"{name} has {rows.shape[1]} features, but the model has {self.n_features}.")
         return rows

@@ -9,14 +9,17 @@ import numpy as np
 
 from kentroid.engine import validation
 from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.memory.problem import MemoryProblem
+from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
-from kentroid.engine.problem import Problem, pose
 from kentroid.engine.seeding import density, parallel, plusplus, seed, subsample
+from kentroid.engine.source import Goal
 from kentroid.engine.validation import Seed, require, require_count
+from kentroid.inputs import as_matrix
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 
-Seeding = Callable[[Problem, int, np.random.Generator, int | None], Array]
+Seeding = Callable[[MemoryProblem, int, np.random.Generator, int | None], Array]
 
 
 def run_seeding(
@@ -34,14 +37,13 @@ def run_seeding(
     require_count("n_clusters", n_clusters)
     require_count("n_local_trials", n_local_trials, None)
     require_count("n_threads", n_threads, None)
-    X, geometry, k = validation.as_matrix(X), geometry_of(metric), int(n_clusters)
+    X, geometry, k = as_matrix(X), geometry_of(metric), int(n_clusters)
     validation.require_enough_rows(X.shape[0], k)
-    weights, rng = validation.as_weights(sample_weight, X.shape[0]), validation.as_generator(random_state)
+    rng = validation.as_generator(random_state)
     with Team(n_threads) as team:
-        matrix = Matrix(X, team)
-        problem, units = pose(matrix, weights, k, geometry)
+        problem, units = MemorySource(X).prepare(sample_weight, Goal(geometry, k, many_passes=True), team)
         result = seeding(problem, k, rng, n_local_trials)
-    return matrix.take(result) if result.ndim == 1 else units.outward(result), result
+    return Matrix(X, team).take(result) if result.ndim == 1 else units.restore(result), result
 
 
 def kmeans_plusplus(
@@ -69,11 +71,11 @@ def kmeans_plusplus(
     """
     require(power is None or isinstance(power, Real) and float(power) > 0, "power", power, "more than 0")
 
-    def seeding(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
-        if x_squared_norms is not None and len(x_squared_norms) != problem.data.given.count:
+    def seeding(problem: MemoryProblem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+        if x_squared_norms is not None and len(x_squared_norms) != problem.dataset.given.count:
             raise ValueError(
                 f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length of "
-                f"n_samples {problem.data.given.count}."
+                f"n_samples {problem.dataset.given.count}."
             )
         return plusplus.plusplus_rows(problem, k, rng, trials, power)
 
@@ -125,7 +127,7 @@ def hierarchical_centers(X: Any, n_clusters: int, **options: Any) -> Array:
     `options` are as for `kmeans_parallel`.
     """
 
-    def seeding(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+    def seeding(problem: MemoryProblem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
         return seed(problem, "hierarchical", k, rng, trials, 0).tally.means
 
     return run_seeding(seeding, X, n_clusters, **options)[0]

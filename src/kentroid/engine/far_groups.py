@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.data.importance import Importance
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.lloyd import State, lloyd_steps, start_from
+from kentroid.engine.lloyd import lloyd_steps, start_from
 from kentroid.engine.merging import merge
 from kentroid.engine.metrics.custom import Custom
-from kentroid.engine.problem import BaseProblem
+from kentroid.engine.partition import AnyPartition, State
+from kentroid.engine.problem import Problem
+from kentroid.engine.sampling import Importance
 from kentroid.kernels.jit import Array
 
 #: The rows drawn are this many times the root of all rows, within these limits on them and on their values.
@@ -31,7 +32,7 @@ class FarGroups(NamedTuple):
     weights: Array
 
 
-def find_far_groups(problem: BaseProblem, state: State, prices: Array, rng: np.random.Generator) -> FarGroups:
+def find_far_groups(problem: Problem, state: State, prices: Array, rng: np.random.Generator) -> FarGroups:
     """Up to one group for each of the rising `prices`, where a centre would save more than that price."""
     (partition, centers, tally), metric = state, problem.metric.inner
     none = FarGroups(centers[:0], np.empty(0))
@@ -67,12 +68,14 @@ def find_far_groups(problem: BaseProblem, state: State, prices: Array, rng: np.r
     return FarGroups(rows.take(np.array(chosen, np.intp)), np.array(masses))
 
 
-def merge_losses(problem: BaseProblem, state: State) -> Array:
+def merge_losses(problem: Problem, state: State) -> Array:
     """Roughly what it costs to free the first centre, the second, and so on to all but one."""
     return np.sort(problem.cheapest_merges(state.tally.means, state.tally.weights)[1])[1:]
 
 
-def serve_far_groups(problem: BaseProblem, state: State, steps: int, rng: np.random.Generator) -> State:
+def serve_far_groups(
+    problem: Problem[AnyPartition], state: State[AnyPartition], steps: int, rng: np.random.Generator
+) -> State[AnyPartition]:
     """Move centres to the far groups that a quick fit has missed. `steps` as in `start_from`."""
     k = len(state.centers)
     if k == 1 or isinstance(problem.metric, Custom):  # its centres cannot be merged by averaging
@@ -85,7 +88,7 @@ def serve_far_groups(problem: BaseProblem, state: State, steps: int, rng: np.ran
         if not len(groups.weights):
             break
         means, weights = np.vstack([tally.means, groups.centers]), np.r_[tally.weights, groups.weights]
-        centers = merge(problem, means, weights, state.partition.ceiling, k)
+        centers = merge(problem, means, weights, state.partition.trim_threshold, k)
         moved = next(lloyd_steps(problem, start_from(problem, centers, steps + 1), 0))
         if not moved.tally.sse < tally.sse:
             break

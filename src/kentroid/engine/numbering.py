@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from kentroid.engine.lloyd import State, is_rounding, rounding_of
-from kentroid.engine.problem import BaseProblem
+from kentroid.engine.lloyd import is_rounding, rounding_of
+from kentroid.engine.partition import AnyPartition, State
+from kentroid.engine.problem import Problem
 from kentroid.kernels.jit import Array
 
 #: Sums in another order have other last digits, so weights and means are compared in steps of this share.
@@ -46,7 +47,7 @@ def number_clusters(state: State) -> Array:
     return order
 
 
-def one_center_a_direction(problem: BaseProblem, state: State) -> State:
+def one_center_a_direction(problem: Problem, state: State[AnyPartition]) -> State[AnyPartition]:
     """Make centres equal where only rounding tells their directions apart, so that one gets all the rows."""
     partition, centers, tally = state
     if not is_rounding(problem, tally):

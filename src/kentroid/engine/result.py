@@ -35,13 +35,18 @@ class Progress(NamedTuple):
 @dataclass(frozen=True)
 class Clustering:
     centers: Array
-    #: An array, unless the rows were a `Source`: then they are kept where its rows are.
+    #: Kept where the rows are.
     labels: Any
     sse: float
     #: Rows in each cluster, and how many clusters have any weight.
     sizes: Array
-    live: int
+    nonempty: int
     #: The weighted mean cost of each cluster's rows, without those trimmed; 0 where there are none.
     mean_costs: Array
     initial_centers: Array
     history: tuple[Step, ...]
+
+    @property
+    def lloyd_steps(self) -> int:
+        """Those before any refinement."""
+        return sum(step.phase == "lloyd" for step in self.history)

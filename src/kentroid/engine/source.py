@@ -1,21 +1,45 @@
-"""The user's rows, when they are not an array in this process's memory."""
+"""The user's rows, wherever they are: in memory, in a file, on Dask workers or on a GPU."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.data.units import Units
 from kentroid.engine.metrics.base import Geometry
-from kentroid.engine.problem import BaseProblem
+from kentroid.engine.problem import Problem
+from kentroid.engine.units import Units
+from kentroid.engine.validation import Seed
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 
+#: A callable `init` is shown this many rows, or this many for each cluster, if it cannot be shown all.
+SHOWN_ROWS, SHOWN_ROWS_PER_CLUSTER = 20_000, 16
+
+
+class Goal(NamedTuple):
+    """What rows are being prepared for."""
+
+    metric: Geometry
+    k: int = 1
+    trim: float = 0
+    #: Centres that the user gave, which must fit the same scale.
+    starts: Sequence[Array] = ()
+    #: Whether it will pay to merge repeated rows, reorder them, and drop empty columns.
+    many_passes: bool = False
+
+    def with_starts(self, starts: Sequence[str | Array]) -> "Goal":
+        """Of the restarts' starts, keep those that are not the name of a seeding."""
+        return self._replace(starts=[start for start in starts if not isinstance(start, str)])
+
+    def start_peak(self, team: Team) -> float:
+        """The largest absolute value in any start."""
+        return max((Matrix(start, team).peak() for start in self.starts), default=0)
+
 
 class Source(ABC):
-    """Rows in a file, on Dask workers or on a GPU. Weights come as the user gave them, unchecked."""
+    """Weights come as the user gave them, unchecked."""
 
     shape: tuple[int, int]
     #: float32 or float64: the type of the centres.
@@ -29,19 +53,23 @@ class Source(ABC):
         if self.watcher:
             self.watcher(title, share)
 
-    def default_seed(self) -> int | None:
-        """What stands in for random_state=None."""
-        return None
+    def seed(self, random_state: Seed) -> Seed:
+        """The seed of a fit. A source may have its own in place of None."""
+        return random_state
 
     def affordable(self, rows: int) -> int:
         """How many of these rows this process has the memory to analyse as a sample."""
         return rows
 
     @abstractmethod
-    def pose(
-        self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team
-    ) -> tuple[BaseProblem, Units]:
-        """Check the rows and prepare them for a fit. `reach` is the largest value in any given start."""
+    def prepare(self, weights: Any, goal: Goal, team: Team) -> tuple[Problem, Units]:
+        """Check the rows and weights, and bring them to a scale on which their sums stay in range."""
+
+    def shown_rows(self, weights: Any, goal: Goal, team: Team) -> Any:
+        """The rows that a callable `init` chooses from."""
+        problem, units = self.prepare(weights, goal, team)
+        size = self.affordable(max(SHOWN_ROWS, SHOWN_ROWS_PER_CLUSTER * goal.k))
+        return units.restore(problem.take(problem.draw(size, np.random.default_rng(0))[0]))
 
     @abstractmethod
     def labels(self, metric: Geometry, centers: Array, team: Team) -> Any:
@@ -55,6 +83,10 @@ class Source(ABC):
     def cost(self, metric: Geometry, centers: Array, weights: Any, team: Team) -> float:
         """The weighted sum of the rows' costs at their nearest centres."""
 
+
+class HostSource(Source):
+    """Rows that any function can read as NumPy arrays, which those on a GPU are not."""
+
+    @abstractmethod
     def apply(self, function: Callable[[Matrix], Array], team: Team) -> Any:
         """The float64 that a function gives for each row, kept where the rows are."""
-        raise NotImplementedError("these rows cannot be read in blocks on the host")

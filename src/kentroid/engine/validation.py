@@ -12,21 +12,19 @@ from kentroid.kernels.jit import Array
 from kentroid.kernels.scans import check_entries
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+SINGLE_PRECISION = {"float32", "torch.float32", "torch.float16", "torch.bfloat16"}
 Seed = int | np.random.RandomState | np.random.Generator | None
 #: Rows and columns are counted in 32 bits.
 MOST_ROWS = 2**31 - 1
 
 
-def array_options(X: Any) -> dict[str, Any]:
-    """What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where."""
-    # They do not see that a Polars frame is float32.
-    narrow = isinstance(kinds := getattr(X, "dtypes", None), list) and set(map(str, kinds)) == {"Float32"}
-    return {
-        "accept_sparse": "csr",
-        "dtype": np.float32 if narrow else FLOATS,
-        "order": "C",
-        "ensure_all_finite": False,
-    }
+def working_type(*types: Any) -> np.dtype:
+    """The type of the centres, and of the arithmetic, for columns of these NumPy, frame or tensor types.
+
+    float32 stays, and all else becomes float64, as in scikit-learn. Only tensors of half precision do not.
+    """
+    names = {str(getattr(each, "name", each)).lower() for each in types}
+    return np.dtype(np.float32 if names and names <= SINGLE_PRECISION else np.float64)
 
 
 def is_plain(X: Any) -> bool:
@@ -49,9 +47,8 @@ def on_host(value: Any) -> Any:
     """A tensor as an array, and anything else as it is."""
     if not is_tensor(value):
         return value
-    # NumPy has no bfloat16, and half precision gains nothing from float64.
-    narrow = value.is_floating_point() and value.element_size() < 4
-    return (value.float() if narrow else value).numpy(force=True)
+    # NumPy has no bfloat16.
+    return (value.float() if working_type(value.dtype) == np.float32 else value).numpy(force=True)
 
 
 def _place(index: Any) -> str:
@@ -110,16 +107,6 @@ def canonical(X: Any) -> Any:
         X = csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
         X.sum_duplicates()
     return X
-
-
-def as_matrix(X: Any) -> Any:
-    """For callers that have no estimator to record the columns' names in."""
-    if is_plain(X):
-        return X
-    from sklearn.utils import check_array
-
-    refuse_masked(X := on_host(X), "X")
-    return canonical(check_array(X, input_name="X", **array_options(X)))
 
 
 def _finite_array(values: Any, name: str, dtype: Any) -> Array:
@@ -213,6 +200,16 @@ def as_generator(seed: Any) -> np.random.Generator:
     require(known, "random_state", seed, "an integer of at least 0, a RandomState, a Generator or None")
     # As in scikit-learn, None follows numpy.random.seed.
     return np.random.default_rng((seed or np.random).randint(2**32, size=4, dtype=np.uint32))
+
+
+def as_random_state(seed: Any) -> np.random.RandomState:
+    """What a callable `init` is handed, as in scikit-learn."""
+    if isinstance(seed, np.random.RandomState):
+        return seed
+    if seed is None or seed is np.random:
+        return np.random.mtrand._rand
+    generator = as_generator(seed)  # refuses what is no seed
+    return np.random.RandomState(generator.bit_generator if generator is seed else seed)
 
 
 def require_enough_rows(rows: int, k: int) -> None:

@@ -1,24 +1,16 @@
 """The k-means estimator."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from numbers import Real
 from typing import Any, Self
 
-import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from kentroid.engine import validation
-from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.fit import Plan, fit, solve
-from kentroid.engine.metrics import geometry_of
+from kentroid.engine.fit import fit
+from kentroid.engine.options import KMeansOptions
 from kentroid.engine.result import Progress
 from kentroid.engine.source import Source
 from kentroid.engine.validation import Seed, require, require_count
 from kentroid.estimators.base import CenterEstimator
-from kentroid.kernels.team import Team
-
-#: With fewer steps than this the user wants a quick fit, which refine="auto" respects.
-FEWEST_STEPS_TO_REFINE = 20
 
 
 class KMeans(CenterEstimator):
@@ -103,27 +95,27 @@ class KMeans(CenterEstimator):
     [1]
     """
 
-    _kind, _guessed_starts = "kmeans", 10
+    _kind, _options_type = "kmeans", KMeansOptions
 
     def __init__(
         self,
         n_clusters: int | str = 8,
         *,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        verbose: int = 0,
-        random_state: Seed = None,
-        copy_x: bool = True,
-        algorithm: str = "lloyd",
-        n_local_trials: int | None = None,
-        refine: str | bool | float = "auto",
-        metric: Any = "euclidean",
-        trim: float = 0.0,
-        callback: Callable[[Progress], object] | None = None,
-        n_threads: int | None = None,
-        device: Any = None,
+        init: Any = KMeansOptions.init,
+        n_init: int | str = KMeansOptions.n_init,
+        max_iter: int = KMeansOptions.max_iter,
+        tol: float = KMeansOptions.tol,
+        verbose: int = KMeansOptions.verbose,
+        random_state: Seed = KMeansOptions.random_state,
+        copy_x: bool = KMeansOptions.copy_x,
+        algorithm: str = KMeansOptions.algorithm,
+        n_local_trials: int | None = KMeansOptions.n_local_trials,
+        refine: str | bool | float = KMeansOptions.refine,
+        metric: Any = KMeansOptions.metric,
+        trim: float = KMeansOptions.trim,
+        callback: Callable[[Progress], object] | None = KMeansOptions.callback,
+        n_threads: int | None = KMeansOptions.n_threads,
+        device: Any = KMeansOptions.device,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -147,38 +139,16 @@ class KMeans(CenterEstimator):
         require_count("n_clusters", self.n_clusters, "auto")
         open_ended = isinstance(self.init, str) or callable(self.init)
         require(open_ended or self.n_clusters != "auto", "n_clusters", "auto", "a number if init is an array")
-        require_count("n_local_trials", self.n_local_trials, None)
-        require(self.algorithm in ("lloyd", "elkan"), "algorithm", self.algorithm, "'lloyd' or 'elkan'")
-        validation.require_share("trim", self.trim)
-        if not (isinstance(self.refine, str) and self.refine == "auto"):
-            is_amount = isinstance(self.refine, Real | np.bool_) and 0 <= float(self.refine) <= 1e6
-            require(is_amount, "refine", self.refine, "'auto', True, False or a number from 0 to 1e6")
-            require(
-                isinstance(self.metric, str) or not self.refine,
-                "refine",
-                self.refine,
-                "off with a custom metric",
-            )
-        require(
-            self.callback is None or callable(self.callback), "callback", self.callback, "a callable or None"
-        )
 
-    def _effort(self) -> float:
-        if not isinstance(self.refine, str):
-            return float(self.refine)
-        default_start = isinstance(self.init, str) and self.init == "k-means++"
-        return float(
-            default_start and self.max_iter >= FEWEST_STEPS_TO_REFINE and isinstance(self.metric, str)
-        )
-
-    def _choose_k(self, X: Any, weights: Any) -> int:
+    def _choose_k(self, source: Source, weights: Any) -> int:
         self.__dict__.pop("k_choice_", None)
         if self.n_clusters != "auto":
             return int(self.n_clusters)
         from kentroid.selection.choose import choose_k
 
         shared = {name: getattr(self, name) for name in ("metric", "trim", "n_threads")}
-        self.k_choice_ = choose_k(X, sample_weight=weights, random_state=self._seed(X), **shared)
+        seed = source.seed(self.random_state)
+        self.k_choice_ = choose_k(source, sample_weight=weights, random_state=seed, **shared)
         return self.k_choice_.k
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -188,43 +158,14 @@ class KMeans(CenterEstimator):
         a file from `kentroid.open`.
         """
         self._check_params()
-        X, metric = self._rows(X, reset=True), geometry_of(self.metric)
-        elsewhere = isinstance(X, Source)
-        weights = sample_weight if elsewhere else validation.as_weights(sample_weight, X.shape[0])
-        with Team(self.n_threads) as team, ExitStack() as display:
-            k = self._choose_k(X, weights)
-            validation.require_enough_rows(X.shape[0], k)
-            starts, callback = self._starts(X, k, lambda: self._held(X, weights, k, team)), self.callback
-            if self.verbose:
-                from kentroid.estimators.progress import progress_bar
-
-                callback = display.enter_context(
-                    progress_bar(len(starts), self.max_iter, self.tol, callback, X if elsewhere else None)
-                )
-            plan = Plan(
-                k,
-                starts,
-                int(self.max_iter),
-                float(self.tol),
-                metric,
-                float(self.trim),
-                self._effort(),
-                self.n_local_trials,
-                callback,
-            )
-            rng = validation.as_generator(self._seed(X))
-            if elsewhere:
-                problem, units = X.pose(weights, k, metric, plan.trim, plan.reach(team), team)
-                result = solve(problem, units, plan, rng)
-            else:
-                result = fit(Matrix(X, team), weights, plan, rng)
+        source = self._source(X, reset=True)
+        k = self._choose_k(source, sample_weight)
+        result = fit(source, k, sample_weight, warn_as=ConvergenceWarning, **self._options())
         self.__dict__.pop("members_", None)
         self.cluster_centers_, self.labels_, self.inertia_ = result.centers, result.labels, result.sse
         self.initial_centers_, self.n_clusters_ = result.initial_centers, k
         self.cluster_sizes_, self.cluster_costs_ = result.sizes, result.mean_costs
-        self.history_ = list(result.history)
-        self.n_iter_ = sum(step.phase == "lloyd" for step in result.history)
-        self._warn_of_dead_clusters(result.live)
+        self.history_, self.n_iter_ = list(result.history), result.lloyd_steps
         return self
 
 

@@ -1,34 +1,23 @@
 """The mini-batch k-means estimator."""
 
-import warnings
-from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
+from kentroid import inputs
 from kentroid.engine import validation
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.fit import Plan, mean_costs
+from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.metrics.base import weighted_sum
-from kentroid.engine.minibatch import (
-    IMPROVEMENT,
-    Schedule,
-    first_centers,
-    fit_in_batches,
-    learn,
-    weight_exponent,
-)
-from kentroid.engine.problem import pose
-from kentroid.engine.source import Source
-from kentroid.engine.validation import Seed, require, require_amount, require_count
+from kentroid.engine.minibatch.fit import fit_in_batches, fit_one_batch
+from kentroid.engine.options import MiniBatchOptions
+from kentroid.engine.validation import Seed, require_count
 from kentroid.estimators.base import CenterEstimator
-from kentroid.kernels.jit import Array, pieces
+from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.models.model_file import Stored
-
-#: The fit on the first sample: its rows for each cluster, its most steps and its `tol`.
-INIT_ROWS_PER_CLUSTER, INIT_STEPS, INIT_TOL = 10, 4, 1e-3
 
 
 class MiniBatchKMeans(CenterEstimator):
@@ -90,25 +79,25 @@ class MiniBatchKMeans(CenterEstimator):
     [[2.0], [11.0]]
     """
 
-    _kind, _guessed_starts = "minibatch-kmeans", 3
+    _kind, _options_type = "minibatch-kmeans", MiniBatchOptions
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
-        max_iter: int = 100,
-        batch_size: int = 1024,
-        verbose: int = 0,
-        compute_labels: bool = True,
-        random_state: Seed = None,
-        tol: float = 0.0,
-        max_no_improvement: int | None = 10,
-        init_size: int | None = None,
-        n_init: int | str = "auto",
-        reassignment_ratio: float = 0.01,
-        metric: str = "euclidean",
-        n_threads: int | None = None,
+        init: Any = MiniBatchOptions.init,
+        max_iter: int = MiniBatchOptions.max_iter,
+        batch_size: int = MiniBatchOptions.batch_size,
+        verbose: int = MiniBatchOptions.verbose,
+        compute_labels: bool = MiniBatchOptions.compute_labels,
+        random_state: Seed = MiniBatchOptions.random_state,
+        tol: float = MiniBatchOptions.tol,
+        max_no_improvement: int | None = MiniBatchOptions.max_no_improvement,
+        init_size: int | None = MiniBatchOptions.init_size,
+        n_init: int | str = MiniBatchOptions.n_init,
+        reassignment_ratio: float = MiniBatchOptions.reassignment_ratio,
+        metric: str = MiniBatchOptions.metric,
+        n_threads: int | None = MiniBatchOptions.n_threads,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -126,30 +115,8 @@ class MiniBatchKMeans(CenterEstimator):
         self.n_threads = n_threads
 
     def _check_params(self) -> None:
-        require(self.metric in ("euclidean", "cosine"), "metric", self.metric, "'euclidean' or 'cosine'")
         super()._check_params()
         require_count("n_clusters", self.n_clusters)
-        require_count("batch_size", self.batch_size)
-        require_count("init_size", self.init_size, None)
-        require_amount("reassignment_ratio", self.reassignment_ratio)
-        require(
-            isinstance(self.compute_labels, bool | np.bool_), "compute_labels", self.compute_labels, "a bool"
-        )
-        if self.max_no_improvement != 0:
-            require_count("max_no_improvement", self.max_no_improvement, None)
-
-    def _init_size(self) -> int:
-        if self.init_size is None:
-            return max(3 * int(self.batch_size), INIT_ROWS_PER_CLUSTER * int(self.n_clusters))
-        if self.init_size >= self.n_clusters:
-            return int(self.init_size)
-        message = f"init_size={self.init_size} should be larger than n_clusters={self.n_clusters}."
-        warnings.warn(f"{message} Using three rows for each cluster.", RuntimeWarning, stacklevel=3)
-        return 3 * int(self.n_clusters)
-
-    def _plan(self, starts: list[Any]) -> Plan:
-        steps, metric = min(INIT_STEPS, int(self.max_iter)), geometry_of(self.metric)
-        return Plan(int(self.n_clusters), starts, steps, INIT_TOL, metric)
 
     def _forget_rows(self) -> None:
         for name in ("labels_", "members_", "inertia_"):
@@ -158,40 +125,14 @@ class MiniBatchKMeans(CenterEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, which is anything that `KMeans.fit` takes. `y` is ignored."""
         self._check_params()
-        X, k, metric = self._rows(X, reset=True), int(self.n_clusters), geometry_of(self.metric)
-        validation.require_enough_rows(X.shape[0], k)
-        elsewhere = isinstance(X, Source)
-        weights = sample_weight if elsewhere else validation.as_weights(sample_weight, X.shape[0])
-        with Team(self.n_threads) as team, ExitStack() as display:
-            plan = self._plan(self._starts(X, k, lambda: self._held(X, weights, k, team)))
-            problem, units = (
-                X.pose(weights, k, metric, 0, plan.reach(team), team)
-                if elsewhere
-                else pose(Matrix(X, team), weights, 0, metric, 0, plan.reach(team))
-            )
-            size, callback = min(int(self.batch_size), problem.count), None
-            steps = int(self.max_iter) * problem.count // size
-            if self.verbose:
-                from kentroid.estimators.progress import progress_bar
-
-                callback = display.enter_context(progress_bar(1, steps, IMPROVEMENT, None))
-            schedule = Schedule(
-                size,
-                steps,
-                self.max_no_improvement,
-                float(self.tol),
-                self._init_size(),
-                float(self.reassignment_ratio),
-                callback,
-            )
-            fitted = fit_in_batches(problem, units, plan, schedule, validation.as_generator(self._seed(X)))
+        source, options = self._source(X, reset=True), MiniBatchOptions(**self._options())
+        result = fit_in_batches(source, int(self.n_clusters), sample_weight, options, ConvergenceWarning)
         self._forget_rows()
-        self.cluster_centers_, self._counts, self.cluster_costs_, self.n_steps_, outcome = fitted
-        self.n_iter_ = pieces(self.n_steps_ * size, problem.count)
-        self.cluster_sizes_, self.inertia_ = outcome.sizes, outcome.sse
+        self.cluster_centers_, self._counts = result.centers, result.counts
+        self.cluster_sizes_, self.cluster_costs_ = result.labelling.sizes, result.mean_costs
+        self.n_steps_, self.n_iter_, self.inertia_ = result.steps, result.epochs, result.labelling.sse
         if self.compute_labels:
-            self.labels_ = outcome.labels
-        self._warn_of_dead_clusters(outcome.live)
+            self.labels_ = result.labelling.labels
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -201,39 +142,31 @@ class MiniBatchKMeans(CenterEstimator):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one batch in memory. The first needs at least `n_clusters` rows."""
-        if isinstance(X, Source) or type(X).__module__.startswith("dask."):
+        if inputs.in_blocks(X) is not None:
             raise ValueError(
                 "partial_fit takes one batch in memory. Give a file or Dask rows to fit instead."
             )
         self._check_params()
-        first, metric = "cluster_centers_" not in vars(self), geometry_of(self.metric)
-        X = self._host_rows(X, reset=first)
-        weights = validation.as_weights(sample_weight, X.shape[0])
-        if first:
-            validation.require_enough_rows(X.shape[0], int(self.n_clusters))
-        plan = self._plan(self._starts(X, int(self.n_clusters), lambda: X) if first else [self._centers(X)])
+        is_first, options = "cluster_centers_" not in vars(self), MiniBatchOptions(**self._options())
+        source = MemorySource(self._host_rows(X, reset=is_first))
+        weights = validation.as_weights(sample_weight, source.shape[0])
+        centers = None if is_first else self._centers(source)
+        k = int(self.n_clusters) if centers is None else len(centers)
+        is_fresh = is_first or len(getattr(self, "_counts", ())) != k
         with Team(self.n_threads) as team:
-            matrix = Matrix(X, team)
-            batch, units = pose(matrix, weights, 0, metric, 0, plan.reach(team))
-            if first:
-                rng = validation.as_generator(self.random_state)
-                centers = first_centers(batch, units, plan, self._init_size(), rng)
-            else:
-                centers = metric.project(units.inward(plan.given[0]))
-            if first or len(getattr(self, "_counts", ())) != len(centers):
-                self._counts, self.cluster_costs_ = np.zeros((2, len(centers)))
-                self.cluster_sizes_, self.n_steps_ = np.zeros(len(centers), np.int64), 0
-            exponent = weight_exponent(batch, units)
-            learned = learn(batch, centers, np.ldexp(self._counts, exponent), float(self.reassignment_ratio))
-            self.cluster_centers_ = units.outward(learned.centers)
-            self._counts, self.n_steps_ = np.ldexp(learned.counts, -exponent), self.n_steps_ + 1
-            self._count_in(
-                np.bincount(learned.labels, minlength=len(centers)),
-                mean_costs(learned.moments, metric, units),
-            )
+            counts = np.zeros(k) if is_fresh else self._counts
+            step, mean_costs = fit_one_batch(source, k, weights, options, centers, counts, team)
+            if is_fresh:
+                self.cluster_sizes_, self.cluster_costs_, self.n_steps_ = (
+                    np.zeros(k, np.int64),
+                    np.zeros(k),
+                    0,
+                )
+            self.cluster_centers_, self._counts, self.n_steps_ = step.centers, step.counts, self.n_steps_ + 1
+            self._count_in(np.bincount(step.labels, minlength=k), mean_costs)
             self._forget_rows()
             if self.compute_labels:
-                self.labels_, costs = metric.nearest(matrix, self.cluster_centers_)
+                self.labels_, costs = geometry_of(self.metric).nearest(Matrix(source.X, team), step.centers)
                 self.inertia_ = weighted_sum(costs, weights)
         return self
 

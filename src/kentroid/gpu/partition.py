@@ -1,14 +1,16 @@
 """Rows divided among centres, with their labels on the GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from kentroid.engine.data.importance import Importance
 from kentroid.engine.data.ledger import Tally
-from kentroid.engine.data.partition import BasePartition, refills
+from kentroid.engine.partition import Labelling, ResidentPartition, refills
+from kentroid.engine.sampling import Importance
+from kentroid.engine.units import Units
 from kentroid.gpu.device import download, download_often, upload
 from kentroid.gpu.exact import own_distances
 from kentroid.gpu.rows import DeviceRows
@@ -19,11 +21,14 @@ from kentroid.kernels.jit import Array
 SAME_DIRECTION = 1e-13
 
 
-class DevicePartition(BasePartition):
+class DevicePartition(ResidentPartition):
     """A step waits for the GPU only at its end, to fetch the tally."""
 
-    def __init__(self, rows: DeviceRows, weights: Tensor | None) -> None:
-        self._rows, self._weights = rows, weights
+    def __init__(
+        self, rows: DeviceRows, weights: Tensor | None, deliver: Callable[[Tensor], Any] = download
+    ) -> None:
+        """`deliver` puts the final labels where the user's rows are."""
+        self._rows, self._weights, self._deliver = rows, weights, deliver
         #: Replaced at each change, never written to.
         self.labels = rows.new(torch.int32).fill_(-1)
         #: The last tally's means, on the host and here.
@@ -112,8 +117,19 @@ class DevicePartition(BasePartition):
         members = download(self._rows.take(download(order[upload(places.ravel(), device)])))
         return zip(clusters.tolist(), members.reshape(len(clusters), count, self._rows.width), strict=True)
 
-    def snapshot(self) -> Tensor:
-        return self.labels
+    def copy_labels(self) -> Array:
+        return download(self.labels)
 
-    def moved_since(self, snapshot: Tensor) -> int:
-        return int((self.labels != snapshot).sum())
+    def moved_since(self, labels: Array) -> int:
+        return int((self.labels != upload(labels, self._rows.device)).sum())
+
+    def finish(self, centers: Array, tally: Tally, order: Array, units: Units) -> Labelling:
+        rows = self._rows
+        labels = upload(np.argsort(order).astype(np.int32), rows.device)[self.labels]
+        if rows.stretches is not None:
+            labels.masked_fill_(rows.stretches == 0, 0)
+        sizes, nonempty = (
+            download(torch.bincount(labels, minlength=len(order))),
+            np.count_nonzero(tally.weights),
+        )
+        return Labelling(self._deliver(labels), sizes, int(nonempty), units.cost(tally.sse))

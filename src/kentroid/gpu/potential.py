@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kentroid.engine.candidates import Candidates
 from kentroid.engine.data.potential import seed_from_pools
 from kentroid.gpu import pool
 from kentroid.gpu.codes import encode
@@ -19,24 +20,21 @@ from kentroid.support.errors import InputError
 GROWTH = 0.5
 
 
-class _Distances:
+class _Nearest:
+    """Each row's D², which is 1 until there is a seed so that the first is drawn by weight alone."""
+
     def __init__(self, rows: DeviceRows, weights: Tensor | None, rng: np.random.Generator) -> None:
-        """Draws the first seed, by weight alone."""
         self._rows, self._weights, self._rng = rows, weights, rng
         self._nearest, self._seeds = rows.new(torch.float64).fill_(1), np.empty(0, np.int64)
-        first = self._draw(1)
-        self.first = int(first[0])
-        self._nearest.fill_(np.inf)
-        self.add(first)
 
-    def _chances(self) -> Tensor:
-        """NaN if no row has any."""
-        masses = self._nearest if self._weights is None else self._nearest * self._weights
-        return masses / masses.sum()
+    def masses(self) -> Tensor:
+        return self._nearest if self._weights is None else self._nearest * self._weights
 
-    def _draw(self, count: int) -> Array:
+    def draw(self, count: int) -> Array:
+        """Independent rows with chances weight * D²; none if no row has a chance."""
+        masses = self.masses()
         # Unlike those of floats, a GPU's running sums of integers are the same on every run.
-        running = (self._chances().nan_to_num_(0) * 2.0**62).long().cumsum(0)
+        running = ((masses / masses.sum()).nan_to_num_(0) * 2.0**62).long().cumsum(0)
         targets = (upload(self._rng.random(count), running.device) * running[-1]).long()
         rows = download(
             torch.searchsorted(running, targets.minimum(running[-1] - 1).clamp(min=0), right=True)
@@ -44,13 +42,15 @@ class _Distances:
         return rows[rows < self._rows.count]
 
     def add(self, rows: Array) -> None:
+        if not len(self._seeds):
+            self._nearest.fill_(np.inf)
         search, self._seeds = Search(self._rows.take(rows), self._rows.frame), np.r_[self._seeds, rows]
         self._nearest.index_fill_(0, upload(rows, self._rows.device), 0)
         for span, points, codes in self._rows.blocks():
             search.improve(points, codes, self._nearest[span])
 
 
-class DevicePotential(_Distances):
+class DevicePotential(_Nearest):
     """k-means++, in two passes for each pool: one for the candidates' savings, and one for the seeds' D²."""
 
     def __init__(
@@ -59,14 +59,12 @@ class DevicePotential(_Distances):
         if trials > pool.LARGEST_POOL:
             raise InputError(f"On a GPU, n_local_trials can be at most {pool.LARGEST_POOL}, not {trials}.")
         super().__init__(rows, weights, rng)
-        self._trials = trials
+        self._trials, first = trials, self.draw(1)
+        self.first = int(first[0])
+        self.add(first)
 
     def add_seeds(self, count: int) -> Array:
         return seed_from_pools(self, self._rng, count, self._trials, pool.LARGEST_POOL)
-
-    def draw(self, count: int) -> Array:
-        """Independent rows with chances weight * D²; none if no row has a chance."""
-        return self._draw(count)
 
     def costs_of(self, rows: Array) -> Array:
         return download(self._nearest[upload(rows, self._rows.device)])
@@ -97,16 +95,21 @@ class DevicePotential(_Distances):
         return len(chosen), candidates[verdicts == pool.HELD]
 
 
-class DeviceCoverage(_Distances):
+class DeviceCandidates(Candidates):
     """k-means||."""
 
-    def draw(self, expected: float) -> Array | None:
-        chances = self._chances()
-        if chances.isnan().any():
-            return None
-        uniforms = upload(self._rng.random(len(chances)), chances.device)
-        return download((uniforms < expected * chances).nonzero()[:, 0])
+    def __init__(self, rows: DeviceRows, weights: Tensor | None, rng: np.random.Generator) -> None:
+        self._rows, self._weights, self._rng = rows, weights, rng
+        self._nearest = _Nearest(rows, weights, rng)
+        super().__init__(self._nearest.draw(1))
 
-    def served(self) -> Array:
-        candidates = download(self._rows.take(self._seeds))
-        return DevicePartition(self._rows, self._weights).assign(candidates).weights
+    def _measure(self, rows: Array) -> float:
+        self._nearest.add(rows)
+        return float(self._nearest.masses().sum())
+
+    def _draw(self, quantum: float) -> Array:
+        uniforms = upload(self._rng.random(self._rows.count), self._rows.device)
+        return download((uniforms * quantum < self._nearest.masses()).nonzero()[:, 0])
+
+    def weights(self) -> Array:
+        return DevicePartition(self._rows, self._weights).assign(download(self._rows.take(self.rows))).weights

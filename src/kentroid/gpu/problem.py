@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kentroid.engine.data.units import Units
 from kentroid.engine.metrics.base import Geometry
-from kentroid.engine.problem import BaseProblem, Outcome, State, draw_sample
+from kentroid.engine.problem import ResidentProblem
+from kentroid.engine.sampling import draw_sample
 from kentroid.gpu.device import download, upload
 from kentroid.gpu.exact import Points, all_distances
 from kentroid.gpu.partition import DevicePartition
-from kentroid.gpu.potential import DeviceCoverage, DevicePotential
+from kentroid.gpu.potential import DeviceCandidates, DevicePotential
 from kentroid.gpu.rows import DeviceRows
 from kentroid.gpu.sums import Sums
 from kentroid.kernels.jit import Array
@@ -24,7 +24,7 @@ from kentroid.kernels.team import Team
 PAIRS = 1 << 24
 
 
-class DeviceProblem(BaseProblem):
+class DeviceProblem(ResidentProblem[DevicePartition]):
     def __init__(
         self,
         rows: DeviceRows,
@@ -37,13 +37,8 @@ class DeviceProblem(BaseProblem):
         """`dtype` is that of the centres, and `deliver` puts the labels where the user's rows are."""
         self._rows, self._host_weights, self._dtype, self._deliver = rows, weights, dtype, deliver
         self._weights = None if weights is None else upload(weights, rows.device)
-        self.metric, self.team, self.count, self.width, self.peak = (
-            metric,
-            team,
-            rows.count,
-            rows.width,
-            rows.peak,
-        )
+        self.metric, self.team = metric, team
+        self.count, self.width, self.peak = rows.count, rows.width, rows.peak
 
     @cached_property
     def variance(self) -> float:  # type: ignore[override]
@@ -54,7 +49,7 @@ class DeviceProblem(BaseProblem):
         return float(sums.costs / self.count - (sums.means - origin).square().sum()) / self.width
 
     def partition(self, centers: Array, passes: int) -> DevicePartition:
-        return DevicePartition(self._rows, self._weights)
+        return DevicePartition(self._rows, self._weights, self._deliver)
 
     def take(self, rows: Array) -> Array:
         return download(self._rows.take(rows)).astype(self._dtype)
@@ -62,11 +57,11 @@ class DeviceProblem(BaseProblem):
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
         return draw_sample(self.count, self._host_weights, size, rng)
 
-    def potential(self, rng: np.random.Generator, trials: int) -> DevicePotential:
+    def plusplus(self, rng: np.random.Generator, trials: int) -> DevicePotential:
         return DevicePotential(self._rows, self._weights, rng, trials)
 
-    def coverage(self, rng: np.random.Generator) -> DeviceCoverage:
-        return DeviceCoverage(self._rows, self._weights, rng)
+    def candidates(self, rng: np.random.Generator) -> DeviceCandidates:
+        return DeviceCandidates(self._rows, self._weights, rng)
 
     def cheapest_merges(self, centers: Array, weights: Array) -> tuple[Array, Array]:
         points, masses = upload(centers, self._rows.device).double(), upload(weights, self._rows.device)
@@ -79,13 +74,3 @@ class DeviceProblem(BaseProblem):
             best.append(pairs.min(dim=1))
         losses, partners = (download(torch.cat(parts)) for parts in zip(*best, strict=True))
         return partners, losses
-
-    def outcome(self, state: State, order: Array, centers: Array, units: Units) -> Outcome:
-        rows, (partition, _, tally) = self._rows, state
-        labels = upload(np.argsort(order).astype(np.int32), rows.device)[partition.labels]
-        if rows.stretches is not None:
-            labels.masked_fill_(rows.stretches == 0, 0)
-        sizes = download(torch.bincount(labels, minlength=len(order)))
-        return Outcome(
-            self._deliver(labels), sizes, int(np.count_nonzero(tally.weights)), units.cost(tally.sse)
-        )

@@ -132,9 +132,9 @@ class DeviceRows:
                 labels[span].masked_fill_(points.stretches == 0, 0)
             yield span, points
 
-    def directionless(self) -> Array | None:
-        """A mask of the rows that are zero, if there are any and that matters."""
-        return None if self.stretches is None or self.stretches.all() else download(self.stretches == 0)
+    def with_direction(self) -> Array | None:
+        """A mask of the rows that are not zero, if any is and that matters."""
+        return None if self.stretches is None or self.stretches.all() else download(self.stretches != 0)
 
 
 def _unit_stretches(values: Tensor) -> Tensor:

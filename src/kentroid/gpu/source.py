@@ -8,11 +8,11 @@ from torch import Tensor
 
 from kentroid.engine import validation
 from kentroid.engine.data.matrix import LARGEST, Matrix
-from kentroid.engine.data.units import Units, scale_weights
 from kentroid.engine.metrics.base import Geometry
-from kentroid.engine.metrics.cosine import Cosine, without_zero_rows
+from kentroid.engine.metrics.cosine import Cosine
 from kentroid.engine.metrics.euclidean import Euclidean
-from kentroid.engine.source import Source
+from kentroid.engine.source import Goal, Source
+from kentroid.engine.units import Units, WeightSurvey, scaled_weights, weights_for_sums
 from kentroid.gpu.device import download, find_device, upload
 from kentroid.gpu.exact import all_distances, own_distances
 from kentroid.gpu.problem import PAIRS, DeviceProblem
@@ -20,8 +20,6 @@ from kentroid.gpu.rows import DeviceRows
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.support.errors import InputError
-
-NARROW = (torch.float32, torch.float16, torch.bfloat16)
 
 
 def on_device(X: Any, device: Any) -> "DeviceSource":
@@ -35,7 +33,7 @@ def on_device(X: Any, device: Any) -> "DeviceSource":
     if X.ndim != 2 or not X.numel() or max(X.shape) > validation.MOST_ROWS:
         limit = f"{validation.MOST_ROWS:,}"
         raise InputError(f"X must have 1 to {limit} rows and columns, not the shape {tuple(X.shape)}.")
-    dtype = np.dtype(np.float32 if X.dtype in NARROW else np.float64)
+    dtype = validation.working_type(X.dtype)
     stays = device is None or str(device) == X.device.type
     return DeviceSource(X.detach(), find_device(X.device if stays else device), dtype)
 
@@ -60,20 +58,18 @@ class DeviceSource(Source):
             raise InputError("On a GPU, the metric must be 'euclidean' or 'cosine'.")
         return DeviceRows(self._X, self._device, isinstance(metric, Cosine), k)
 
-    def pose(
-        self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team
-    ) -> tuple[DeviceProblem, Units]:
-        if trim:
+    def prepare(self, weights: Any, goal: Goal, team: Team) -> tuple[DeviceProblem, Units]:
+        if goal.trim:
             raise InputError("Trimming runs on the CPU only: leave out either trim or the device.")
-        weights, rows, offset = validation.as_weights(weights, self.shape[0]), self._rows(metric, k), 0.0
+        weights, rows = validation.as_weights(weights, self.shape[0]), self._rows(goal.metric, goal.k)
         _require_range("X", rows.peak)
         if not rows.unit:
-            _require_range("init", max(reach, rows.peak))
-        elif (zero := rows.directionless()) is not None:
-            offset, weights = without_zero_rows(zero, weights)
-        weights, exponent = scale_weights(weights)
-        problem = DeviceProblem(rows, weights, metric, self.dtype, team, self._deliver)
-        return problem, Units(0, exponent + rows.unit, offset)
+            _require_range("init", max(goal.start_peak(team), rows.peak))
+        counted = rows.with_direction()
+        # The kernels scale the rows as they read them, so the values stay as they are.
+        units = goal.metric.units(1, WeightSurvey.of(weights, counted))
+        weights = scaled_weights(weights, counted, units.weights)
+        return DeviceProblem(rows, weights, goal.metric, self.dtype, team, self._deliver), units
 
     def _with_centers(self, metric: Geometry, centers: Array, team: Team) -> tuple[DeviceRows, Tensor]:
         validation.finite_peak(Matrix(centers, team), "cluster_centers_")
@@ -107,13 +103,15 @@ class DeviceSource(Source):
         return self._deliver(out)
 
     def cost(self, metric: Geometry, centers: Array, weights: Any, team: Team) -> float:
-        weights, exponent = scale_weights(validation.as_weights(weights, self.shape[0], may_all_be_zero=True))
+        weights, exponent = weights_for_sums(
+            validation.as_weights(weights, self.shape[0], may_all_be_zero=True)
+        )
         rows, exact = self._with_centers(metric, centers, team)
         labels, costs = rows.new(torch.int32), rows.new(torch.float64)
         for span, points in rows.label(exact, labels):
             costs[span] = _costs(own_distances(points, exact, labels[span])[:, None], points.stretches)[:, 0]
         total = (costs if weights is None else costs * upload(weights, self._device)).sum()
-        return Units(0, exponent).cost(float(total))
+        return Units(weights=exponent).cost(float(total))
 
 
 def _costs(squares: Tensor, stretches: Tensor | None) -> Tensor:

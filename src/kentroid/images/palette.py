@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.fit import Plan, fit
-from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.fit import fit
 from kentroid.engine.validation import Seed, as_generator, require
 from kentroid.images.cells import coarsened, weighted_points
 from kentroid.images.mapping import dithered_entries, nearest_entries
@@ -135,10 +133,11 @@ def _choose_palette(
     points, weights = weighted_points(colors, counts, space, team)
     cells, cell_weights = coarsened(points, weights, max(FEWEST_CELLS, CELLS_PER_ENTRY * k))
     effort = min(max(weights.sum() / FULL_EFFORT_PIXELS, LEAST_EFFORT), 1)
-    search = Plan(k, ["k-means++"], SEARCH_STEPS, SEARCH_TOL, Euclidean(), effort=effort)
-    start = fit(Matrix(cells, team), cell_weights, search, rng).centers
-    finish = Plan(k, [start], FINISH_STEPS, FINISH_TOL, Euclidean())
-    centers = fit(Matrix(points, team), weights, finish, rng).centers
+    shared: dict[str, Any] = {"random_state": rng, "n_threads": team.size}
+    start = fit(
+        cells, k, cell_weights, max_iter=SEARCH_STEPS, tol=SEARCH_TOL, refine=effort, **shared
+    ).centers
+    centers = fit(points, k, weights, init=start, max_iter=FINISH_STEPS, tol=FINISH_TOL, **shared).centers
     if centers.shape[1] == 3:
         centers = np.column_stack([centers, np.full(k, space.half_range)])
     return np.union1d(clear, colors_of(centers, space))

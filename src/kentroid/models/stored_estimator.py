@@ -31,7 +31,7 @@ def store_clustering(result: Clustering, parameters: dict[str, Any]) -> Stored:
         "cluster_sizes_": result.sizes,
         "cluster_costs_": result.mean_costs,
         "inertia_": result.sse,
-        "n_iter_": sum(step.phase == "lloyd" for step in result.history),
+        "n_iter_": result.lloyd_steps,
     }
     return _store("kmeans", parameters, fitted)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kentroid.engine import validation
 from kentroid.engine.data.matrix import Matrix
+from kentroid.inputs import as_matrix
 from kentroid.kernels.team import Team
 from kentroid.plot.projection import principal_plane
 from kentroid.support.wording import Wording
@@ -23,7 +24,7 @@ class View:
 
     def __init__(self, X: Any, names: Sequence[str] | None, labels: np.ndarray | None = None) -> None:
         given = getattr(X, "columns", None) if names is None else names
-        self.X = validation.as_matrix(X)
+        self.X = as_matrix(X)
         self.count, self.width = self.X.shape
         with Team(None) as team:
             validation.finite_peak(Matrix(self.X, team))

@@ -8,11 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.fit import Plan, fit
-from kentroid.engine.metrics import geometry_of
+from kentroid.engine.fit import fit
 from kentroid.engine.result import Clustering
-from kentroid.kernels.team import Team
 from kentroid.support.blas import one_blas_thread
 
 MOST_PROTOTYPES, ROWS_PER_PROTOTYPE, MOST_ROWS = 48, 10, 5000
@@ -25,9 +22,7 @@ def rough_clustering(rows: np.ndarray, most: int, effort: float = 0) -> Clusteri
     """Small groups of similar rows. Missing values count as their column's mean."""
     filled = np.ascontiguousarray(np.where(np.isnan(rows), _column_means(rows), rows))
     count = max(min(most, len(rows) // ROWS_PER_PROTOTYPE), min(4, (len(rows) + 1) // 2))
-    plan = Plan(count, ["k-means++"], 10, 1e-3, geometry_of("euclidean"), effort=effort)
-    with Team(1) as team:
-        return fit(Matrix(filled, team), None, plan, np.random.default_rng(0))
+    return fit(filled, count, max_iter=10, tol=1e-3, refine=effort, random_state=0, n_threads=1)
 
 
 @dataclass(frozen=True)

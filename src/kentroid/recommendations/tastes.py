@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.fit import Plan, fit
+from kentroid.engine.fit import fit
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.kernels.team import Team
 from kentroid.preparation.cooccurrence import MOST_ROWS, scale_columns, spectral_axes, unit_rows
@@ -15,7 +15,7 @@ USUAL_CLUSTERS = 1024
 #: More users can show more tastes, each of which needs about an axis.
 MOST_AXES = 128
 #: Blending hides what a better k-means would gain.
-KMEANS_STEPS, KMEANS_TOL = 10, 1e-4
+KMEANS_STEPS = 10
 
 
 def cluster_users(
@@ -35,10 +35,8 @@ def cluster_users(
     sample = places[rng.permutation(len(placed))[:MOST_ROWS]]
     # Many small clusters, because blending them does better than a few large ones.
     k = min(k or max(min(len(placed) // 2, USUAL_CLUSTERS), 2), len(sample))
-    # The estimator would import scikit-learn, which takes longer than most fits.
+    centers = fit(sample, k, max_iter=KMEANS_STEPS, random_state=rng, n_threads=threads).centers
     with Team(threads) as team:
-        plan = Plan(k, ["k-means++"], KMEANS_STEPS, KMEANS_TOL, Euclidean())
-        centers = fit(Matrix(sample, team), None, plan, rng).centers
         nearest = Euclidean().labels(Matrix(places, team), centers)
     labels[placed] = np.unique(nearest, return_inverse=True)[1]
     return labels

@@ -7,19 +7,19 @@ import numpy as np
 
 from kentroid.engine import validation
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.data.units import Units
+from kentroid.engine.memory.problem import MemoryProblem, in_memory, with_rows
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.numbering import heaviest_first
-from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.summary import summarize
-from kentroid.engine.source import Source
+from kentroid.engine.source import Goal, Source
+from kentroid.engine.units import Units
 from kentroid.engine.validation import Seed, require, require_count
+from kentroid.inputs import as_source
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.selection import scores as scoring
 from kentroid.selection.choice import KChoice
 from kentroid.selection.gap import gap_statistic
-from kentroid.selection.inputs import posed
 from kentroid.selection.scores import METHODS, ranking
 from kentroid.selection.sweep import Solution, solve, sweep
 from kentroid.selection.valleys import Landscape
@@ -41,7 +41,7 @@ FEW_KINDS = 10
 class _Sweep(NamedTuple):
     """A sample, its weights and solutions, and the ks to choose among. One more is solved at each end."""
 
-    problem: Problem
+    problem: MemoryProblem
     weights: Array
     solutions: dict[int, Solution]
     ks: range
@@ -65,20 +65,21 @@ def _most_k(matrix: Matrix) -> int:
 
 
 def _held(
-    X: Any, weights: Any, metric: Any, trim: float, team: Team, rng: np.random.Generator
-) -> tuple[Problem, Units]:
+    source: Source, weights: Any, metric: Any, trim: float, team: Team, rng: np.random.Generator
+) -> tuple[MemoryProblem, Units]:
     """The problem on all rows if they are in memory, and otherwise on a summary."""
-    if not isinstance(X, Source):
-        return posed(X, weights, metric, trim, team)
-    problem, units = X.pose(weights, 1, geometry_of(metric), trim, 0, team)
-    size = X.affordable(int(np.clip(FETCHED_VALUES // problem.width, *FETCHED_ROWS)))
+    validation.require_share("trim", trim)
+    problem, units = source.prepare(weights, Goal(geometry_of(metric), trim=float(trim)), team)
+    if problem.dataset:
+        return in_memory(problem, rng), units
+    size = source.affordable(int(np.clip(FETCHED_VALUES // problem.width, *FETCHED_ROWS)))
     return summarize(problem, size, rng), units
 
 
-def _run_sweep(whole: Problem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:
-    sample = summarize(whole, min(MOST_ROWS, ROWS_PER_CLUSTER * max(k_max, USUAL_K)), rng).data
+def _run_sweep(whole: MemoryProblem, k_min: int, k_max: int, rng: np.random.Generator) -> _Sweep:
+    sample = summarize(whole, min(MOST_ROWS, ROWS_PER_CLUSTER * max(k_max, USUAL_K)), rng).dataset
     rows, columns = whole.metric.narrowed(sample.given)
-    problem, count = whole.on(rows, sample.given_weights, k_max), rows.count
+    problem, count = with_rows(whole, rows, sample.given_weights, k_max), rows.count
     solutions = sweep(problem, max(1, min(k_min - 1, count)), min(k_max + 1, count), rng)
     if max(solutions) < k_min or not solutions[k_min].weights.all():
         raise ValueError(f"X has fewer than k_min={k_min} distinct rows of positive weight.")
@@ -123,11 +124,11 @@ def _better_below(swept: _Sweep, best: Verdict, rng: np.random.Generator) -> int
 
 
 def _score(
-    swept: _Sweep, whole: Problem, units: Units, method: str, rng: np.random.Generator
+    swept: _Sweep, whole: MemoryProblem, units: Units, method: str, rng: np.random.Generator
 ) -> dict[str, Array]:
     """The method that decides gets more runs and rows than those that are only shown."""
     problem, weights, ks = swept.problem, swept.weights, np.array(swept.ks)
-    solutions, count, team = [swept.solutions[k] for k in swept.ks], len(weights), problem.data.team
+    solutions, count, team = [swept.solutions[k] for k in swept.ks], len(weights), problem.dataset.team
     costs = np.array([each.cost for each in solutions])
     total = swept.solutions[1].cost if 1 in swept.solutions else solve(problem, 1, rng).tally.sse
     all_costs = np.array([each.cost for each in swept.solutions.values()])
@@ -139,7 +140,7 @@ def _score(
     bic = [scoring.bic(each, count, whole.width, power) for each in solutions]
     rescaling = 2 * count * whole.width * units.values * math.log(2)
     return {
-        "sse": np.array([units.cost(cost) for cost in costs * (whole.data.weights.sum() / weights.sum())]),
+        "sse": np.array([units.cost(cost) for cost in costs * (whole.dataset.weights.sum() / weights.sum())]),
         "elbow": scoring.elbow(all_costs)[ks - min(swept.solutions)],
         "seeding": scoring.seeding_rate(problem, weights, ks, 9 if method == "seeding" else 1, rng),
         "silhouette": scoring.silhouettes(
@@ -188,9 +189,10 @@ def choose_k(
     require(k_max is None or k_max >= k_min, "k_max", k_max, f"at least k_min={k_min}")
     require(method == "auto" or method in METHODS, "method", method, f"one of {('auto', *METHODS)}")
     rng, k_min = validation.as_generator(random_state), int(k_min)
+    source = as_source(X)
     with Team(n_threads) as team:
-        whole, units = _held(X, sample_weight, metric, trim, team, rng)
-        count, most = int(np.count_nonzero(whole.data.weights)), _most_k(whole.data.given)
+        whole, units = _held(source, sample_weight, metric, trim, team, rng)
+        count, most = int(np.count_nonzero(whole.dataset.weights)), _most_k(whole.dataset.given)
         limit = f"at most {most}" + " for rows this wide" * (most < MOST_K)
         require(k_min <= most, "k_min", k_min, limit)
         require(k_max is None or k_max <= most, "k_max", k_max, limit)
@@ -231,7 +233,7 @@ def choose_k(
         at_edge=bool(below or at_top or at_bottom),
         k_below=below,
         centers=units._replace(columns=swept.columns).restore(solution.centers[order]),
-        rows=X.shape[0] if isinstance(X, Source) else whole.count,
+        rows=source.shape[0],
         rows_used=len(swept.weights),
         ks=ks,
         scores=scores,

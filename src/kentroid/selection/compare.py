@@ -9,12 +9,10 @@ import numpy as np
 from rich.cells import cell_len
 
 from kentroid.engine import validation
-from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.fit import Plan, fit
-from kentroid.engine.metrics import geometry_of
+from kentroid.engine.fit import fit
 from kentroid.engine.validation import Seed, require_count
+from kentroid.inputs import as_matrix
 from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
 from kentroid.selection.inputs import require_runs
 from kentroid.selection.silhouette import silhouette_score
 from kentroid.support.wording import Wording
@@ -113,16 +111,20 @@ def compare_inits(
     weights. The other parameters are those of `KMeans`.
     """
     require_count("k", k)
-    require_count("max_iter", max_iter)
     require_runs(runs)
-    validation.require_amount("tol", tol)
-    validation.require_share("trim", trim)
-    X, geometry, rng = validation.as_matrix(X), geometry_of(metric), validation.as_generator(random_state)
+    X, rng = as_matrix(X), validation.as_generator(random_state)
     validation.require_enough_rows(X.shape[0], k)
     weights = validation.as_weights(sample_weight, X.shape[0])
     rows = np.sort(rng.choice(X.shape[0], min(X.shape[0], max(SILHOUETTE_ROWS, 10 * k)), replace=False))
-    plans = {
-        name: Plan(int(k), [init], int(max_iter), float(tol), geometry, float(trim), effort, trials)
+    shared: dict[str, Any] = {
+        "metric": metric,
+        "trim": trim,
+        "max_iter": max_iter,
+        "tol": tol,
+        "n_threads": n_threads,
+    }
+    plans: dict[str, dict[str, Any]] = {
+        name: shared | {"init": init, "n_init": 1, "n_local_trials": trials, "refine": effort}
         for name, (init, trials, effort) in INITS.items()
         if isinstance(metric, str) or not effort  # a custom metric is never refined
     }
@@ -131,12 +133,10 @@ def compare_inits(
     for run in (0, *range(runs)):
         for name, plan in plans.items():
             began = time.perf_counter()
-            with Team(n_threads) as team:
-                result = fit(Matrix(X, team), weights, plan, rng)
+            result = fit(X, int(k), weights, random_state=rng, **plan)
             seconds, labels, silhouette = time.perf_counter() - began, result.labels[rows], np.nan
             if 1 < len(np.unique(labels)) < len(rows):
                 silhouette = silhouette_score(sample, labels, metric=metric, n_threads=n_threads)
-            steps = sum(step.phase == "lloyd" for step in result.history)
-            results[name][:, run] = result.sse, steps, silhouette, seconds
+            results[name][:, run] = result.sse, result.lloyd_steps, silhouette, seconds
     measured = {name: dict(zip(MEASURES, values, strict=True)) for name, values in results.items()}
     return InitComparison(int(k), measured, len(rows), X.shape[0])

@@ -7,8 +7,8 @@ import numpy as np
 from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.lloyd import descend
+from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.metrics import BUILT_IN
-from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -25,7 +25,7 @@ def _uniform_curve(sides: Array, rows: int, ks: Array, team: Team, rng: np.rando
     while fitted[-1] < ks[-1]:
         fitted.append(min(int(ks[-1]), max(fitted[-1] + 1, int(fitted[-1] * STRIDE))))
     noise = rng.random((rows, len(sides))) * sides
-    problem = Problem(Dataset(Matrix(noise, team), None, fitted[-1]), BUILT_IN["euclidean"])
+    problem = MemoryProblem(Dataset(Matrix(noise, team), None, fitted[-1]), BUILT_IN["euclidean"])
     seeds = noise[plusplus_rows(problem, fitted[-1], rng, None)]
     costs = [descend(problem, seeds[:k], 12, 2e-3).tally.sse / rows for k in fitted]
     return np.interp(np.log(ks), np.log(fitted), np.log(costs))

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine import validation
-from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.data.units import Units
+from kentroid.engine.memory.problem import MemoryProblem
+from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
-from kentroid.engine.problem import Problem, pose
+from kentroid.engine.source import Goal
+from kentroid.engine.units import Units
+from kentroid.inputs import as_matrix
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 
@@ -20,12 +22,12 @@ def require_runs(runs: Any) -> None:
     validation.require(runs <= MOST_RUNS, "runs", runs, f"at most {MOST_RUNS:,}")
 
 
-def posed(X: Any, sample_weight: Any, metric: Any, trim: float, team: Team) -> tuple[Problem, Units]:
+def prepared(X: Any, sample_weight: Any, metric: Any, trim: float, team: Team) -> tuple[MemoryProblem, Units]:
     """The problem on all rows, which stay in their order."""
     validation.require_share("trim", trim)
-    X = validation.as_matrix(X)
-    weights = validation.as_weights(sample_weight, X.shape[0])
-    return pose(Matrix(X, team), weights, 0, geometry_of(metric), float(trim))
+    return MemorySource(as_matrix(X)).prepare(
+        sample_weight, Goal(geometry_of(metric), trim=float(trim)), team
+    )
 
 
 def numbered(labels: Any, rows: int) -> tuple[Array, Array]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from kentroid.engine.data.ledger import by_cluster
 from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.metrics.cosine import Cosine
-from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.jit import Array
 from kentroid.selection.cluster_distances import CHUNK_VALUES
@@ -20,7 +20,7 @@ METHODS = ("elbow", "seeding", "silhouette", "calinski_harabasz", "davies_bouldi
 LOWER_IS_BETTER = ("davies_bouldin", "bic")
 
 
-def _distances(problem: Problem, costs: Array) -> Array:
+def _distances(problem: MemoryProblem, costs: Array) -> Array:
     """In proportion to the metric's distances. Cosine distance is itself a square."""
     return np.sqrt(costs) if problem.metric.power == 2 else costs
 
@@ -30,9 +30,11 @@ def elbow(costs: Array) -> Array:
     return np.linspace(1, 0, len(costs)) - (costs - costs[-1]) / (costs[0] - costs[-1])
 
 
-def seeding_rate(problem: Problem, weights: Array, ks: Array, runs: int, rng: np.random.Generator) -> Array:
+def seeding_rate(
+    problem: MemoryProblem, weights: Array, ks: Array, runs: int, rng: np.random.Generator
+) -> Array:
     """How fast k-means++'s total D² falls with the k-th seed: the slope of its logarithm against log k."""
-    matrix, falls = problem.data.given, []
+    matrix, falls = problem.dataset.given, []
     for _ in range(runs):
         seeds = matrix.take(plusplus_rows(problem, int(ks[-1]), rng, 16))
         totals = np.zeros(len(seeds))
@@ -44,11 +46,11 @@ def seeding_rate(problem: Problem, weights: Array, ks: Array, runs: int, rng: np
 
 
 def silhouettes(
-    problem: Problem, weights: Array, solutions: Sequence[Solution], size: int, rng: np.random.Generator
+    problem: MemoryProblem, weights: Array, solutions: Sequence[Solution], size: int, rng: np.random.Generator
 ) -> Array:
     """The mean silhouettes of one sample, whose distances are measured once."""
     rows = rng.permutation(len(weights))[:size]
-    sample, weights, every = problem.data.given.subset(rows), weights[rows], np.arange(len(rows))
+    sample, weights, every = problem.dataset.given.subset(rows), weights[rows], np.arange(len(rows))
     inner = problem.metric.inner
     parts = np.array_split(every, min(len(rows), 1 + len(rows) * sample.width // CHUNK_VALUES))
     distances = np.empty((len(rows), len(rows)))
@@ -73,9 +75,9 @@ def calinski_harabasz(costs: Array, ks: Array, total: float, rows: int) -> Array
     return np.where(ks > 1, (total - costs) / (ks - 1) / (costs / (rows - ks)), np.nan)
 
 
-def davies_bouldin(problem: Problem, weights: Array, solution: Solution) -> float:
+def davies_bouldin(problem: MemoryProblem, weights: Array, solution: Solution) -> float:
     centers, labels, sizes, _ = solution
-    live, matrix = sizes > 0, problem.data.given
+    live, matrix = sizes > 0, problem.dataset.given
     if live.sum() < 2:
         return math.nan
     distances = _distances(problem, problem.metric.own_costs(matrix, centers, labels))

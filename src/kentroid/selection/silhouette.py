@@ -9,6 +9,7 @@ import numpy as np
 from kentroid.engine import validation
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.validation import Seed, require_count
+from kentroid.inputs import as_matrix
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.selection.cluster_distances import own_and_other
@@ -63,7 +64,7 @@ def _silhouettes(
 
 
 def _checked(X: Any, metric: Any, team: Team) -> Matrix:
-    matrix = Matrix(validation.as_matrix(X), team)
+    matrix = Matrix(as_matrix(X), team)
     validation.finite_peak(matrix)
     if metric == "precomputed":
         if matrix.count != matrix.width:
@@ -119,7 +120,7 @@ def silhouette_score(
     """
     require_count("sample_size", sample_size, None)
     if sample_size is not None:
-        X = validation.as_matrix(X)
+        X = as_matrix(X)
         drawer: Any = np.random if random_state is None else random_state
         drawer = drawer if hasattr(drawer, "permutation") else np.random.RandomState(drawer)
         rows = drawer.permutation(X.shape[0])[:sample_size]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine import validation
+from kentroid.engine.memory.problem import with_rows
 from kentroid.engine.numbering import heaviest_first
 from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
-from kentroid.selection.inputs import numbered, posed, require_runs, stratified
+from kentroid.selection.inputs import numbered, prepared, require_runs, stratified
 from kentroid.selection.sweep import solve
 
 #: Rows in a resample: at least the first, and the second for each cluster.
@@ -66,8 +67,8 @@ def stability(
     require_runs(runs)
     rng = validation.as_generator(random_state)
     with Team(n_threads) as team:
-        problem, _ = posed(X, sample_weight, metric, trim, team)
-        matrix, weights = problem.data.given, problem.data.weights
+        problem, _ = prepared(X, sample_weight, metric, trim, team)
+        matrix, weights = problem.dataset.given, problem.dataset.weights
         if isinstance(labels, Integral):
             require_count("labels", labels)
             validation.require_enough_rows(matrix.count, int(labels))
@@ -87,7 +88,7 @@ def stability(
         for run in range(runs):
             # A row that is not drawn weighs nothing, but still gets a label.
             draws = np.bincount(rng.integers(len(rows), size=len(rows)), minlength=len(rows))
-            partition = solve(problem.on(sample, weights * draws, k), k, rng, EFFORT).partition
+            partition = solve(with_rows(problem, sample, weights * draws, k), k, rng, EFFORT).partition
             jaccards[run, present] = best_jaccards(
                 numbers, partition.data.in_given_order(partition.labels), weights, k
             )

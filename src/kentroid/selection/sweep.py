@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.lloyd import State, descend, descend_towards, is_rounding
+from kentroid.engine.lloyd import descend, descend_towards, is_rounding
+from kentroid.engine.memory.partition import MemoryPartition
+from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.numbering import one_center_a_direction
-from kentroid.engine.problem import Problem
+from kentroid.engine.partition import State
 from kentroid.engine.refine import refine
 from kentroid.engine.refine.breathing import shrink, split
 from kentroid.engine.seeding import seed
@@ -26,24 +28,28 @@ class Solution(NamedTuple):
     cost: float
 
 
-def _refined(problem: Problem, state: State, effort: float, rng: np.random.Generator) -> State:
+def _refined(
+    problem: MemoryProblem, state: State[MemoryPartition], effort: float, rng: np.random.Generator
+) -> State[MemoryPartition]:
     for _, state in refine(problem, state, effort, rng):  # noqa: B007, B020
         pass
     return state
 
 
-def solve(problem: Problem, k: int, rng: np.random.Generator, effort: float = 0.5) -> State:
+def solve(
+    problem: MemoryProblem, k: int, rng: np.random.Generator, effort: float = 0.5
+) -> State[MemoryPartition]:
     """A refined clustering from scratch."""
     start = seed(problem, "k-means++", k, rng, None, 0).centers
     return _refined(problem, descend(problem, start, 100, 1e-4), effort, rng)
 
 
-def _solution(state: State) -> Solution:
+def _solution(state: State[MemoryPartition]) -> Solution:
     labels = state.partition.data.in_given_order(state.partition.counted).copy()
     return Solution(state.centers, labels, state.tally.weights, state.tally.sse)
 
 
-def sweep(problem: Problem, low: int, high: int, rng: np.random.Generator) -> dict[int, Solution]:
+def sweep(problem: MemoryProblem, low: int, high: int, rng: np.random.Generator) -> dict[int, Solution]:
     """Solutions from `low` clusters to `high`, or until each distinct row (or direction) has a centre.
 
     On the way up, a cluster is split at each step. On the way back down two are merged, which mends the

@@ -6,22 +6,19 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kentroid.engine.data.importance import Importance
+from kentroid.engine.candidates import NEAREST, Candidates, candidate_totals
 from kentroid.engine.data.ledger import Tally
-from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.moments import Moments, as_tally
-from kentroid.engine.data.partition import BasePartition, refills
-from kentroid.engine.data.units import Units
 from kentroid.engine.metrics.base import Geometry
-from kentroid.engine.problem import BaseProblem, Outcome, Problem, State, draw_sample
+from kentroid.engine.partition import Labelling, Partition, refills
+from kentroid.engine.problem import Problem
+from kentroid.engine.sampling import Importance, draw_sample
+from kentroid.engine.units import Units
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.sources import passes
 from kentroid.sources.blocks import SPAN, Blocks, Combine, PerBlock, Result
 from kentroid.sources.memory import FIT_BYTES_PER_ROW, FIT_COPIES
-
-#: A summary has this many rows for each centre, and no fewer than SUMMARY_ROWS, if memory allows.
-SUMMARY_ROWS_PER_CENTER, SUMMARY_ROWS, FEWEST_ROWS_PER_CENTER = 512, 1 << 16, 8
 
 
 def _seed(rng: np.random.Generator) -> int:
@@ -29,7 +26,7 @@ def _seed(rng: np.random.Generator) -> int:
 
 
 @dataclass
-class BlockProblem(BaseProblem):
+class BlockProblem(Problem["BlockPartition"]):
     blocks: Blocks
     #: `Blocks.reduce`, or a checkpoint that stands before it.
     reduce: Callable[[PerBlock, Combine, str], Result]
@@ -49,7 +46,6 @@ class BlockProblem(BaseProblem):
     admit_rows: Callable[[int], None]
     #: The bytes that a fit on the summary may take.
     room: int
-    passes_are_dear = True
 
     @cached_property
     def variance(self) -> float:  # type: ignore[override]
@@ -74,36 +70,14 @@ class BlockProblem(BaseProblem):
         drawn = np.arange(len(rows)) != keys.argmin()
         return rows[drawn], weights[drawn] / -np.expm1(-weights[drawn] / keys.min())
 
-    def coverage(self, rng: np.random.Generator) -> "BlockCoverage":
-        return BlockCoverage(self, rng)
+    def candidates(self, rng: np.random.Generator) -> "BlockCandidates":
+        return BlockCandidates(self, rng)
 
-    def summary(self, state: State, rng: np.random.Generator) -> Problem:
-        partition, centers, tally = state
-        k, row_bytes = len(centers), FIT_COPIES * self.width * self.dtype.itemsize + FIT_BYTES_PER_ROW
-        size = min(max(SUMMARY_ROWS, SUMMARY_ROWS_PER_CENTER * k), self.room // row_bytes)
-        size = max(size, FEWEST_ROWS_PER_CENTER * k)
-        if self.count <= size:
-            return self.sample(size, rng)[0]
-        rows, weights = partition.draw(centers, Importance.for_summary(tally.weights, tally.sse, size), rng)
-        return self.on(Matrix(rows, self.team), weights, k)
-
-    def outcome(self, state: State, order: Array, centers: Array, units: Units) -> Outcome:
-        rows, sse = self.blocks.rows, units.cost(state.tally.sse)
-        if self.rows is rows:
-            labels = PerBlock(passes.renumber, state.partition.labels, np.argsort(order).astype(np.int32))
-        else:  # preparing rounded the rows, so the last word goes to the user's own
-            labels = PerBlock(
-                passes.on_rows, self.metric.labels, rows, SPAN, self.name, centers, kept=np.int32
-            )
-            if units.values or state.tally.sse < 100 * self.metric.blur * state.tally.weights.sum():
-                arguments = rows, self.given_weights, SPAN, self.name, self.metric, centers
-                sse = float(self.reduce(PerBlock(passes.total_cost, *arguments), passes.add, "measuring")[0])
-        members = PerBlock(passes.count_members, labels, self.weights, len(order))
-        sizes, weighted = self.reduce(members, passes.add, "counting")
-        return Outcome(self.blocks.collect(labels, np.int32), sizes, int(np.count_nonzero(weighted)), sse)
+    def affordable_summary(self, rows: int) -> int:
+        return min(rows, self.room // (FIT_COPIES * self.width * self.dtype.itemsize + FIT_BYTES_PER_ROW))
 
 
-class BlockPartition(BasePartition):
+class BlockPartition(Partition):
     def __init__(self, problem: BlockProblem) -> None:
         self._problem = problem
         self.labels: PerBlock | None = None
@@ -150,28 +124,42 @@ class BlockPartition(BasePartition):
         )
         return self._tally(PerBlock(passes.refill, *labelled, points, clusters, kept=np.int32), centers)
 
-
-class BlockCoverage:
-    def __init__(self, problem: BlockProblem, rng: np.random.Generator) -> None:
-        self._problem, self._rng, self._served = problem, rng, np.empty(0)
-        self._covered: PerBlock | None = None
-        first = problem.draw(1, rng)[0]
-        self.first = int(first[0])
-        self.add(first)
-
-    def draw(self, expected: float) -> Array | None:
-        if not self._cost:
-            return None
-        arguments = self._covered, self._problem.weights, SPAN, self._cost / expected, _seed(self._rng)
-        return self._problem.reduce(PerBlock(passes.draw_by_cost, *arguments), passes.join, "seeding")[0]
-
-    def add(self, rows: Array) -> None:
-        problem, known = self._problem, len(self._served)
-        self._covered = PerBlock(
-            passes.cover, problem.rows, self._covered, problem.take(rows), known, kept=passes.COVER
+    def finish(self, centers: Array, tally: Tally, order: Array, units: Units) -> Labelling:
+        problem, sse = self._problem, units.cost(tally.sse)
+        rows, metric, centers = problem.blocks.rows, problem.metric, units.restore(centers[order])
+        if problem.rows is rows:
+            labels = PerBlock(passes.renumber, self.labels, np.argsort(order).astype(np.int32))
+        else:  # preparing rounded the rows, so the last word goes to the user's own
+            labels = PerBlock(passes.on_rows, metric.labels, rows, SPAN, problem.name, centers, kept=np.int32)
+            if units.values or metric.rounding_shows(tally):
+                costs = PerBlock(
+                    passes.total_cost, rows, problem.given_weights, SPAN, problem.name, metric, centers
+                )
+                sse = float(problem.reduce(costs, passes.add, "measuring")[0])
+        members = PerBlock(passes.count_members, labels, problem.weights, len(order))
+        sizes, weighted = problem.reduce(members, passes.add, "counting")
+        return Labelling(
+            problem.blocks.collect(labels, np.int32), sizes, int(np.count_nonzero(weighted)), sse
         )
-        served = PerBlock(passes.served, self._covered, problem.weights, known + len(rows))
-        self._served, self._cost = problem.reduce(served, passes.add, "seeding")
 
-    def served(self) -> Array:
-        return self._served
+
+class BlockCandidates(Candidates):
+    def __init__(self, problem: BlockProblem, rng: np.random.Generator) -> None:
+        self._problem, self._rng, self._weights = problem, rng, np.empty(0)
+        self._nearest: PerBlock | None = None
+        super().__init__(problem.draw(1, rng)[0])
+
+    def _measure(self, rows: Array) -> float:
+        problem, known = self._problem, len(self.rows)
+        arguments = problem.rows, self._nearest, problem.take(rows), known
+        self._nearest = PerBlock(passes.nearest_candidates, *arguments, kept=NEAREST)
+        totals = PerBlock(candidate_totals, self._nearest, problem.weights, known + len(rows))
+        self._weights, cost = problem.reduce(totals, passes.add, "seeding")
+        return cost
+
+    def _draw(self, quantum: float) -> Array:
+        arguments = self._nearest, self._problem.weights, SPAN, quantum, _seed(self._rng)
+        return self._problem.reduce(PerBlock(passes.draw_candidates, *arguments), passes.join, "seeding")[0]
+
+    def weights(self) -> Array:
+        return self._weights

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.engine.data.matrix import LARGEST, Matrix, safe_exponent
-from kentroid.engine.data.units import Units
+from kentroid.engine.data.matrix import LARGEST, Matrix
 from kentroid.engine.metrics.base import Geometry
 from kentroid.engine.metrics.euclidean import Euclidean
-from kentroid.engine.problem import BaseProblem
-from kentroid.engine.source import Source
-from kentroid.engine.validation import require_enough_rows
+from kentroid.engine.problem import Problem
+from kentroid.engine.source import Goal, HostSource
+from kentroid.engine.units import Units, WeightSurvey
+from kentroid.engine.validation import Seed, require_enough_rows
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.models.model_file import PathLike
@@ -26,7 +26,7 @@ from kentroid.sources.memory import FEWEST_SAMPLE_ROWS, Budget
 from kentroid.support.errors import InputError
 
 
-class BlockSource(Source):
+class BlockSource(HostSource):
     #: What messages call the rows.
     name = "X"
     #: For this process.
@@ -45,8 +45,12 @@ class BlockSource(Source):
     ) -> Any:
         """What a function gives for each row: one number, or else `columns` of them."""
 
-    def default_seed(self) -> int | None:
-        return None if self.checkpoint is None else stored_seed(self.checkpoint)
+    def seed(self, random_state: Seed) -> Seed:
+        return (
+            stored_seed(self.checkpoint)
+            if random_state is None and self.checkpoint is not None
+            else random_state
+        )
 
     def affordable(self, rows: int) -> int:
         self.budget.admit(self.name, sample_rows=FEWEST_SAMPLE_ROWS)
@@ -60,9 +64,8 @@ class BlockSource(Source):
             return None
         return PerBlock(passes.checked_weights, blocks.weights(given), SPAN)
 
-    def pose(
-        self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team
-    ) -> tuple[BaseProblem, Units]:
+    def prepare(self, weights: Any, goal: Goal, team: Team) -> tuple[Problem, Units]:
+        metric, k, trim = goal.metric, goal.k, goal.trim
         if trim or not isinstance(metric.inner, Euclidean):
             raise InputError(
                 f"{'Trimming' if trim else 'This metric'} needs all rows in memory at once. Streamed and "
@@ -74,27 +77,21 @@ class BlockSource(Source):
         weights = given = self._weights(blocks, weights)
         arguments = blocks.rows, weights, SPAN, self.name, metric.unit, self.checkpoint is not None
         found = passes.Survey(*blocks.reduce(PerBlock(passes.survey, *arguments), passes.join, "checking"))
-        peak, heaviest, left_out = float(found.peaks.max()), found.heaviest.max(), float(found.left_out.sum())
-        if not heaviest:
+        peak, start_peak = float(found.peaks.max()), goal.start_peak(team)
+        survey = WeightSurvey(float(found.heaviest.max()), float(found.left_out.sum()))
+        units = metric.units(largest := max(peak, start_peak), survey)
+        if largest > LARGEST and not metric.unit:
             raise InputError(
-                "Every row of positive weight is all zeros, so cosine distance finds no direction."
-                if left_out
-                else "sample_weight is zero for every row; at least one weight must be non-zero."
-            )
-        if max(peak, reach) > LARGEST and not metric.unit:
-            raise InputError(
-                f"{'init' if reach > peak else self.name} has a value of size {max(peak, reach):g}, and "
+                f"{'init' if start_peak > peak else self.name} has a value of size {largest:g}, and "
                 f"the limit outside memory is {LARGEST:.1g}. If it stands for a missing value, fill it in "
                 "or drop the row."
             )
-        exponent = 0 if metric.unit else safe_exponent(max(peak, reach))
-        weight_exponent, rows = 1 - math.frexp(heaviest)[1], blocks.rows
+        rows, exponent = blocks.rows, units.values
         if metric.unit or exponent:
             rows = PerBlock(passes.prepared_rows, rows, metric.unit, exponent)
-        if weights or left_out:
-            weights = PerBlock(
-                passes.prepared_weights, weights, blocks.rows if left_out else None, weight_exponent
-            )
+        if weights or survey.left_out:
+            with_zeros = blocks.rows if survey.left_out else None
+            weights = PerBlock(passes.prepared_weights, weights, with_zeros, units.weights)
         reduce = blocks.reduce
         if self.checkpoint is not None:
             identity = self.shape, str(self.dtype), found.checksums
@@ -116,7 +113,7 @@ class BlockSource(Source):
             admit_rows=partial(self.budget.admit_rows, self.name),
             room=self.budget.summary_bytes,
         )
-        return problem, Units(exponent, metric.cost_exponent(exponent) + weight_exponent, left_out)
+        return problem, units
 
     def labels(self, metric: Geometry, centers: Array, team: Team) -> Any:
         self._admit(len(centers))

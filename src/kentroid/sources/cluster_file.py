@@ -125,7 +125,7 @@ class ClusterFile(StreamedFile):
         blocks.file = self
         return blocks
 
-    pose = BlockSource.pose  # however few the rows
+    prepare = BlockSource.prepare  # however few the rows
 
     def blocks(self, team: Team) -> DaskBlocks:
         return self._blocks

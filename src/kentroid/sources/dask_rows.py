@@ -13,6 +13,7 @@ from dask.core import flatten
 from dask.task_spec import DataNode, Task, TaskRef
 
 from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.validation import working_type
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.sources import passes
@@ -61,14 +62,13 @@ def _as_array(X: Any) -> Any:
             others := [str(name) for name, kind in X.dtypes.items() if kind.kind not in "biuf"]
         ):
             raise InputError(f"X has columns that are not numbers: {', '.join(others)}.")
-        narrow = X.ndim == 2 and all(str(kind).lower() == "float32" for kind in X.dtypes)
-        X = X.astype(np.float32 if narrow else np.float64).to_dask_array()
+        X = X.astype(working_type(*X.dtypes) if X.ndim == 2 else np.float64).to_dask_array()
     if X.ndim != 2 or X.dtype.kind not in "biuf" or not X.shape[1] > 0 or not isinstance(X._meta, np.ndarray):
         raise InputError(
             f"X must be a matrix of real numbers in NumPy chunks, with a known number of columns. It has "
             f"{X.dtype} values in the shape {X.shape}, in chunks of the type {type(X._meta).__name__}."
         )
-    dtype = np.float32 if X.dtype.kind == "f" and X.dtype.itemsize <= 4 else np.float64
+    dtype = working_type(X.dtype)
     return X.rechunk({1: -1}).map_blocks(passes.as_floats, dtype, meta=np.empty((0, 0), dtype))
 
 

@@ -11,10 +11,11 @@ from typing import Any, Self
 import numpy as np
 
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.data.units import Units
-from kentroid.engine.metrics.base import Geometry
-from kentroid.engine.problem import BaseProblem, pose
-from kentroid.engine.validation import FLOATS, require
+from kentroid.engine.memory.source import MemorySource
+from kentroid.engine.problem import Problem
+from kentroid.engine.source import Goal
+from kentroid.engine.units import Units
+from kentroid.engine.validation import FLOATS, require, working_type
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
 from kentroid.sources import passes
@@ -42,8 +43,7 @@ class StreamedFile(BlockSource):
             raise InputError(
                 f"{name} holds {file.dtype} values in the shape {file.shape}, not a matrix of real numbers."
             )
-        narrow = file.dtype.kind == "f" and file.dtype.itemsize <= 4
-        self.dtype = np.dtype((np.float32 if narrow else np.float64) if dtype is None else dtype)
+        self.dtype = working_type(file.dtype) if dtype is None else np.dtype(dtype)
         self.file, self.shape, self.name = file, (file.shape[0], file.shape[1]), name
         self.budget, self.scratch, self.checkpoint = budget, scratch, checkpoint
         self._remove_copy: Callable[[], object] = lambda: None
@@ -58,16 +58,14 @@ class StreamedFile(BlockSource):
     def blocks(self, team: Team) -> Any:
         return self._streamed(team)
 
-    def pose(
-        self, weights: Any, k: int, metric: Geometry, trim: float, reach: float, team: Team
-    ) -> tuple[BaseProblem, Units]:
-        checked = super().pose(weights, k, metric, trim, reach, team)
+    def prepare(self, weights: Any, goal: Goal, team: Team) -> tuple[Problem, Units]:
+        checked = super().prepare(weights, goal, team)
         if len(block_spans(len(self), self.shape[1] * self.dtype.itemsize)) > 1:
             return checked
         # One block would be in memory for every pass anyway.
         if weights is not None:
             weights = passes.as_floats(weights_array(weights, len(self))[:], np.float64)
-        return pose(Matrix(passes.as_floats(self.file[:], self.dtype), team), weights, k, metric, 0, reach)
+        return MemorySource(passes.as_floats(self.file[:], self.dtype)).prepare(weights, goal, team)
 
     def apply(
         self, function: Callable[[Matrix], Array], team: Team, dtype: Any = np.float64, columns: int = 0

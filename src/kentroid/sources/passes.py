@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kentroid.engine import candidates
 from kentroid.engine.data import moments
-from kentroid.engine.data.importance import Importance
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.metrics.base import Geometry, weighted_sum
+from kentroid.engine.metrics.base import Geometry
 from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.sampling import Importance
+from kentroid.engine.units import WeightSurvey, scaled_weights
 from kentroid.engine.validation import not_finite
 from kentroid.kernels.jit import Array
 from kentroid.kernels.team import Team
@@ -19,8 +21,6 @@ from kentroid.sources.blocks import Result
 from kentroid.support.errors import InputError
 
 EUCLIDEAN = Euclidean()
-#: A row's nearest k-means|| candidate, and its cost there.
-COVER = np.dtype([("cost", np.float64), ("label", np.int32)])
 
 
 def _matrix(rows: Array) -> Matrix:
@@ -100,22 +100,17 @@ def survey(rows: Array, weights: Array | None, span: slice, name: str, unit: boo
     if math.isnan(peak := _matrix(rows).peak()):
         _require_finite(rows, span.start, name)
     total = zlib.crc32(rows.data, 0 if weights is None else zlib.crc32(weights.data)) if checksum else 0
-    heaviest, left_out = 1.0 if weights is None else weights.max(), 0.0
-    if unit and not (counted := np.asarray(rows.any(axis=1))).all():
-        heaviest, left_out = (_or_ones(weights, len(rows)) * counted).max(), weighted_sum(~counted, weights)
-    return Survey(*map(np.atleast_1d, (peak, heaviest, left_out, total)))
+    weighed = WeightSurvey.of(weights, np.asarray(rows.any(axis=1)) if unit else None)
+    return Survey(*map(np.atleast_1d, (peak, *weighed, total)))
 
 
 def prepared_rows(rows: Array, unit: bool, exponent: int) -> Array:
     return (_matrix(rows).normalized(rows.dtype)[0] if unit else _matrix(rows).scaled(exponent)).array
 
 
-def prepared_weights(weights: Array | None, rows: Array | None, exponent: int) -> Array:
-    """As `scale_weights` makes them; and given the rows, none on a row of zeros."""
-    if rows is not None:
-        weights = _or_ones(weights, len(rows)) * rows.any(axis=1)
-    assert weights is not None
-    return np.maximum(np.ldexp(weights, exponent), (weights > 0) * 2.0**-900)
+def prepared_weights(weights: Array | None, rows: Array | None, exponent: int) -> Array | None:
+    """Given the rows, a row of zeros gets no weight."""
+    return scaled_weights(weights, None if rows is None else np.asarray(rows.any(axis=1)), exponent)
 
 
 def total_cost(
@@ -222,23 +217,12 @@ def race(weights: Array, span: slice, count: int, seed: int) -> Result:
     return _highest(count, (keys, rows + span.start, weights[rows]))
 
 
-def cover(rows: Array, before: Array | None, points: Array, first_label: int) -> Array:
-    labels, costs = EUCLIDEAN.nearest(_matrix(rows), points)
-    out = np.empty(len(rows), COVER)
-    out["label"], out["cost"] = labels + first_label, costs
-    return out if before is None else np.where(costs < before["cost"], out, before)
+def nearest_candidates(rows: Array, before: Array | None, points: Array, first_label: int) -> Array:
+    return candidates.nearest_candidates(_matrix(rows), EUCLIDEAN, before, points, first_label)
 
 
-def served(covered: Array, weights: Array | None, candidates: int) -> Result:
-    """The weight that is nearest each candidate, and the total cost."""
-    weights = _or_ones(weights, len(covered))
-    return np.bincount(covered["label"], weights, candidates), weighted_sum(covered["cost"], weights)
-
-
-def draw_by_cost(covered: Array, weights: Array | None, span: slice, quantum: float, seed: int) -> Result:
-    """Rows whose chance is their weighted cost over `quantum`."""
-    masses = covered["cost"] * _or_ones(weights, len(covered))
-    return (np.flatnonzero(_random(seed, span).random(len(masses)) * quantum < masses) + span.start,)
+def draw_candidates(nearest: Array, weights: Array | None, span: slice, quantum: float, seed: int) -> Result:
+    return (candidates.draw_by_cost(nearest, weights, quantum, _random(seed, span)) + span.start,)
 
 
 def draw_summary(

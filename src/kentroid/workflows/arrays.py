@@ -9,10 +9,11 @@ import numpy as np
 from numpy.lib.format import MAGIC_PREFIX, read_array
 from numpy.lib.npyio import NpzFile
 
-from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.metrics.euclidean import Euclidean
-from kentroid.engine.problem import BaseProblem, pose
 from kentroid.engine.seeding.summary import summarize
+from kentroid.engine.source import Goal
+from kentroid.engine.validation import working_type
+from kentroid.inputs import as_source
 from kentroid.kernels.team import Team
 from kentroid.preparation.learning import sample_size
 from kentroid.selection.choose import MOST_ROWS
@@ -57,7 +58,7 @@ def _is_streamed(
     if len(shape) != 2 or 0 in shape or dtype.kind not in "biuf":
         return False  # reading it says what is wrong
     scale.budget.admit(str(path), features=shape[1])
-    return not (is_worth_loading and scale.fits(shape[0], shape[1], 4 if dtype == np.float32 else 8))
+    return not (is_worth_loading and scale.fits(shape[0], shape[1], working_type(dtype).itemsize))
 
 
 def array_batches(
@@ -84,17 +85,14 @@ def array_sample(rows: ArrayRows, scale: Scale) -> np.ndarray:
 
 def held_rows(rows: ArrayRows, scale: Scale) -> tuple[np.ndarray, np.ndarray | None]:
     """What k is chosen on: all the rows if they are in memory with room to spare, or a weighted summary."""
-    is_loaded, metric = isinstance(rows, np.ndarray), Euclidean()
+    is_loaded = isinstance(rows, np.ndarray)
     size = _sample_size(rows, scale, MOST_ROWS if is_loaded else sample_size(rows.shape[1]))
     if size == min(len(rows), MOST_ROWS):
         return rows if isinstance(rows, np.ndarray) else take_rows(rows, np.arange(size)), None
-    problem: BaseProblem
+    source = as_source(rows if isinstance(rows, np.ndarray) else StreamedFile(rows, rows.name, scale.budget))
     with Team(None) as team:
-        if isinstance(rows, np.ndarray):
-            problem, units = pose(Matrix(rows, team), None, 0, metric)
-        else:
-            problem, units = StreamedFile(rows, rows.name, scale.budget).pose(None, 1, metric, 0, 0, team)
-        summary = summarize(problem, size, np.random.default_rng(0)).data
+        problem, units = source.prepare(None, Goal(Euclidean()), team)
+        summary = summarize(problem, size, np.random.default_rng(0)).dataset
     return units.outward(summary.given.array), summary.given_weights
 
 
@@ -185,15 +183,10 @@ def _as_matrix(array: np.ndarray, place: str, numbers: range | np.ndarray | None
         raise InputError(f"{place}: expected real numbers, found values of type {array.dtype}.")
     if array.ndim != 2 or array.size == 0:
         raise InputError(f"{place}: expected a 2-D array of rows and columns, found shape {array.shape}.")
-    matrix = _as_floats(array)
+    matrix = np.ascontiguousarray(array, working_type(array.dtype))
     finite = np.isfinite(matrix)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), matrix.shape[1])
         value, row = matrix[row, column], row if numbers is None else numbers[row]
         raise InputError(f"{place}, index [{row}, {column}]: {value} is not a finite number.")
     return matrix
-
-
-def _as_floats(array: np.ndarray) -> np.ndarray:
-    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    return np.ascontiguousarray(array, np.float32 if single else np.float64)

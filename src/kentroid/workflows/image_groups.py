@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.fit import Plan, fit
+from kentroid.engine.fit import fit
 from kentroid.engine.metrics import geometry_of
 from kentroid.images.features import describe, thumbnail
 from kentroid.images.files import Problem, Unreadable, open_image, own_size_limit
@@ -194,11 +194,9 @@ def _rows_of_pictures(
 
 def _cluster(X: Array, request: GroupsRequest) -> tuple[Array, Array]:
     """Each row's cluster, and its distance from the centre."""
-    metric = geometry_of(request.metric)
+    result = fit(X, request.k, metric=request.metric, random_state=request.seed, n_threads=request.threads)
     with Team(request.threads) as team:
-        matrix, plan = Matrix(X, team), Plan(request.k, ["k-means++"], 300, 1e-4, metric, effort=1)
-        result = fit(matrix, None, plan, np.random.default_rng(request.seed))
-        distances = metric.own_distances(matrix, result.centers, result.labels)
+        distances = geometry_of(request.metric).own_distances(Matrix(X, team), result.centers, result.labels)
     if (found := len(used := np.unique(result.labels))) < request.k:
         warnings.warn(f"The pictures are so alike that they fill only {found} of the clusters.", stacklevel=1)
     return np.searchsorted(used, result.labels), distances

@@ -2,15 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.matrix import LARGEST, Matrix
-from kentroid.engine.data.partition import Search, Tallier
-from kentroid.engine.data.units import Units
+from kentroid.engine.data.ledger import Tally
+from kentroid.engine.data.matrix import LARGEST, Matrix, safe_exponent
+from kentroid.engine.units import Units, WeightSurvey
 from kentroid.kernels.jit import Array, pieces
 from kentroid.kernels.scans import least_columns
+
+
+class NearestSearch(Protocol):
+    """Keeps an array of labels at each row's nearest centre."""
+
+    def assign(self, centers: Array, shifts: Array | None, ranks: Array | None) -> None: ...
+
+    def forget(self, rows: Array) -> None:
+        """These rows' labels were changed from outside."""
+
+    def close_calls(self, margin: float) -> Array:
+        """A mask of at least the rows whose two nearest centres are within this much of each other."""
+
+
+class CenterUpdate(Protocol):
+    """Keeps the best centres and the costs of the clusters in step with an array of labels."""
+
+    def tally(self, centers: Array) -> Tally: ...
 
 
 class Geometry(ABC):
@@ -18,7 +37,7 @@ class Geometry(ABC):
 
     power = 1
     #: How much preparing the rows may change the gap between two distances.
-    blur = 0.0
+    rounding_margin = 0.0
     #: Whether prepared rows and centres have unit length.
     unit = False
     #: Whether a column of zeros changes no distance, and is zero in every centre.
@@ -60,9 +79,18 @@ class Geometry(ABC):
     def cost(self, matrix: Matrix, centers: Array, weights: Array | None) -> float:
         return weighted_sum(self.nearest(matrix, centers)[1], weights)
 
-    @abstractmethod
-    def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
-        """Check the rows and lay them out for a fit. `reach` is the largest value in any given start."""
+    def exponent(self, peak: float) -> int:
+        """The power of two by which values this large are to be multiplied, so that costs can be summed."""
+        return safe_exponent(peak)
+
+    def units(self, peak: float, survey: WeightSurvey) -> Units:
+        """For a fit on rows and starts whose values are at most this large."""
+        values = 0 if self.unit else self.exponent(peak)
+        # Between unit vectors, the squared distance is twice the cosine distance.
+        return Units(values, self.power * values + self.unit, survey.exponent(), survey.left_out)
+
+    def require_span(self, given: Matrix, data: Dataset, start_peak: float) -> None:  # noqa: B027
+        """Refuse rows that no one scale suits. `data` holds the given rows."""
 
     def narrowed(self, matrix: Matrix, starts: Sequence[Array] = ()) -> tuple[Matrix, Array | None]:
         """Sparse rows without their empty columns, which cost in a dense centre; and a mask of the rest."""
@@ -84,9 +112,9 @@ class Geometry(ABC):
         """The geometry in which the prepared rows are measured."""
         return self
 
-    def cost_exponent(self, values: int) -> int:
-        """The power of two by which preparing multiplies a cost, if it multiplies values by 2 ** values."""
-        return self.power * values + self.unit
+    def rounding_shows(self, tally: Tally) -> bool:
+        """Whether the rows lie so near their centres that preparing them may have changed the cost."""
+        return tally.sse < 100 * self.rounding_margin * tally.weights.sum()
 
     def sketch(self, matrix: Matrix) -> Matrix:
         """Rows at about the same distances from each other, for heuristics that compare many pairs."""
@@ -97,14 +125,14 @@ class Geometry(ABC):
         return centers
 
     @abstractmethod
-    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search: ...
+    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> NearestSearch: ...
 
     @abstractmethod
-    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Tallier: ...
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> CenterUpdate: ...
 
+    @abstractmethod
     def costs_between(self, points: Matrix, centers: Array) -> Array:
         """The float64 cost of each point at each of a few centres."""
-        raise NotImplementedError("only an inner geometry measures prepared points")
 
     @abstractmethod
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array: ...

@@ -12,9 +12,7 @@ import numpy as np
 from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.ledger import Ledger
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.data.partition import Search
-from kentroid.engine.data.units import Units, scale_weights
-from kentroid.engine.metrics.base import Geometry, weighted_sum
+from kentroid.engine.metrics.base import Geometry, NearestSearch
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.engine.validation import first_not_finite
 from kentroid.kernels.jit import Array
@@ -47,17 +45,9 @@ def _unit_chunks(matrix: Matrix, centers: Array, dtype: Any) -> Iterator[tuple[s
         yield rows, unit, norms == 0
 
 
-def without_zero_rows(zero: Array, weights: Array | None) -> tuple[float, Array]:
-    """What the rows of this mask cost, and weights that leave them out."""
-    kept = ~zero * (1.0 if weights is None else weights)
-    if not kept.any():
-        raise ValueError("Every row of positive weight is all zeros, so cosine distance finds no direction.")
-    return weighted_sum(zero, weights), kept
-
-
 class Cosine(Geometry):
     # Rounding to float32 moves a unit row or centre by under 1e-7.
-    blur = 1e-6
+    rounding_margin = 1e-6
     unit = True
 
     def labels(self, matrix: Matrix, centers: Array) -> Array:
@@ -81,14 +71,6 @@ class Cosine(Geometry):
             out[rows] = np.where(zero, 1, EUCLIDEAN.own_costs(unit, centers, labels[rows]) / 2)
         return out
 
-    def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
-        unit, norms = matrix.normalized(matrix.dtype)
-        if np.isnan(norms).any():
-            raise first_not_finite(matrix)
-        offset, weights = (0.0, weights) if norms.all() else without_zero_rows(norms == 0, weights)
-        weights, exponent = scale_weights(weights)
-        return Dataset(unit, weights, k), Units(0, 1 + exponent, offset)
-
     @property
     def inner(self) -> Geometry:
         return EUCLIDEAN
@@ -96,11 +78,14 @@ class Cosine(Geometry):
     def project(self, centers: Array) -> Array:
         return _directions(centers, centers.dtype)
 
-    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search:
+    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> NearestSearch:
         return data.search(labels, centers, passes)
 
     def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Ledger:
         return Ledger(data, labels, centers, weights, unit=True)
+
+    def costs_between(self, points: Matrix, centers: Array) -> Array:
+        return EUCLIDEAN.costs_between(points, centers)
 
     def own_costs(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
         return EUCLIDEAN.own_costs(matrix, centers, labels)

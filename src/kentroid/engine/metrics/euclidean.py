@@ -9,10 +9,9 @@ from kentroid.engine.data.distances import all_distances
 from kentroid.engine.data.labels import label_all, label_few
 from kentroid.engine.data.ledger import Ledger
 from kentroid.engine.data.matrix import LARGEST, Matrix, safe_exponent
-from kentroid.engine.data.partition import Search
-from kentroid.engine.data.units import Units, scale_weights
-from kentroid.engine.metrics.base import Geometry, weighted_sum
-from kentroid.engine.validation import describe_largest, finite_peak, first_not_finite
+from kentroid.engine.metrics.base import Geometry, NearestSearch, weighted_sum
+from kentroid.engine.units import Units, weights_for_sums
+from kentroid.engine.validation import describe_largest, finite_peak
 from kentroid.kernels.jit import Array
 
 
@@ -85,27 +84,19 @@ class Euclidean(Geometry):
 
     def cost(self, matrix: Matrix, centers: Array, weights: Array | None) -> float:
         labels, matrix, centers, units = _label(matrix, centers)
-        weights, exponent = scale_weights(weights)
-        return Units(0, units.costs + exponent).cost(
-            weighted_sum(self.own_costs(matrix, centers, labels), weights)
-        )
+        weights, exponent = weights_for_sums(weights)
+        total = weighted_sum(self.own_costs(matrix, centers, labels), weights)
+        return units._replace(weights=exponent).cost(total)
 
-    def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
-        weights, weight_exponent = scale_weights(weights)
-        data = Dataset(matrix, weights, k)
-        if math.isnan(data.peak):  # merged rows are quicker to check
-            raise first_not_finite(matrix)
-        if _spans_too_much(data.matrix, reach, data.peak):
-            largest = f"init has {reach:g}" if reach > data.peak else describe_largest(matrix)
+    def require_span(self, given: Matrix, data: Dataset, start_peak: float) -> None:
+        if _spans_too_much(data.matrix, start_peak, data.peak):
+            largest = f"init has {start_peak:g}" if start_peak > data.peak else describe_largest(given)
             raise ValueError(
                 f"{largest}, too far in size from the other values for float64 to hold all their squares. "
                 "If it stands for a missing value, fill it in or drop the row."
             )
-        if exponent := safe_exponent(max(data.peak, reach)):
-            data = Dataset(matrix.scaled(exponent), weights, k)
-        return data, Units(exponent, 2 * exponent + weight_exponent)
 
-    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> Search:
+    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> NearestSearch:
         return data.search(labels, centers, passes)
 
     def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Ledger:

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
+from kentroid.engine.data.groups import members
 from kentroid.engine.data.ledger import Tally, by_cluster
 from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.data.partition import members
-from kentroid.engine.data.units import Units, scale_weights
 from kentroid.engine.metrics.base import Geometry
 from kentroid.engine.validation import finite_peak
 from kentroid.kernels.jit import Array
@@ -25,7 +24,6 @@ class Pairwise(Geometry):
         """The best centre for some rows of positive weight."""
 
     def exponent(self, peak: float) -> int:
-        """The power of two by which values this large are to be multiplied, so that costs can be summed."""
         return 0
 
     def in_chunks(self, matrix: Matrix, centers: Array) -> Iterator[tuple[slice, Array]]:
@@ -64,19 +62,14 @@ class Pairwise(Geometry):
             costs[rows] = self.measure(matrix.subset(rows), centers[j : j + 1])[:, 0]
         return costs
 
-    def prepare(self, matrix: Matrix, weights: Array | None, k: int, reach: float) -> tuple[Dataset, Units]:
-        exponent = self.exponent(max(finite_peak(matrix), reach))
-        weights, weight_exponent = scale_weights(weights)
-        return Dataset(matrix.scaled(exponent), weights), Units(exponent, exponent + weight_exponent)
+    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> "BruteForceSearch":
+        return BruteForceSearch(self, data, labels)
 
-    def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> "PlainSearch":
-        return PlainSearch(self, data, labels)
-
-    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> "RuleLedger":
-        return RuleLedger(self, data, labels, centers, weights)
+    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> "RuleUpdate":
+        return RuleUpdate(self, data, labels, centers, weights)
 
 
-class PlainSearch:
+class BruteForceSearch:
     def __init__(self, metric: Pairwise, data: Dataset, labels: Array) -> None:
         self._metric, self._matrix, self._labels = metric, data.matrix, labels
 
@@ -92,7 +85,7 @@ class PlainSearch:
         """Nothing is remembered between calls."""
 
 
-class RuleLedger:
+class RuleUpdate:
     """Applies the centre rule to the clusters whose rows changed."""
 
     def __init__(

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kentroid.engine.lloyd import State, start_from
+from kentroid.engine.lloyd import start_from
+from kentroid.engine.memory.problem import in_memory
 from kentroid.engine.metrics.euclidean import Euclidean
-from kentroid.engine.problem import BaseProblem, Problem
+from kentroid.engine.partition import AnyResidentPartition, State
+from kentroid.engine.problem import ResidentProblem
 from kentroid.engine.refine import line, swaps
 from kentroid.engine.refine.breathing import breathe
 from kentroid.engine.refine.polish import polish
@@ -22,7 +24,7 @@ POLISH_ROUNDS, POLISH_TOL = 8, 1e-4
 ROWS_PER_VALUE = 200
 
 
-def _adopt(state: State, centers: Array) -> State:
+def _adopt(state: State[AnyResidentPartition], centers: Array) -> State[AnyResidentPartition]:
     """The state at other centres if it is better. Their own arithmetic is not trusted to say so."""
     partition = state.partition
     if np.isfinite(centers).all():
@@ -33,27 +35,32 @@ def _adopt(state: State, centers: Array) -> State:
     return state
 
 
-def _swapped(problem: BaseProblem, state: State, effort: float, rng: np.random.Generator) -> Array:
-    if not isinstance(problem, Problem):  # it is small enough to fetch
-        problem = problem.sample(problem.count, rng)[0]
-        state = start_from(problem, state.centers, 0)
-    return swaps.search_swaps(problem, state, effort, rng)
+def _swapped(
+    problem: ResidentProblem[AnyResidentPartition],
+    state: State[AnyResidentPartition],
+    effort: float,
+    rng: np.random.Generator,
+) -> Array:
+    held = in_memory(problem, rng)  # it is small enough to fetch
+    partition = state.partition if problem.dataset else start_from(held, state.centers, 0).partition
+    return swaps.search_swaps(held.dataset, partition.copy_labels(), state.centers, effort, rng)
 
 
 def refine(
-    problem: BaseProblem, state: State, effort: float, rng: np.random.Generator
-) -> Iterator[tuple[str, State]]:
+    problem: ResidentProblem[AnyResidentPartition],
+    state: State[AnyResidentPartition],
+    effort: float,
+    rng: np.random.Generator,
+) -> Iterator[tuple[str, State[AnyResidentPartition]]]:
     """Yield each phase's name and the best state so far. Every row is with its nearest centre in each."""
-    k, count = (
-        len(state.centers),
-        problem.data.matrix.count if isinstance(problem, Problem) else problem.count,
-    )
+    k, data = len(state.centers), problem.dataset
+    count = data.matrix.count if data else problem.count
     if k == 1 or state.tally.sse == 0 or not state.tally.weights.all():
         return
     # Hartigan's rule is about the means of all rows.
     by_means = isinstance(problem.metric, Euclidean) and not problem.trim
-    if by_means and isinstance(problem, Problem) and line.suits(problem, k):
-        yield "cut", _adopt(state, line.best_centers(problem, state))
+    if by_means and data and line.suits(problem.width, k):
+        yield "cut", _adopt(state, line.best_centers(data, state.partition.copy_labels(), state.centers))
         return
     small = by_means and swaps.suits(count, problem.width, k)
     if not small or count > ROWS_PER_CLUSTER_TO_BREATHE * k:
@@ -65,8 +72,6 @@ def refine(
         return
     if small:
         yield "swap", _adopt(state, _swapped(problem, state, effort, rng))
-    elif isinstance(problem, Problem) and problem.count < ROWS_PER_VALUE * state.centers.size:
-        yield (
-            "hartigan",
-            _adopt(state, polish(problem, state, math.ceil(effort * POLISH_ROUNDS), POLISH_TOL / effort)),
-        )
+    elif data and problem.count < ROWS_PER_VALUE * state.centers.size:
+        rounds, labels = math.ceil(effort * POLISH_ROUNDS), state.partition.copy_labels()
+        yield "hartigan", _adopt(state, polish(data, labels, state.tally, rounds, POLISH_TOL / effort))

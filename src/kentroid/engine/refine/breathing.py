@@ -9,25 +9,26 @@ from collections.abc import Iterator
 import numpy as np
 
 from kentroid.engine.far_groups import find_far_groups, merge_losses
-from kentroid.engine.lloyd import State, descend_towards
+from kentroid.engine.lloyd import descend_towards
 from kentroid.engine.merging import merge
-from kentroid.engine.problem import BaseProblem
+from kentroid.engine.partition import AnyResidentPartition, ResidentPartition, State
+from kentroid.engine.problem import Problem
 from kentroid.kernels.jit import Array
 
-#: Centres moved in a breath: at first at least DEPTH, and after failures no fewer than SHALLOWEST.
-DEPTH, SHALLOWEST = 8, 4
+#: Centres moved in a breath: at first at least DEPTH, and after failures no fewer than LEAST_DEPTH.
+DEPTH, LEAST_DEPTH = 8, 4
 #: A breath that saves this share of the cost has found a missed cluster. Up to k such are not charged for.
-WINDFALL = 0.02
+LARGE_GAIN = 0.02
 #: Lloyd's steps win back much of what a merge loses, so a far group is tried if it saves this share of that.
 MERGE_DISCOUNT = 1 / 3
 #: The halves of a split start this share of the way towards and away from one of the cluster's far rows.
 SPREAD = 0.4
-INHALE_STEPS, INHALE_TOL, EXHALE_STEPS, EXHALE_TOL = 8, 1e-3, 50, 1e-4
+SPLIT_STEPS, SPLIT_TOL, MERGED_STEPS, MERGED_TOL = 8, 1e-3, 50, 1e-4
 #: Setting up a partition costs about this many steps.
 SETUP_STEPS = 3
 
 
-def split(problem: BaseProblem, state: State, depth: int, rng: np.random.Generator) -> Array:
+def split(problem: Problem, state: State[ResidentPartition], depth: int, rng: np.random.Generator) -> Array:
     """The centres, with up to `depth` costly clusters cut in two. The second halves come last."""
     centers, costs, added = state.centers.copy(), state.tally.costs, []
     # The noise makes a try that follows a failed one pick other clusters.
@@ -41,33 +42,39 @@ def split(problem: BaseProblem, state: State, depth: int, rng: np.random.Generat
     return np.vstack([centers, *added]).astype(centers.dtype)
 
 
-def shrink(problem: BaseProblem, state: State, k: int) -> Array:
+def shrink(problem: Problem, state: State, k: int) -> Array:
     """k centres in place of the state's."""
-    return merge(problem, state.tally.means, state.tally.weights, state.partition.ceiling, k)
+    return merge(problem, state.tally.means, state.tally.weights, state.partition.trim_threshold, k)
 
 
-def breathe(problem: BaseProblem, state: State, steps: float, rng: np.random.Generator) -> Iterator[State]:
+def breathe(
+    problem: Problem[AnyResidentPartition],
+    state: State[AnyResidentPartition],
+    steps: float,
+    rng: np.random.Generator,
+) -> Iterator[State[AnyResidentPartition]]:
     """Yield the best state so far after each breath, for about this many Lloyd steps in all."""
     k = len(state.centers)
     depth, patience = min(max(DEPTH, k // 12), k - 1), max(2, int(steps // 50))
     free_breaths, searched_at = k, np.inf
     while steps > 0 and patience and state.tally.sse > 0:
         centers = split(problem, state, depth, rng)
-        if state.tally.sse < searched_at * (1 - WINDFALL):  # a smaller group shows as the other costs fall
+        if state.tally.sse < searched_at * (1 - LARGE_GAIN):  # a smaller group shows as the other costs fall
             prices, searched_at = MERGE_DISCOUNT * merge_losses(problem, state)[:depth], state.tally.sse
             centers = np.vstack([centers, find_far_groups(problem, state, prices, rng).centers])
-        inhaled, spent = descend_towards(problem, centers, INHALE_STEPS, INHALE_TOL)
-        centers = shrink(problem, inhaled, k)
-        del inhaled
-        exhaled, taken = descend_towards(problem, centers, EXHALE_STEPS, EXHALE_TOL, state.tally.sse)
-        if free_breaths and exhaled.tally.sse <= state.tally.sse * (1 - WINDFALL):
+        grown, spent = descend_towards(problem, centers, SPLIT_STEPS, SPLIT_TOL)
+        centers = shrink(problem, grown, k)
+        del grown
+        shrunk, taken = descend_towards(problem, centers, MERGED_STEPS, MERGED_TOL, state.tally.sse)
+        if free_breaths and shrunk.tally.sse <= state.tally.sse * (1 - LARGE_GAIN):
             free_breaths -= 1
         else:
             steps -= spent + taken + 2 * SETUP_STEPS
-        if exhaled.tally.sse > state.tally.sse * (1 - 10 * EXHALE_TOL):
-            patience -= depth <= SHALLOWEST
-            depth = min(depth, max(SHALLOWEST, depth * 2 // 3))
-        if exhaled.tally.sse < state.tally.sse:
-            state = exhaled
-        del exhaled
+        if shrunk.tally.sse > state.tally.sse * (1 - 10 * MERGED_TOL):
+            if depth <= LEAST_DEPTH:
+                patience -= 1
+            depth = min(depth, max(LEAST_DEPTH, depth * 2 // 3))
+        if shrunk.tally.sse < state.tally.sse:
+            state = shrunk
+        del shrunk
         yield state

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from kentroid.engine.lloyd import State
-from kentroid.engine.problem import Problem
+from kentroid.engine.data.dataset import Dataset
 from kentroid.kernels.jit import Array, kernel, pieces
 
 #: Entries in the table of cuts, or two for each row if that is more. Past it, only some cuts are considered.
@@ -12,8 +11,8 @@ MOST_CUTS = 1 << 22
 MOST_CLUSTERS = 512
 
 
-def suits(problem: Problem, k: int) -> bool:
-    return problem.width == 1 and k <= MOST_CLUSTERS
+def suits(width: int, k: int) -> bool:
+    return width == 1 and k <= MOST_CLUSTERS
 
 
 @kernel
@@ -55,13 +54,13 @@ def _running(terms: Array, middle: int) -> Array:
     return np.hstack([-left, np.zeros((len(terms), 1)), right])
 
 
-def best_centers(problem: Problem, state: State) -> Array:
+def best_centers(data: Dataset, labels: Array, old_centers: Array) -> Array:
     """Centres of the least cost, up to rounding. No cluster may be empty."""
-    data, k = problem.data, len(state.centers)
+    k = len(old_centers)
     rows = np.flatnonzero(data.weights)
     values = data.matrix.take(rows)[:, 0]
     rows, values = rows[order := np.argsort(values)], values[order].astype(np.float64)
-    places = _places(values, state.partition.labels[rows], max(MOST_CUTS, 2 * len(rows)) // k)
+    places = _places(values, labels[rows], max(MOST_CUTS, 2 * len(rows)) // k)
     weights, middle = data.weights[rows], len(places) // 2
     offsets = values - values[places[middle]]
     terms = [np.add.reduceat(weights * offsets**power, places) for power in range(3)]
@@ -76,10 +75,10 @@ def best_centers(problem: Problem, state: State) -> Array:
         cuts.append(table[cuts[-1]])
     firsts = places[np.unique(cuts[1:])]
     if len(firsts) < k:  # rounding hid the worth of some cut
-        return state.centers
+        return old_centers
     anchors = values[firsts]
     offsets = values - np.repeat(anchors, np.diff(np.r_[firsts, len(values)]))
     means = anchors + np.add.reduceat(weights * offsets, firsts) / np.add.reduceat(weights, firsts)
-    centers = np.empty_like(state.centers)
-    centers[np.argsort(state.centers[:, 0]), 0] = means
+    centers = np.empty_like(old_centers)
+    centers[np.argsort(old_centers[:, 0]), 0] = means
     return centers

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from kentroid.engine.data.dataset import Dataset
+from kentroid.engine.data.ledger import Tally
 from kentroid.engine.data.proposals import Proposer, sharp_screen
-from kentroid.engine.lloyd import State
-from kentroid.engine.problem import Problem
 from kentroid.kernels.hartigan import Clusters, try_moves
 from kentroid.kernels.jit import Array
 
@@ -13,14 +13,10 @@ NEAR_MISS = 1.02
 SWEEPS = 3
 
 
-def polish(problem: Problem, state: State, rounds: int, tol: float) -> Array:
-    """Centres that are at least as good, up to rounding. No cluster may be empty."""
-    data, matrix, tally, k = problem.data, problem.data.matrix, state.tally, len(state.centers)
-    points, weights, labels = (
-        tally.means.astype(np.float64),
-        tally.weights.copy(),
-        state.partition.labels.copy(),
-    )
+def polish(data: Dataset, labels: Array, tally: Tally, rounds: int, tol: float) -> Array:
+    """Centres that are at least as good, up to rounding. No cluster may be empty. Uses up `labels`."""
+    matrix, k = data.matrix, len(tally.means)
+    points, weights = tally.means.astype(np.float64), tally.weights.copy()
     if matrix.is_sparse:
         points *= weights[:, None]
     clusters, means = Clusters(points, weights, np.einsum("ij,ij->i", points, points)), tally.means

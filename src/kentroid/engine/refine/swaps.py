@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
+from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.matrix import frozen
-from kentroid.engine.lloyd import State
-from kentroid.engine.problem import Problem
 from kentroid.kernels.hartigan import Clusters
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.swaps import DUE, HEAD, RANDOM, Search, try_swaps
@@ -25,17 +24,19 @@ def suits(count: int, width: int, k: int) -> bool:
     return few and count * width <= min(MOST_VALUES, MOST_PRODUCT // k)
 
 
-def search_swaps(problem: Problem, state: State, effort: float, rng: np.random.Generator) -> Array:
+def search_swaps(
+    data: Dataset, labels: Array, centers: Array, effort: float, rng: np.random.Generator
+) -> Array:
     """Centres that are at least as good, up to rounding. No cluster may be empty."""
-    data, k = problem.data, len(state.centers)
+    k = len(centers)
     rows = np.flatnonzero(data.weights)
-    search = SwapSearch(data.matrix.take(rows), data.weights[rows], state.partition.labels[rows], k, rng)
+    search = SwapSearch(data.matrix.take(rows), data.weights[rows], labels[rows], k, rng)
     budget = effort * (FLOOR + OPERATIONS_PER_PASS * len(rows) * k * (1 + data.matrix.width / 8))
     trials = math.ceil(effort * max(min(TRIALS_PER_PAIR * k * (k - 1), USUAL_TRIALS), TRIALS_PER_CLUSTER * k))
     calls = math.ceil(budget / OPERATIONS_PER_CALL)
     for call in range(1, calls + 1):
         search.run(pieces(trials, calls), budget * call / calls)
-    return search.means.astype(state.centers.dtype)
+    return search.means.astype(centers.dtype)
 
 
 class SwapSearch:

@@ -1,12 +1,12 @@
 """Seeds in dense regions far from each other, and never at outliers. All work is on a sample."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from kentroid.engine.data.trimming import farthest_share
-from kentroid.engine.problem import BaseProblem, Problem
+from kentroid.engine.memory.problem import MemoryProblem, sample_of, with_rows
+from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.jit import Array
 
@@ -18,9 +18,9 @@ LONELIER_THAN_NEIGHBOURS = 2.0
 LONELIER_THAN_MOST = 4.0
 
 
-def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _neighbourhoods(sample: MemoryProblem, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Each row's distance within which it has some neighbours, and the same for a typical one of them."""
-    matrix = sample.metric.sketch(sample.data.given)
+    matrix = sample.metric.sketch(sample.dataset.given)
     wanted = min(max(FEWEST_LANDMARKS, LANDMARKS_PER_CENTER * k), MOST_LANDMARKS)
     landmarks = sample.draw(min(wanted, max(512, (1 << 27) // matrix.width)), rng)[0]
     count = min(max(4, len(landmarks) // (24 * k)), 16, len(landmarks))
@@ -28,9 +28,9 @@ def _neighbourhoods(sample: Problem, k: int, rng: np.random.Generator) -> tuple[
     return gaps[:, -1], np.median(gaps[landmarks[nearest], -1], axis=1)
 
 
-def density_rows(problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+def density_rows(problem: Problem, k: int, rng: np.random.Generator, trials: int | None) -> Array:
     """Indices of k given rows: greedy k-means++ on a sample whose weights fall with its rows' loneliness."""
-    sample, rows = problem.sample(max(FEWEST_ROWS, ROWS_PER_CENTER * k), rng)
+    sample, rows = sample_of(problem, max(FEWEST_ROWS, ROWS_PER_CENTER * k), rng)
     radii, around = _neighbourhoods(sample, k, rng)
     # Repeated rows have a radius of zero, which says nothing of how far apart the others should be.
     usual, wide = np.quantile(radii[radii > 0], [0.5, 0.9]) if radii.any() else (1, 1)
@@ -38,18 +38,17 @@ def density_rows(problem: BaseProblem, k: int, rng: np.random.Generator, trials:
         radii / np.maximum(around, usual) / LONELIER_THAN_NEIGHBOURS, radii / wide / LONELIER_THAN_MOST
     )
     inliers = loneliness <= max(1, np.sort(loneliness)[min(k, len(radii)) - 1])
-    weights = sample.data.weights * inliers * (usual / np.maximum(radii, usual))
+    weights = sample.dataset.weights * inliers * (usual / np.maximum(radii, usual))
     trials = 4 * (2 + int(math.log(k))) if trials is None else trials
-    seeds = plusplus_rows(
-        sample.on(sample.data.given, weights), min(k, int(np.count_nonzero(weights))), rng, trials
-    )
+    weighted = with_rows(sample, sample.dataset.given, weights)
+    seeds = plusplus_rows(weighted, min(k, int(np.count_nonzero(weights))), rng, trials)
     return problem.pad(rows[seeds], k)
 
 
-def without_outliers(problem: Problem, k: int, rng: np.random.Generator) -> Problem:
+def without_outliers(problem: MemoryProblem, k: int, rng: np.random.Generator) -> MemoryProblem:
     """The problem with no weight on the `trim` share of rows farthest from its dense regions."""
-    data = problem.data
+    data = problem.dataset
     costs = problem.metric.inner.nearest(data.given, data.given.take(density_rows(problem, k, rng, None)))[1]
     weights = data.weights.copy()
     weights[farthest_share(costs, weights, problem.trim).trimmed] = 0
-    return replace(problem, trim=0).on(data.given, weights, k)
+    return with_rows(MemoryProblem(data, problem.metric), data.given, weights, k)

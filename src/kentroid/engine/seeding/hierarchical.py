@@ -7,12 +7,16 @@ keep a cluster to itself, which is what traps k-means on embeddings.
 
 import heapq
 import math
+from typing import cast
 
 import numpy as np
 
-from kentroid.engine.data.partition import members
+from kentroid.engine.data.groups import members
 from kentroid.engine.data.proposals import Proposer, sharp_screen
-from kentroid.engine.lloyd import State, start_from
+from kentroid.engine.lloyd import start_from
+from kentroid.engine.memory.partition import MemoryPartition
+from kentroid.engine.memory.problem import MemoryProblem, in_memory, with_rows
+from kentroid.engine.partition import AnyPartition, State
 from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.jit import Array
@@ -35,10 +39,12 @@ def _some(rows: Array, size: int, rng: np.random.Generator) -> Array:
     )
 
 
-def _seeds(problem: Problem, rows: Array, k: int, rng: np.random.Generator, trials: int | None) -> Array:
+def _seeds(
+    problem: MemoryProblem, rows: Array, k: int, rng: np.random.Generator, trials: int | None
+) -> Array:
     rows = _some(rows, max(SEEDING_ROWS * k, 64), rng)
-    sample = problem.on(problem.data.matrix.subset(rows), problem.data.weights[rows])
-    return sample.data.given.take(plusplus_rows(sample, k, rng, trials))
+    sample = with_rows(problem, problem.dataset.matrix.subset(rows), problem.dataset.weights[rows])
+    return sample.dataset.given.take(plusplus_rows(sample, k, rng, trials))
 
 
 def _share_out(k: int, costs: Array, sizes: list[int]) -> list[int]:
@@ -58,7 +64,7 @@ class _Level:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: MemoryProblem,
         families: list[Array],
         shares: list[int],
         training: int,
@@ -66,7 +72,7 @@ class _Level:
         rng: np.random.Generator,
         trials: int | None,
     ) -> None:
-        data, self._families = problem.data, families
+        data, self._families = problem.dataset, families
         usable = (
             families if data.given_weights is None else [rows[data.weights[rows] > 0] for rows in families]
         )
@@ -87,16 +93,16 @@ class _Level:
     def move_rows(self) -> None:
         self._proposer.move_rows(self.centers, self.weights, self.partition.labels)
 
-    def step(self) -> State:
+    def step(self) -> State[MemoryPartition]:
         self.move_rows()
         state = State(self.partition, self.centers, self.partition.tally(self.centers))
         self.centers, self.weights = state.tally.means, state.tally.weights
         return state
 
 
-def _divide(problem: Problem, k: int, rng: np.random.Generator) -> tuple[list[Array], list[int]]:
+def _divide(problem: MemoryProblem, k: int, rng: np.random.Generator) -> tuple[list[Array], list[int]]:
     """The families' rows, and how many centres each gets."""
-    data, count = problem.data, round(math.sqrt(k) / 2)
+    data, count = problem.dataset, round(math.sqrt(k) / 2)
     top = _Level(
         problem, [np.arange(data.matrix.count, dtype=np.int32)], [count], TOP_TRAINING_ROWS, 0, rng, None
     )
@@ -111,11 +117,11 @@ def _divide(problem: Problem, k: int, rng: np.random.Generator) -> tuple[list[Ar
     return [rows for _, rows in members(labels, live)], _share_out(k, tally.costs[live], sizes[live].tolist())
 
 
-def hierarchical_start(
-    problem: Problem, k: int, rng: np.random.Generator, trials: int | None, steps: int
-) -> State:
+def _within_families(
+    problem: MemoryProblem, k: int, rng: np.random.Generator, trials: int | None, steps: int
+) -> State[MemoryPartition]:
     """A state in which each row is with a near centre of its own family, not yet its nearest of all."""
-    data = problem.data
+    data = problem.dataset
     if k < FEWEST_CENTERS or not problem.is_squared_euclidean or data.peak > HIGHEST_PEAK:
         return start_from(problem, data.given.take(plusplus_rows(problem, k, rng, trials)), steps)
     level = _Level(
@@ -126,3 +132,19 @@ def hierarchical_start(
     level.take_all_rows()
     state = level.step()
     return state._replace(tally=state.tally._replace(moved=data.given.count))
+
+
+def hierarchical_start(
+    problem: Problem[AnyPartition],
+    inliers: Problem,
+    k: int,
+    rng: np.random.Generator,
+    trials: int | None,
+    steps: int,
+) -> State[AnyPartition]:
+    """The centres are found on `inliers`, which is the problem itself unless that is trimmed."""
+    held = in_memory(inliers, rng, TRAINING_ROWS * k)
+    state = _within_families(held, k, rng, trials, steps)
+    if held is problem:  # its partition saves the first pass
+        return cast(State[AnyPartition], state)
+    return start_from(problem, state.centers, steps)

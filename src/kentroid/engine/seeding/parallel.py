@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kentroid.engine.problem import BaseProblem
+from kentroid.engine.memory.problem import with_rows
+from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.jit import Array
 
@@ -11,7 +12,7 @@ MOST_EXTRA_ROUNDS = 64
 
 
 def parallel_rows(
-    problem: BaseProblem,
+    problem: Problem,
     k: int,
     rng: np.random.Generator,
     trials: int | None,
@@ -19,19 +20,14 @@ def parallel_rows(
     rounds: int = 5,
 ) -> Array:
     """Indices of k given rows. A round draws about `oversampling` * k; more follow if that is too few."""
-    coverage = problem.coverage(rng)
-    candidates = np.array([coverage.first])
+    candidates = problem.candidates(rng)
     for done in range(rounds + MOST_EXTRA_ROUNDS):
-        if done >= rounds and len(candidates) >= k:
+        if done >= rounds and len(candidates.rows) >= k:
             break
         # An extra round draws what is missing, however small the oversampling.
-        expected = max(oversampling * k, 1) if done < rounds else 2 * k
-        if (fresh := coverage.draw(expected)) is None:
+        if not candidates.draw_more(max(oversampling * k, 1) if done < rounds else 2 * k):
             break
-        if len(fresh):
-            coverage.add(fresh)
-        candidates = np.concatenate([candidates, fresh])
-    served = coverage.served()
-    summary = problem.on(problem.subset(candidates), served)
-    seeds = candidates[plusplus_rows(summary, min(k, int(np.count_nonzero(served))), rng, trials)]
+    weights = candidates.weights()
+    summary = with_rows(problem, problem.subset(candidates.rows), weights)
+    seeds = candidates.rows[plusplus_rows(summary, min(k, int(np.count_nonzero(weights))), rng, trials)]
     return problem.pad(seeds.astype(np.intp), k)

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from kentroid.engine.problem import BaseProblem, Problem
+from kentroid.engine.memory.problem import MemoryProblem, in_memory
+from kentroid.engine.problem import ResidentProblem
 from kentroid.kernels.jit import Array
 
 
-def _by_any_power(problem: Problem, k: int, rng: np.random.Generator, trials: int, power: float) -> Array:
+def _by_any_power(
+    problem: MemoryProblem, k: int, rng: np.random.Generator, trials: int, power: float
+) -> Array:
     """The algorithm as published, a pass for each seed, for the metrics and powers that have no screen."""
-    matrix, weights, metric = problem.data.matrix, problem.data.weights, problem.metric.inner
+    matrix, weights, metric = problem.dataset.matrix, problem.dataset.weights, problem.metric.inner
     power /= metric.power  # as a power of the cost
     seeds = rng.choice(matrix.count, 1, p=weights / weights.sum())
     nearest = metric.costs_between(matrix, matrix.take(seeds))[:, 0] * (weights > 0)
@@ -27,7 +30,11 @@ def _by_any_power(problem: Problem, k: int, rng: np.random.Generator, trials: in
 
 
 def plusplus_rows(
-    problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None, power: float | None = None
+    problem: ResidentProblem,
+    k: int,
+    rng: np.random.Generator,
+    trials: int | None,
+    power: float | None = None,
 ) -> Array:
     """Indices of k given rows. Each after the first is the best of `trials` draws by weight * D ** power.
 
@@ -36,9 +43,7 @@ def plusplus_rows(
     trials = 2 + int(math.log(k)) if trials is None else int(trials)
     power = problem.metric.inner.power if power is None else power
     if problem.is_squared_euclidean and power == 2:
-        potential = problem.potential(rng, trials)
-        seeds = np.concatenate([[potential.first], potential.add_seeds(k - 1)])
-    else:
-        assert isinstance(problem, Problem)
-        seeds = _by_any_power(problem, k, rng, trials, power)
-    return problem.seed_rows(seeds, k)
+        state = problem.plusplus(rng, trials)
+        return problem.seed_rows(np.concatenate([[state.first], state.add_seeds(k - 1)]), k)
+    held = in_memory(problem, rng)  # only that back end takes other metrics and powers
+    return held.seed_rows(_by_any_power(held, k, rng, trials, power), k)

@@ -4,7 +4,7 @@ import numpy as np
 
 from kentroid.engine.far_groups import serve_far_groups
 from kentroid.engine.lloyd import descend
-from kentroid.engine.problem import BaseProblem
+from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.engine.seeding.summary import summarize
 from kentroid.kernels.jit import Array
@@ -13,7 +13,7 @@ ROWS_PER_CENTER, FEWEST_ROWS = 64, 4096
 
 
 def subsample_centers(
-    problem: BaseProblem, k: int, rng: np.random.Generator, trials: int | None, size: int | None = None
+    problem: Problem, k: int, rng: np.random.Generator, trials: int | None, size: int | None = None
 ) -> Array:
     sample = summarize(problem, max(FEWEST_ROWS, ROWS_PER_CENTER * k) if size is None else size, rng)
     state = descend(sample, sample.take(plusplus_rows(sample, k, rng, trials)), 50, 1e-4)

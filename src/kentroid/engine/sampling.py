@@ -1,4 +1,4 @@
-"""Importance sampling. A row's chance grows with its cost, so a few far rows are not lost among many near."""
+"""Weighted samples that stand for all rows."""
 
 from typing import NamedTuple, Self
 
@@ -8,7 +8,10 @@ from kentroid.kernels.jit import Array
 
 
 class Importance(NamedTuple):
-    """A row's chance is its weight times (its cluster's floor + its cost / `quantum`)."""
+    """A row's chance is its weight times (its cluster's floor + its cost / `quantum`).
+
+    It grows with the cost, so a few far rows are not lost among many near ones.
+    """
 
     floors: Array | None
     quantum: float
@@ -32,3 +35,19 @@ class Importance(NamedTuple):
         chances *= weights
         rows = np.flatnonzero(rng.random(len(chances)) < chances)
         return rows, weights[rows] / np.minimum(chances[rows], 1)
+
+
+def draw_sample(
+    count: int, weights: Array | None, size: int, rng: np.random.Generator
+) -> tuple[Array, Array | None]:
+    """At most `size` of `count` rows in rising order, and the weights with which they stand for all."""
+    if weights is None:
+        return np.sort(rng.choice(count, size, replace=False)) if count > size else np.arange(count), None
+    rows = np.flatnonzero(weights)
+    if len(rows) <= size:
+        return rows, weights[rows]
+    # Priority sampling (Duffield, Lund and Thorup): heavy rows are in, and sums stay unbiased.
+    priorities = weights[rows] / (1 - rng.random(len(rows)))
+    ranked = np.argpartition(-priorities, size)
+    rows = np.sort(rows[ranked[:size]])
+    return rows, np.maximum(weights[rows], priorities[ranked[size]])
