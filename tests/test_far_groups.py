@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 from click.testing import CliRunner
@@ -87,9 +88,7 @@ def test_trimmed_rows_get_no_centre():
 
 
 def test_mini_batch_moves_no_centre_when_told_not_to():
-    X, _ = with_far_groups()
-    start = np.r_[BLOBS, [[1, 0, 0, 0]]].astype(float)
-    model = MiniBatchKMeans(4, init=start, reassignment_ratio=0, random_state=0).fit(X)
+    model = MiniBatchKMeans(4, init="random", reassignment_ratio=0, random_state=0).fit(with_far_groups()[0])
     assert np.abs(model.cluster_centers_).max() < 20
 
 
@@ -134,3 +133,32 @@ def test_commands_count_a_far_group_in_a_file_too_large_to_load(arguments, tmp_p
     np.save("rows.npy", with_far_groups(300_000, 40)[0])
     result = CliRunner().invoke(command, [*arguments, "rows.npy", "--json"])
     assert json.loads(result.stdout)["k"] == 4
+
+
+@pytest.mark.parametrize("init", ["density", BLOBS.astype(float)])
+def test_mini_batch_leaves_outliers_to_a_start_that_was_chosen_for_that(init):
+    X, _ = with_far_groups(40_000, groups=0)
+    X[:10] = np.random.default_rng(1).normal(0, 3000, (10, 4))
+    assert MiniBatchKMeans(3, init=init, random_state=0).fit(X).cluster_sizes_.min() > 10_000
+
+
+def test_mini_batch_keeps_a_given_centre_of_a_rare_group():
+    X, truth = with_far_groups(1_000_000)
+    for seed in range(3):
+        model = MiniBatchKMeans(4, init=np.r_[BLOBS, FAR[:1]], max_no_improvement=50, random_state=seed).fit(
+            X
+        )
+        np.testing.assert_array_equal(model.labels_, truth)
+
+
+@pytest.mark.parametrize("k", [4, "auto"])
+def test_a_tight_group_of_a_table_is_a_segment_though_its_sample_is_small(k):
+    X, _ = with_far_groups(400_000, 500)
+    model = kentroid.Segmenter(k, random_state=0).fit(pd.DataFrame(X, columns=list("abcd")))
+    assert np.bincount(model.labels_).tolist()[3:] == [500]
+
+
+def test_errors_in_one_column_of_a_large_table_are_no_segment():
+    X, _ = with_far_groups(400_000, groups=0)
+    X[::800] = X[::800] * [0, 1, 1, 1] / 10 + [60, 0, 0, 0]
+    assert kentroid.Segmenter(random_state=0).fit(pd.DataFrame(X, columns=list("abcd"))).n_clusters_ == 3

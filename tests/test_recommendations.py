@@ -181,3 +181,9 @@ def test_a_user_is_one_as_a_number_and_as_text():
         assert {item for item, _ in result.for_user(user)} == {"b", "c"}
     with pytest.raises(ValueError, match="'007' has no events"):
         result.for_user("007")
+
+
+@pytest.mark.parametrize("kind", ["f4", "datetime64[ns]", "timedelta64[D]"])
+def test_a_user_is_found_by_a_value_of_its_column(kind):
+    users = np.array([1, 2, 1, 3, 2]).astype(kind) if kind != "f4" else np.float32([0.1, 0.2, 0.1, 0.3, 0.2])
+    assert recommend({"user": users, "item": list("abcab")}).for_user(users[3])

@@ -51,8 +51,8 @@ class MiniBatchKMeans(CenterEstimator):
         Starts, of which the best on the sample is kept. "auto" is 3 for "random" or a callable, else 1.
     reassignment_ratio : float, default=0.01
         A centre with under this share of the largest cluster's weight, and no row in a batch, moves to the
-        batch's farthest row if that lowers the cost. `fit` ends with a pass over all rows, which moves
-        centres to far groups that the batches missed. 0 turns that off.
+        batch's farthest row if that lowers the cost. Unless this is 0 or `init` is "density", `fit` also
+        moves centres to far groups that the batches missed. It moves a given centre only if that has no row.
     metric : {"euclidean", "cosine"}, default="euclidean"
     n_threads : int or None, default=None
 

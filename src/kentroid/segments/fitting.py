@@ -23,7 +23,6 @@ from kentroid.segments.counting import count_segments
 from kentroid.segments.engine import Clusters, run_kmeans
 from kentroid.segments.model import Segments, nearest
 from kentroid.segments.norms import Norms
-from kentroid.segments.outliers import find_outliers
 from kentroid.segments.refitting import carry_over, changed_segments
 from kentroid.segments.sample import (
     MOST_ROUNDS,
@@ -144,7 +143,7 @@ def _fit_sample(
     count = STARTS if k <= MANY_SEGMENTS else 1
     for rounds_left in reversed(range(MOST_ROUNDS)):
         clusters = run_kmeans(sample.features, sample.weights, k, options, start, count)
-        outliers = find_outliers(sample.features, clusters.labels, sample.weights, team)
+        outliers = sample.outliers(clusters.labels, team)
         if not (rounds_left and outliers.any() and count_distinct(sample.features[~outliers], k) == k):
             break
         sample = sample.where(~outliers)

@@ -10,6 +10,12 @@ from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.team import Team
 from kentroid.models.anomalies import Yardstick, are_strays, steadied
 from kentroid.segments.groups import median, members
+from kentroid.selection.valleys import TIGHT
+
+#: Rows that differ from the rest mostly in one column are more likely errors than a segment.
+MOST_OF_ONE_COLUMN = 0.8
+#: Fewer rows than this cannot show that they lie close together.
+FEWEST_SAMPLED = 10
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,24 @@ class Fence:
         return self.yardstick.scores(Matrix(features, team))
 
 
+def _is_a_group(rows: np.ndarray, others: np.ndarray) -> bool:
+    """Whether some rows lie close together, and differ from the nearest other row in more than one column."""
+    center = median(rows)
+    squares = np.square(others - center)
+    gaps = squares[squares.sum(axis=1).argmin()]
+    radius = median(np.square(rows - center).sum(axis=1))
+    return bool(gaps.sum() > TIGHT**2 * radius and gaps.max() < MOST_OF_ONE_COLUMN * gaps.sum())
+
+
 def find_outliers(
-    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, team: Team
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, thinning: float, team: Team
 ) -> np.ndarray:
-    """Which rows lie far out. None do unless some of them have captured a cluster."""
+    """Which rows of a sample lie far out. None do unless some of them have captured a cluster."""
     sizes = np.bincount(labels)
     strays = are_strays(sizes)
+    # A sample shows only a few rows of a group that is large enough in the table.
+    for label in np.flatnonzero(strays & ~are_strays(sizes * thinning) & (sizes >= FEWEST_SAMPLED)):
+        strays[label] = not _is_a_group(features[labels == label], features[~are_strays(sizes)[labels]])
     if weights is not None:  # a single row may stand for thousands
         strays &= np.bincount(labels, weights) / weights.sum() <= 2 * sizes / len(labels)
     if not strays[labels].any():

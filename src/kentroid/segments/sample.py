@@ -24,14 +24,18 @@ class Sample:
     values: list[np.ndarray]
     features: np.ndarray
     weights: np.ndarray | None
+    #: How many of the table's rows each stands for.
+    thinning: float
 
     def where(self, chosen: np.ndarray) -> "Sample":
         if chosen.dtype == bool and chosen.all():
             return self
         weights = None if self.weights is None else self.weights[chosen]
-        return Sample(
-            self.rows[chosen], [each[chosen] for each in self.values], self.features[chosen], weights
-        )
+        values = [each[chosen] for each in self.values]
+        return Sample(self.rows[chosen], values, self.features[chosen], weights, self.thinning)
+
+    def outliers(self, labels: np.ndarray, team: Team) -> np.ndarray:
+        return find_outliers(self.features, labels, self.weights, self.thinning, team)
 
     @property
     def nbytes(self) -> int:
@@ -49,7 +53,9 @@ def affordable(table: Table, rows: np.ndarray, recipe: Recipe, at_least: int = 0
 
 def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:
     usable, values, features = recipe.apply(table, rows)
-    sample = Sample(rows[usable], values, features, recipe.weights(table, rows[usable]))
+    sample = Sample(
+        rows[usable], values, features, recipe.weights(table, rows[usable]), len(table) / max(len(rows), 1)
+    )
     sample = sample if sample.weights is None else sample.where(sample.weights > 0)
     if not len(sample.rows):
         weighted = " and a weight above 0" if recipe.options.row_weight else ""
@@ -60,7 +66,7 @@ def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:
 def without_outliers(sample: Sample, k: int, team: Team) -> Sample:
     for _ in range(MOST_ROUNDS):
         labels = rough_clustering(sample.features, min(max(k, FEWEST_SCREENING), MOST_SCREENING)).labels
-        outliers = find_outliers(sample.features, labels, sample.weights, team)
+        outliers = sample.outliers(labels, team)
         if not outliers.any() or count_distinct(sample.features[~outliers], k + 1) <= k:
             break
         sample = sample.where(~outliers)

@@ -6,8 +6,10 @@ from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Integral, Real
 
+import numpy as np
+
 # What a whole number becomes in a column of floats. 7.000 may be seven thousand, and no float begins as 007.
-_WHOLE_AS_FLOAT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.(?!000$)0+")
+_WHOLE_AS_FLOAT = re.compile(r"(?:-(?=0))?(0|-?[1-9][0-9]*)\.(?!000$)0+")
 
 
 def id_key(value: Hashable) -> Hashable:
@@ -15,6 +17,8 @@ def id_key(value: Hashable) -> Hashable:
 
     Text is never read as a number, which would join 007 to 7, 1.10 to 1.1, and neighbours beyond 2^53.
     """
+    if isinstance(value, np.generic):  # as `tolist` gives the values of a column
+        value = value.item()
     if isinstance(value, str):
         text = unicodedata.normalize("NFC", value.strip())
         return whole[1] if (whole := _WHOLE_AS_FLOAT.fullmatch(text)) else text or None

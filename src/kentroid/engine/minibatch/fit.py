@@ -85,13 +85,18 @@ def _first_centers(
 
 
 def _on_batches(
-    problem: Problem, batches: Batches, size: int, centers: Array, counts: Array, run: Convergence
+    problem: Problem,
+    batches: Batches,
+    size: int,
+    centers: Array,
+    counts: Array,
+    ratio: float,
+    run: Convergence,
 ) -> Array:
     """Step on ever larger rounds of batches, until a step on all rows would be no slower."""
     sample = run.sample.dataset.given
     values_per_row = len(sample.values) / sample.count + 1
     largest_round = max(1, int(max(MOST_VALUES_AT_ONCE, 4 * centers.size) / values_per_row) // size)
-    ratio = float(run.options.reassignment_ratio)
     while not run.is_done:
         count = max(1, int(GROWTH * (run.steps + sample.count / size)))
         if count * size > LLOYD_SHARE * problem.count:
@@ -148,11 +153,18 @@ def fit_in_batches(
         sample = with_rows(problem, *batches.draw(options.init_rows(k)))
         refine = swaps.suits(sample.count, sample.width, k) and sample.count < REFINED_SHARE * problem.count
         centers, counts = _first_centers(sample, units, goal, len(starts), options, rng, refine)
-        counts = np.maximum(counts, 1)  # a sample that misses a given centre does not show it to be useless
+        ratio = float(options.reassignment_ratio)
+        if goal.starts:
+            # A given centre may serve a rare group, so it moves only if it has no row at all.
+            is_used = counts > 0 if counts.all() else start_from(problem, centers, 0).tally.weights > 0
+            counts, ratio = np.maximum(counts, is_used), 0
+        else:
+            counts = np.maximum(counts, 1)
         run = Convergence(options, most_steps, fewest_rows // size, sample, report)
-        centers = _on_batches(problem, batches, size, centers, counts, run)
+        centers = _on_batches(problem, batches, size, centers, counts, ratio, run)
         state = _on_all_rows(problem, size, centers, run)
-        if options.reassignment_ratio:
+        # Density seeds are asked for to keep centres off far rows.
+        if ratio and options.init != "density":
             state = serve_far_groups(problem, state, 0, rng)
         partition, centers, tally = state = one_center_a_direction(problem, state)
         order = np.arange(k) if goal.starts else number_clusters(state)
