@@ -2,13 +2,13 @@
 
 import inspect
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import reference
+from allocations import peak_memory
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, shuffled_csr
 from scipy import sparse
@@ -131,15 +131,6 @@ def test_sparse_formats(kind, dtype):
     model = KMeans(3, init=rows[:3]).fit(getattr(sparse, kind)(rows))
     assert_allclose(model.cluster_centers_, reference.means(rows, BLOB, 3), rtol=1e-6, atol=1e-12)
     assert model.cluster_centers_.dtype == (np.float32 if dtype == np.float32 else np.float64)
-
-
-def peak_memory(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_sparse_rows_are_never_made_dense():

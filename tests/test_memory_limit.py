@@ -2,12 +2,14 @@
 
 import re
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from allocations import peak_memory
 from click.testing import CliRunner
 from commands import assert_refused, fit
 from numpy.testing import assert_array_equal
@@ -57,17 +59,6 @@ def named(message):
     )
     assert found, message
     return int(found[1])
-
-
-def traced_peak(call):
-    """Of a second call, since the first one imports and compiles."""
-    call()
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def categories(rows, columns):
@@ -142,9 +133,9 @@ def test_samples_and_batches_of_wide_rows_stay_within_the_room(name, tight):
         categories(3000, 30).to_csv(name, index=False)
     else:
         (np.save if name.endswith("npy") else np.savez)(name, blobs(1500, 1500, 3, spread=0.1))
-    results, k = [], 3 if name.endswith("csv") else "auto"
-    peak = traced_peak(lambda: results.append(fit(name, "--force", "--memory", str(tight + MB), k=k)))
-    assert results[-1].exit_code == 0, results[-1].stderr
+    run_fit = partial(fit, name, "--force", "--memory", str(tight + MB), k=3 if "csv" in name else "auto")
+    assert run_fit().exit_code == 0  # this one imports and compiles
+    peak = peak_memory(run_fit)
     assert peak < 25 * MB  # the room and the reader's buffers; one copy of all features is 17 MB
     found = pd.read_csv("out/labels.csv").cluster if name.endswith("csv") else np.load("out/labels.npy")
     assert pd.crosstab(found, np.arange(len(found)) % 3).astype(bool).sum().tolist() == [1, 1, 1]
@@ -225,7 +216,7 @@ def test_the_library_cuts_its_sample_or_refuses_it(tight):
     rows, model = kentroid.open("wide.npy", memory=tight), kentroid.KMeans("auto", random_state=0)
     with pytest.raises(InputError, match="needs up to") as refused:
         kentroid.MiniBatchKMeans(3).fit(rows)
-    assert traced_peak(lambda: model.fit(rows)) < 20 * MB
-    assert len(model.cluster_centers_) == 3
+    assert len(model.fit(rows).cluster_centers_) == 3
+    assert peak_memory(lambda: model.fit(rows)) < 20 * MB
     rows = kentroid.open("wide.npy", memory=f"{named(refused.value)}MB")
     assert kentroid.MiniBatchKMeans(3, random_state=0).fit(rows).cluster_sizes_.tolist() == [1000] * 3
