@@ -10,6 +10,7 @@ import numpy as np
 
 from kentroid.kernels.board import parallel
 from kentroid.kernels.encode import encode_row
+from kentroid.kernels.heap import push_if_better, sort_heap
 from kentroid.kernels.jit import Array, inline
 from kentroid.kernels.rows import Centers, Rows, between, distance, fetch
 from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, highest_score, score
@@ -55,38 +56,6 @@ class Desk(NamedTuple):
 
 
 @inline
-def _is_worse(cost: float, row: int, other_cost: float, other_row: int) -> bool:
-    return cost > other_cost or (cost == other_cost and row > other_row)
-
-
-@inline
-def _replace_worst(costs: Array, rows: Array, size: int, cost: float, row: int) -> None:
-    place, child = 0, 1
-    while child < size:
-        child += child + 1 < size and _is_worse(costs[child + 1], rows[child + 1], costs[child], rows[child])
-        if not _is_worse(costs[child], rows[child], cost, row):
-            break
-        costs[place], rows[place] = costs[child], rows[child]
-        place, child = child, 2 * child + 1
-    costs[place], rows[place] = cost, row
-
-
-@inline
-def _offer(heaps: Heaps, query: int, cost: float, row: int) -> None:
-    costs, rows = heaps.costs[query], heaps.rows[query]
-    if _is_worse(costs[0], rows[0], cost, row):
-        _replace_worst(costs, rows, len(rows), cost, row)
-
-
-@inline
-def _sort(heaps: Heaps, query: int) -> None:
-    costs, rows = heaps.costs[query], heaps.rows[query]
-    for last in range(len(rows) - 1, 0, -1):
-        cost, row, costs[last], rows[last] = costs[last], rows[last], costs[0], rows[0]
-        _replace_worst(costs, rows, last, cost, row)
-
-
-@inline
 def _is_due(lists: Lists, probes: Probes, query: int, j: int, at_home: bool, bar: float) -> bool:
     """Whether list j is to be searched in this round, given that only rows within `bar` matter."""
     gap, home = probes.gaps[query, j], probes.homes[query]
@@ -114,8 +83,10 @@ def search_plainly(
                 for place in range(lists.starts[j], lists.starts[j + 1]):
                     row = lists.members[place]
                     if row >= 0:
-                        _offer(heaps, query, distance(rows, row, queries, query), row)
-    _sort(heaps, query)
+                        push_if_better(
+                            heaps.costs[query], heaps.rows[query], distance(rows, row, queries, query), row
+                        )
+    sort_heap(heaps.costs[query], heaps.rows[query])
 
 
 @parallel
@@ -168,10 +139,12 @@ def search_screened(
                         row, query = lists.members[panel * PANEL + lowest_bit(close)], due[slot]
                         close &= close - 1
                         if row >= 0:
-                            _offer(heaps, query, between(rows, row, queries, query), row)
+                            push_if_better(
+                                heaps.costs[query], heaps.rows[query], between(rows, row, queries, query), row
+                            )
                             bars[slot] = np.sqrt(heaps.costs[query, 0])
                             measured += 1
                 work[seat, 0] += count * PANEL
                 work[seat, 1] += measured
     for at in range(first, end):
-        _sort(heaps, order[at])
+        sort_heap(heaps.costs[order[at]], heaps.rows[order[at]])
