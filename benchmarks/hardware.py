@@ -11,7 +11,7 @@ from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.source import Goal
 from kentroid.kernels.jit import aligned, kernel
-from kentroid.kernels.screen import Batch, score
+from kentroid.kernels.screen import RowSelection, score
 from kentroid.kernels.target import BYTE_PRODUCT, PANEL
 from kentroid.kernels.team import Team, default_threads
 
@@ -19,7 +19,7 @@ from kentroid.kernels.team import Team, default_threads
 @kernel
 def _score_again(screen, panels, slots, out, times):
     for _ in range(times):
-        score(screen, panels, 0, Batch(0, slots, len(slots), False), out)
+        score(screen, panels, 0, RowSelection(0, slots, len(slots), False), out)
 
 
 def peaks():

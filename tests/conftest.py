@@ -38,7 +38,9 @@ class Engine:
         after(dataset.Dataset, "search", lambda search, *_: [type(search).__name__])
         after(partition.MemoryPartition, "__init__", lambda _, made, *__: setattr(self, "_partition", made))
         after(screens.ScreenedRows, "__init__", self._note_screen)
-        after(bounded.BoundedSearch, "_prepare", lambda groups, *_: ["centre gaps"][: len(groups.apart)])
+        after(
+            bounded.YinyangSearch, "_prepare", lambda groups, *_: ["centre gaps"][: len(groups.center_gaps)]
+        )
         after(potential.ColumnPotential, "_seed", self._note_columns)
         after(potential.PooledPotential, "add_seeds", lambda *_: ["pool"])
 

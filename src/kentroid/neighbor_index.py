@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kentroid.engine import validation
-from kentroid.engine.data.inverted import CustomSearch, PlainSearch, ScreenedSearch, list_rows
+from kentroid.engine.data.inverted import CustomScanner, ScreenedScanner, UnscreenedScanner, list_rows
 from kentroid.engine.data.matrix import Matrix, safe_exponent
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.metrics.cosine import Cosine
@@ -97,18 +97,18 @@ class NeighborIndex:
             self._centers = self._centers.astype(np.float32).astype(np.float64)
         self._search = self._new_search()
 
-    def _new_search(self) -> ScreenedSearch | PlainSearch | CustomSearch:
+    def _new_search(self) -> ScreenedScanner | UnscreenedScanner | CustomScanner:
         with Team(self._threads) as team:
             matrix = Matrix(self._rows, team)
             labels, costs = self._metric.nearest(matrix, self._centers)
             lists = list_rows(labels, costs ** (1 / self._metric.power), self.n_clusters)
             if isinstance(self._metric, Manhattan):
-                return PlainSearch(matrix, lists, L1Centers)
+                return UnscreenedScanner(matrix, lists, L1Centers)
             if not isinstance(self._metric, Euclidean):
-                return CustomSearch(matrix, lists, self._metric.distances)
+                return CustomScanner(matrix, lists, self._metric.distances)
             if matrix.is_sparse:
-                return PlainSearch(matrix, lists, Centers)
-            return ScreenedSearch(matrix, lists, self._centers)
+                return UnscreenedScanner(matrix, lists, Centers)
+            return ScreenedScanner(matrix, lists, self._centers)
 
     def __getstate__(self) -> dict[str, Any]:
         # The search is laid out for this processor, and a pickle may be opened on another.

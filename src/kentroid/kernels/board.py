@@ -1,7 +1,7 @@
 """How threads share the tasks of one kernel call, without the GIL and without going to sleep.
 
-The calling thread posts a job on a board (an int64 array) and works on it; helpers that watch the board
-join in. A job never waits for a helper to arrive, so it finishes whatever the scheduler does.
+The calling thread posts a job on a work-stealing queue (an int64 array) and works on it; helpers that poll
+the queue join in. A job never waits for a helper to arrive, so it finishes whatever the scheduler does.
 """
 
 import ctypes
@@ -20,10 +20,10 @@ from kentroid.kernels.vector import I32, call
 # Cells that different threads write lie on different cache lines.
 UNFINISHED, STRIDE = 0, 16
 FUNCTION, ARGUMENTS, JOBS, THREADS, CLOSED, FAILED, ABSENT = range(STRIDE, STRIDE + 7)
-# These follow for each seat, STRIDE cells apart.
+# These follow for each thread, STRIDE cells apart.
 UNCLAIMED, END, PRESENT = range(2 * STRIDE, 2 * STRIDE + 3)
-#: A helper leaves after this many looks at an empty board, about a millisecond.
-PATIENCE = 50_000
+#: A helper leaves after this many polls of an empty queue, about a millisecond.
+MAX_IDLE_POLLS = 50_000
 LOOKS_PER_YIELD = 256
 
 I64 = ir.IntType(64)
@@ -111,71 +111,78 @@ def _job(function: Callable[..., None], arguments: Any) -> Any:
 
 
 @inline
-def _work(board: Array, seat: int) -> None:
-    """Run this seat's share of the tasks, and then what is left of the others'.
+def _work(queue: Array, thread: int) -> None:
+    """Run this thread's share of the tasks, and then steal what is left of the others'.
 
-    A seat gets the same share of each job, so its rows stay in its core's cache.
+    A thread gets the same share of each job, so its rows stay in its core's cache.
     """
-    threads = _read(board, THREADS)
-    for turn in range(seat, seat + threads):
+    threads = _read(queue, THREADS)
+    for turn in range(thread, thread + threads):
         share = STRIDE * (turn if turn < threads else turn - threads)
-        while _read(board, UNCLAIMED + share) > 0:
-            left = _read(board, UNCLAIMED + share)
-            taken = (left + 3) >> 2
-            if left > 0 and _replace(board, UNCLAIMED + share, left, left - taken):
+        while _read(queue, UNCLAIMED + share) > 0:
+            left = _read(queue, UNCLAIMED + share)
+            taken = (left + 3) >> 2  # a quarter, rounded up
+            if left > 0 and _replace(queue, UNCLAIMED + share, left, left - taken):
                 # The job cannot change now: it is not finished before these tasks are.
-                first = _read(board, END + share) - left
-                if _run(_read(board, FUNCTION), _read(board, ARGUMENTS), first, first + taken, seat):
-                    _add(board, FAILED, 1)
-                _add(board, UNFINISHED, -taken)
+                first = _read(queue, END + share) - left
+                if _run(_read(queue, FUNCTION), _read(queue, ARGUMENTS), first, first + taken, thread):
+                    _add(queue, FAILED, 1)
+                _add(queue, UNFINISHED, -taken)
 
 
 @inline
-def _lead(board: Array, job: tuple[int, int], first: int, end: int, shared: bool) -> None:
+def _lead(queue: Array, job: tuple[int, int], first: int, end: int, shared: bool) -> None:
+    """Post a job in even shares, work on it as thread 0, and wait until all of its tasks are done."""
+    function, arguments = job
     if not shared:
-        board[FAILED] |= _run(job[0], job[1], first, end, 0)
+        queue[FAILED] |= _run(function, arguments, first, end, 0)
         return
-    board[FUNCTION], board[ARGUMENTS], threads = job[0], job[1], board[THREADS]
-    _add(board, UNFINISHED, end - first)
-    for seat in range(threads):
-        start = first
-        board[END + STRIDE * seat] = first = start + (end - start + threads - seat - 1) // (threads - seat)
-        _add(board, UNCLAIMED + STRIDE * seat, first - start)
-    _add(board, JOBS, 1)
-    _work(board, 0)
-    looks = 0
-    while _read(board, UNFINISHED) > 0:
-        looks += 1
-        _rest(looks)
+    threads = queue[THREADS]
+    queue[FUNCTION], queue[ARGUMENTS] = function, arguments
+    _add(queue, UNFINISHED, end - first)
+    share_end = first
+    for thread in range(threads):
+        threads_left = threads - thread
+        share_size = (end - share_end + threads_left - 1) // threads_left
+        share_end += share_size
+        queue[END + STRIDE * thread] = share_end
+        _add(queue, UNCLAIMED + STRIDE * thread, share_size)
+    _add(queue, JOBS, 1)
+    _work(queue, 0)
+    polls = 0
+    while _read(queue, UNFINISHED) > 0:
+        polls += 1
+        _rest(polls)
 
 
 @kernel
-def serve(board: Array, seat: int) -> None:
-    """A helper's life: work on what is posted until the board closes or stays empty."""
-    looks = seen = 0
-    while looks < PATIENCE and not _read(board, CLOSED):
-        jobs = _read(board, JOBS)
-        if jobs > seen:
-            _work(board, seat)
-            looks, seen = 0, jobs
-        elif looks == PATIENCE - 1 and _read(board, UNFINISHED) > 0:
-            looks = 0
-        looks += 1
-        _rest(looks)
-    _add(board, PRESENT + STRIDE * seat, -1)
-    _add(board, ABSENT, 1)
+def serve(queue: Array, thread: int) -> None:
+    """A helper's life: work on what is posted until the queue closes or stays empty."""
+    polls = jobs_seen = 0
+    while polls < MAX_IDLE_POLLS and not _read(queue, CLOSED):
+        jobs = _read(queue, JOBS)
+        if jobs > jobs_seen:
+            _work(queue, thread)
+            jobs_seen = jobs
+            polls = 0
+        elif polls == MAX_IDLE_POLLS - 1 and _read(queue, UNFINISHED) > 0:
+            polls = 0
+        polls += 1
+        _rest(polls)
+    _add(queue, PRESENT + STRIDE * thread, -1)
+    _add(queue, ABSENT, 1)
 
 
 def tasks(function: Callable[..., None]) -> Callable[..., None]:
-    """Turn `function(task, seat, *arguments)` into `run(board, shared, first, end, arguments)`.
+    """Turn `function(task, thread, *arguments)` into `run(queue, shared, first, end, arguments)`.
 
-    Compiled code calls that to run a range of tasks, with the helpers if `shared`. A seat numbers the
-    thread, for its scratch space.
+    Compiled code calls that to run a range of tasks, with the helpers if `shared`. `thread` is the
+    number by which a task finds its scratch space.
     """
     job = intrinsic(lambda _, arguments: _job(function, arguments))
 
-    def run(board: Array, shared: bool, first: int, end: int, arguments: tuple[Any, ...]) -> None:
-        _lead(board, job(arguments), first, end, shared)
+    def run(queue: Array, shared: bool, first: int, end: int, arguments: tuple[Any, ...]) -> None:
+        _lead(queue, job(arguments), first, end, shared)
 
     run.__module__ = function.__module__
     run.__qualname__ = run.__name__ = f"run_{function.__name__}"

@@ -10,22 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.board import parallel
+from kentroid.kernels.counters import EXACT, SCREENED
 from kentroid.kernels.jit import Array, inline
-from kentroid.kernels.rows import Centers, Rows, between, distance, estimate
+from kentroid.kernels.rows import Centers, Rows, distance, rough_distance, squared_distance
 from kentroid.kernels.screen import (
-    DOWN,
     HUGE,
-    SLIVER,
+    ROUND_DOWN,
+    ROUND_UP,
+    ROUNDOFF,
     TINY,
-    UNIT,
-    UP,
-    Batch,
+    UNDERFLOW_MARGIN,
     Panels,
+    RowSelection,
     Screen,
-    at_least,
-    at_most,
     highest_score,
+    lower_bound,
     score,
+    upper_bound,
 )
 from kentroid.kernels.slots import append
 from kentroid.kernels.target import PANEL
@@ -45,292 +46,344 @@ from kentroid.kernels.vector import (
 )
 
 
-class Groups(NamedTuple):
-    #: Panels in each group.
-    span: int
-    # For each centre: its lane among all panels, its group, its drift since the last call, and its radius.
-    places: Array
+class CenterGroups(NamedTuple):
+    panels_per_group: int
+    # For each centre: its position among the lanes of all panels, its group, its drift since the last call,
+    # and its radius in the screen.
+    positions: Array
     of_center: Array
     center_drifts: Array
     center_radii: Array
     # For each group: the largest drift and the largest radius.
     drifts: Array
     radii: Array
-    #: [group, centre]: the distance from a centre to the group's nearest other one. Empty if not worth it.
-    apart: Array
+    #: [group, centre]: the distance from a centre to the group's nearest other one, for Elkan's test.
+    #: Empty if not worth it.
+    center_gaps: Array
 
 
-class Bounds(NamedTuple):
+class YinyangBounds(NamedTuple):
     upper: Array  # [block, slot]; NaN past the last row
     lower: Array  # [block, group, slot]
 
 
-class Scratch(NamedTuple):
-    """Each array has a first axis for the seat, which a `Block` drops."""
+class YinyangScratch(NamedTuple):
+    """One thread's space for a block. As passed to the kernel, each array has a first axis for the thread."""
 
     scores: Array  # [panel, slot, lane]
-    least: Array  # [group, slot]: the least score, or NaN if the row was not scored
-    active: Array  # the rows that need a look
-    slots: Array  # another list of rows
-    limits: Array
-    rivals: Array  # by slot: how many centres may be the nearest
-    nearest: Array  # by slot: the least distance measured so far
-    pairs: Array  # (slot, lane among all panels) for each of those centres
+    group_minima: Array  # [group, slot]: the least score, or NaN if the row was not scored
+    active: Array  # the slots of the rows whose bounds overlap
+    #: (slot, position) for each centre that may be a row's nearest: its candidates.
+    candidates: Array
+    candidate_counts: Array  # by slot
+    best_dist_sq: Array  # by slot: the least squared distance so far, or -1 until one is measured
+    # A number for each slot. No step reads what an earlier one left here.
+    temp_ints: Array
+    temp_floats: Array
 
 
-class Block(NamedTuple):
-    first: int
+class BlockState(NamedTuple):
+    first_row: int
     labels: Array
     upper: Array
     lower: Array
 
 
 @inline
-def _age(groups: Groups, block: Block, scratch: Scratch) -> int:
-    """Loosen the bounds by the centres' drift. Lists the rows that now need a look, and returns how many."""
+def _loosen_bounds(groups: CenterGroups, block: BlockState, scratch: YinyangScratch) -> int:
+    """Allow for the centres' drift. Lists the rows whose bounds now overlap, and returns how many."""
     _, labels, upper, lower = block
-    slots, least = scratch.active, scratch.limits
+    active, min_lower = scratch.active, scratch.temp_floats
     for start in range(0, len(labels), 8):
         drifts = gather(groups.center_drifts, load_some(labels, start, 8, len(labels) - start))
-        store(upper, start, fma(load(upper, start, 8), UP, drifts))
+        store(upper, start, fma(load(upper, start, 8), ROUND_UP, drifts))
     for group in range(len(lower)):
         drift = groups.drifts[group]
         for start in range(0, len(upper), 8):
-            own, aged = load(upper, start, 8), fma(load(lower, (group, start), 8), DOWN, -drift)
-            if len(groups.apart) and bits(aged <= own):
-                apart = gather(groups.apart[group], load_some(labels, start, 8, len(labels) - start))
-                aged = maximum((apart - own) * DOWN, aged)
-            store(lower, (group, start), aged)
-            store(least, start, minimum(aged, load(least, start, 8)) if group else aged)
-    count = 0
+            uppers = load(upper, start, 8)
+            lowers = fma(load(lower, (group, start), 8), ROUND_DOWN, -drift)
+            if len(groups.center_gaps) and bits(lowers <= uppers):
+                gaps = gather(groups.center_gaps[group], load_some(labels, start, 8, len(labels) - start))
+                lowers = maximum((gaps - uppers) * ROUND_DOWN, lowers)
+            store(lower, (group, start), lowers)
+            store(min_lower, start, minimum(lowers, load(min_lower, start, 8)) if group else lowers)
+    n_active = 0
     for start in range(0, len(upper), 8):
-        count = append(slots, count, start, bits(load(least, start, 8) <= load(upper, start, 8)))
-    for at in range(np.uint64(count if len(lower) > 1 else 0)):  # such a row needs its own centre scored too
-        active = np.uint32(slots[at])
-        lower[np.uint32(groups.of_center[np.uint32(labels[active])]), active] = -1
-    return count
+        overlapping = bits(load(min_lower, start, 8) <= load(upper, start, 8))
+        n_active = append(active, n_active, start, overlapping)
+    if len(lower) > 1:  # an active row needs the group of its own centre scored too
+        for at in range(np.uint64(n_active)):
+            slot = np.uint32(active[at])
+            lower[np.uint32(groups.of_center[np.uint32(labels[slot])]), slot] = -1
+    return n_active
 
 
 @inline
-def _score_groups(screen: Screen, panels: Panels, groups: Groups, block: Block, scratch: Scratch) -> int:
-    """Score rows against the groups that may hold their nearest centre. `least` leaves out a row's own."""
-    first, labels, upper, lower = block
-    scores, least, slots, scored = scratch.scores, scratch.least, scratch.slots, 0
+def _score_groups(
+    screen: Screen, panels: Panels, groups: CenterGroups, block: BlockState, scratch: YinyangScratch
+) -> int:
+    """Score rows against the groups that may hold their nearest centre. Returns the number of scores.
+
+    The `group_minima` leave out a row's own centre.
+    """
+    first_row, labels, upper, lower = block
+    scores, group_minima, slots = scratch.scores, scratch.group_minima, scratch.temp_ints
+    n_scores = 0
     for group in range(len(lower)):
         count = 0
         for start in range(0, len(upper), 8):
             count = append(slots, count, start, bits(load(lower, (group, start), 8) <= load(upper, start, 8)))
-            store(least, (group, start), splat(np.float32(np.nan), 8))
-        first_panel, end_panel = group * groups.span, min(len(scores), (group + 1) * groups.span)
+            store(group_minima, (group, start), splat(np.float32(np.nan), 8))
+        first_panel = group * groups.panels_per_group
+        end_panel = min(len(scores), first_panel + groups.panels_per_group)
         for panel in range(first_panel, end_panel):
-            score(screen, panels, panel, Batch(first, slots, count, False), scores[panel])
-            scored += count * PANEL
+            score(screen, panels, panel, RowSelection(first_row, slots, count, False), scores[panel])
+            n_scores += count * PANEL
         for at in range(np.uint64(count)):
-            slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)
+            slot = np.uint32(slots[at])
+            lowest = splat(HUGE, PANEL)
             for panel in range(first_panel, end_panel):
-                others = minimum(load(scores, (panel, slot, 0), PANEL), lowest)
-                lowest = select(load(panels.order, panel * PANEL, PANEL) == labels[slot], lowest, others)
-            least[np.uint64(group), slot] = smallest(lowest)
-    return scored
+                with_panel = minimum(load(scores, (panel, slot, 0), PANEL), lowest)
+                is_own = load(panels.order, panel * PANEL, PANEL) == labels[slot]
+                lowest = select(is_own, lowest, with_panel)
+            group_minima[np.uint64(group), slot] = smallest(lowest)
+    return n_scores
 
 
 @inline
-def _tighten(screen: Screen, groups: Groups, block: Block, scratch: Scratch, active: int) -> None:
-    """Renew the upper bounds. Only where another centre comes close does a row's own rejoin `least`."""
-    first, labels, upper, lower = block
-    scores, least, listed, slots, own, _, _, _ = scratch
+def _tighten_upper_bounds(
+    screen: Screen, groups: CenterGroups, block: BlockState, scratch: YinyangScratch, n_active: int
+) -> None:
+    """Only where another centre comes close does a row's own rejoin the `group_minima`."""
+    first_row, labels, upper, lower = block
+    scores, group_minima, active = scratch.scores, scratch.group_minima, scratch.active
+    own_scores, close_slots = scratch.temp_floats, scratch.temp_ints
     for start in range(0, len(upper), 8):
-        store(own, start, splat(HUGE, 8))
-    for at in range(np.uint64(active)):
-        slot = np.uint32(listed[at])
-        place = np.intp(groups.places[np.uint32(labels[slot])])
-        store(own, slot, minimum(load(scores, (place // PANEL, slot, place % PANEL), 1), HUGE))
-    count = 0
+        store(own_scores, start, splat(HUGE, 8))
+    for at in range(np.uint64(n_active)):
+        slot = np.uint32(active[at])
+        position = np.intp(groups.positions[np.uint32(labels[slot])])
+        store(own_scores, slot, minimum(load(scores, (position // PANEL, slot, position % PANEL), 1), HUGE))
+    n_close = 0
     for start in range(0, len(labels), 8):
-        slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8)
-        tightest = load(upper, start, 8)
+        slacks = load(screen.slacks, first_row + start, 8)
+        row_radii = load(screen.radii, first_row + start, 8)
+        uppers = load(upper, start, 8)
         own_radii = gather(groups.center_radii, load_some(labels, start, 8, len(labels) - start))
-        tightest = minimum(at_most(load(own, start, 8), slacks, radii + own_radii, screen.growth), tightest)
+        to_own = upper_bound(load(own_scores, start, 8), slacks, row_radii + own_radii, screen.growth)
+        uppers = minimum(to_own, uppers)
         close = 0
         for group in range(len(lower)):
-            some, both = load(least, (group, start), 8), radii + groups.radii[group]
-            near = bits(some <= highest_score(tightest, slacks, both, screen.growth))
-            if near:
-                close |= near
-                tightest = minimum(at_most(some, slacks, both, screen.growth), tightest)
-        store(upper, start, tightest)
-        count = append(slots, count, start, close)
-    for at in range(np.uint64(count)):
-        slot = np.uint32(slots[at])
-        home = np.uint32(groups.of_center[np.uint32(labels[slot])])
-        least[home, slot] = min(least[home, slot], own[slot])
+            minima = load(group_minima, (group, start), 8)
+            radii = row_radii + groups.radii[group]
+            close_to_group = bits(minima <= highest_score(uppers, slacks, radii, screen.growth))
+            if close_to_group:
+                close |= close_to_group
+                uppers = minimum(upper_bound(minima, slacks, radii, screen.growth), uppers)
+        store(upper, start, uppers)
+        n_close = append(close_slots, n_close, start, close)
+    for at in range(np.uint64(n_close)):
+        slot = np.uint32(close_slots[at])
+        own_group = np.uint32(groups.of_center[np.uint32(labels[slot])])
+        group_minima[own_group, slot] = min(group_minima[own_group, slot], own_scores[slot])
 
 
 @inline
-def _find_rivals(screen: Screen, groups: Groups, block: Block, scratch: Scratch) -> int:
-    """List the centres that may be a row's nearest, and renew its lower bounds without them."""
-    first, _, upper, lower = block
-    scores, least, _, slots, limits, rivals, _, pairs = scratch
-    found = np.uint64(0)
+def _find_candidates(screen: Screen, groups: CenterGroups, block: BlockState, scratch: YinyangScratch) -> int:
+    """List the rows' candidates, and renew the lower bounds without them. Returns how many."""
+    first_row, _, upper, lower = block
+    scores, group_minima = scratch.scores, scratch.group_minima
+    candidates, candidate_counts = scratch.candidates, scratch.candidate_counts
+    slots, score_limits = scratch.temp_ints, scratch.temp_floats
+    n_candidates = np.uint64(0)
     for start in range(0, len(upper), 8):
-        store(rivals, start, splat(np.int32(0), 8))
+        store(candidate_counts, start, splat(np.int32(0), 8))
     for group in range(len(lower)):
-        count, radius = 0, groups.radii[group]
+        group_radius = groups.radii[group]
+        count = 0
         for start in range(0, len(upper), 8):
-            slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8)
-            highest = highest_score(load(upper, start, 8), slacks, radii + radius, screen.growth)
-            store(limits, start, highest)
-            count = append(slots, count, start, bits(load(least, (group, start), 8) <= highest))
-        first_panel, end_panel = group * groups.span, min(len(scores), (group + 1) * groups.span)
+            slacks = load(screen.slacks, first_row + start, 8)
+            radii = load(screen.radii, first_row + start, 8) + group_radius
+            limits = highest_score(load(upper, start, 8), slacks, radii, screen.growth)
+            store(score_limits, start, limits)
+            count = append(slots, count, start, bits(load(group_minima, (group, start), 8) <= limits))
+        first_panel = group * groups.panels_per_group
+        end_panel = min(len(scores), first_panel + groups.panels_per_group)
         for at in range(np.uint64(count)):
-            slot, lowest = np.uint32(slots[at]), splat(HUGE, PANEL)
+            slot = np.uint32(slots[at])
+            lowest_other = splat(HUGE, PANEL)
             for start_panel in range(first_panel, end_panel, 64 // PANEL):
                 close = 0  # one mask for several panels makes the loop over it predictable
                 for panel in range(start_panel, min(end_panel, start_panel + 64 // PANEL)):
-                    some = minimum(load(scores, (panel, slot, 0), PANEL), HUGE)
-                    within = some <= limits[slot]
-                    lowest = minimum(select(within, HUGE, some), lowest)
-                    close |= bits(within) << (panel - start_panel) * PANEL
+                    panel_scores = minimum(load(scores, (panel, slot, 0), PANEL), HUGE)
+                    within = panel_scores <= score_limits[slot]
+                    lowest_other = minimum(select(within, HUGE, panel_scores), lowest_other)
+                    close |= bits(within) << ((panel - start_panel) * PANEL)
                 while close:
-                    place = start_panel * PANEL + lowest_bit(close)
+                    position = start_panel * PANEL + lowest_bit(close)
                     close &= close - 1
-                    if place < len(groups.of_center):
-                        pairs[found, 0], pairs[found, 1] = slot, place
-                        found += np.uint64(1)
-                        rivals[slot] += 1
-            least[np.uint64(group), slot] = smallest(lowest)
+                    if position < len(groups.of_center):
+                        candidates[n_candidates, 0], candidates[n_candidates, 1] = slot, position
+                        n_candidates += np.uint64(1)
+                        candidate_counts[slot] += 1
+            group_minima[np.uint64(group), slot] = smallest(lowest_other)
         for start in range(0, len(upper), 8):
-            rest = load(least, (group, start), 8)
-            if bits(rest == rest):
-                slacks, radii = load(screen.slacks, first + start, 8), load(screen.radii, first + start, 8)
-                kept = select(rest == rest, HUGE, load(lower, (group, start), 8))
-                store(
-                    lower,
-                    (group, start),
-                    minimum(at_least(rest, slacks, radii + radius, screen.growth), kept),
-                )
-    return np.intp(found)
+            minima = load(group_minima, (group, start), 8)
+            was_scored = minima == minima  # not NaN
+            if bits(was_scored):
+                slacks = load(screen.slacks, first_row + start, 8)
+                radii = load(screen.radii, first_row + start, 8) + group_radius
+                kept = select(was_scored, HUGE, load(lower, (group, start), 8))
+                store(lower, (group, start), minimum(lower_bound(minima, slacks, radii, screen.growth), kept))
+    return np.intp(n_candidates)
 
 
 @inline
-def _shortlist(panels: Panels, labels: Array, scratch: Scratch, found: int) -> int:
-    """Label each row with its rival of lowest score, and keep the pairs of the rows that have several."""
-    scores, _, _, _, lowest, rivals, nearest, pairs = scratch
-    contested = np.uint64(0)
-    for at in range(np.uint64(found)):
-        slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
-        labels[slot], nearest[slot], lowest[slot] = panels.order[place], -1.0, np.inf
-        pairs[contested, 0], pairs[contested, 1] = slot, place
-        contested += np.uint64(rivals[slot] > 1)
-    for at in range(contested):
-        slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
-        score, held = smallest(load(scores, (place // PANEL, slot, place % PANEL), 1)), lowest[slot]
-        labels[slot], lowest[slot] = (panels.order[place], score) if score < held else (labels[slot], held)
-    return np.intp(contested)
+def _label_by_score(panels: Panels, labels: Array, scratch: YinyangScratch, n_candidates: int) -> int:
+    """Label each row with its candidate of lowest score.
+
+    Keeps only the candidates of the rows that have several, and returns how many those are.
+    """
+    scores, candidates, candidate_counts = scratch.scores, scratch.candidates, scratch.candidate_counts
+    best_dist_sq, best_scores = scratch.best_dist_sq, scratch.temp_floats
+    n_kept = np.uint64(0)
+    for at in range(np.uint64(n_candidates)):
+        slot, position = np.uint32(candidates[at, 0]), np.uint32(candidates[at, 1])
+        labels[slot] = panels.order[position]
+        best_dist_sq[slot] = -1.0
+        best_scores[slot] = np.inf
+        # Always writing, and only then counting, spares a branch that cannot be predicted.
+        candidates[n_kept, 0], candidates[n_kept, 1] = slot, position
+        n_kept += np.uint64(candidate_counts[slot] > 1)
+    for at in range(n_kept):
+        slot, position = np.uint32(candidates[at, 0]), np.uint32(candidates[at, 1])
+        new = smallest(load(scores, (position // PANEL, slot, position % PANEL), 1))
+        best = best_scores[slot]
+        labels[slot], best_scores[slot] = (
+            (panels.order[position], new) if new < best else (labels[slot], best)
+        )
+    return np.intp(n_kept)
 
 
 @inline
-def _decide(
+def _label_by_distance(
     rows: Rows,
     centers: Centers,
     ranks: Array,
     screen: Screen,
     panels: Panels,
-    groups: Groups,
-    block: Block,
-    scratch: Scratch,
-    contested: int,
+    groups: CenterGroups,
+    block: BlockState,
+    scratch: YinyangScratch,
+    n_candidates: int,
 ) -> int:
-    """Measure each contested row's favourite, then the rivals that may beat it. Returns how many."""
-    first, labels, upper, lower = block
-    scores, _, _, favourites, _, _, nearest, pairs = scratch
-    at, measured, error = 0, 0, (centers.values.shape[1] // 32 + 16) * UNIT
-    while at < contested:
-        slot, place = np.uint32(pairs[at, 0]), np.uint32(pairs[at, 1])
-        i, holder, held = np.uint64(first + slot), labels[slot], nearest[slot]
-        if held < 0:  # the row's first pair waits until its favourite is measured
-            j, bound = holder, np.float32(0)
-            favourites[slot] = j
+    """Measure each row's candidate of lowest score, then those that may beat it. Returns how many.
+
+    Each candidate that loses tightens its group's lower bound. One loop serves both kinds of measurement, so
+    that the distances are compiled once.
+    """
+    first_row, labels, upper, lower = block
+    scores, candidates = scratch.scores, scratch.candidates
+    best_dist_sq, measured_first = scratch.best_dist_sq, scratch.temp_ints
+    error = (centers.values.shape[1] // 32 + 16) * ROUNDOFF  # of a rough distance, relative
+    at = n_measured = 0
+    while at < n_candidates:
+        slot, position = np.uint32(candidates[at, 0]), np.uint32(candidates[at, 1])
+        best, best_sq = labels[slot], best_dist_sq[slot]
+        if best_sq < 0:  # this candidate waits until the one of lowest score is measured
+            j = best
+            measured_first[slot] = j
+            bound = np.float32(0)
         else:
-            at, j = at + 1, panels.order[place]
-            if j == favourites[slot]:
+            at += 1
+            j = panels.order[position]
+            if j == measured_first[slot]:
                 continue
-            score = load(scores, (place // PANEL, slot, place % PANEL), 1)
-            bound = smallest(
-                at_least(score, screen.slacks[i], screen.radii[i] + panels.radii[place], screen.growth)
-            )
+            i = np.uint64(first_row + slot)
+            its_score = load(scores, (position // PANEL, slot, position % PANEL), 1)
+            radius = screen.radii[i] + panels.radii[position]
+            bound = smallest(lower_bound(its_score, screen.slacks[i], radius, screen.growth))
         if not bound > upper[slot]:
-            upcoming = first + pairs[min(at + 4, contested - 1), 0]
-            squared, measured = estimate(rows, first + slot, centers, j, upcoming), measured + 1
-            if held >= 0 and not abs(squared - held) > error * (squared + held) + 2 * TINY:
-                squared = distance(rows, first + slot, centers, j)
-                held = distance(rows, first + slot, centers, holder)
-            if held < 0 or squared < held or (squared == held and ranks[j] < ranks[holder]):
-                labels[slot], nearest[slot], upper[slot] = j, squared, np.sqrt(squared + TINY) * (1 + error)
-                j, squared = holder, held
-            if held < 0:
+            upcoming = first_row + candidates[min(at + 4, n_candidates - 1), 0]
+            dist_sq = rough_distance(rows, first_row + slot, centers, j, upcoming)
+            n_measured += 1
+            if best_sq >= 0 and not abs(dist_sq - best_sq) > error * (dist_sq + best_sq) + 2 * TINY:
+                dist_sq = distance(rows, first_row + slot, centers, j)
+                best_sq = distance(rows, first_row + slot, centers, best)
+            if best_sq < 0 or dist_sq < best_sq or (dist_sq == best_sq and ranks[j] < ranks[best]):
+                labels[slot], best_dist_sq[slot] = j, dist_sq
+                upper[slot] = np.sqrt(dist_sq + TINY) * (1 + error)
+                j, dist_sq = best, best_sq  # from here on, j is the one that lost
+            if best_sq < 0:
                 continue
-            bound = np.float32(np.sqrt(max(min(squared, HUGE) - TINY, 0)) * (1 - error))
+            bound = np.float32(np.sqrt(max(min(dist_sq, HUGE) - TINY, 0)) * (1 - error))
         group = np.uint32(groups.of_center[np.uint32(j)])
         lower[group, slot] = min(lower[group, slot], bound)
-    return measured
+    return n_measured
 
 
 @parallel
 def assign_bounded(
     task: int,
-    seat: int,
+    thread: int,
     rows: Rows,
     centers: Centers,
     ranks: Array,
     screen: Screen,
     panels: Panels,
-    groups: Groups,
-    bounds: Bounds,
-    seats: Scratch,
+    groups: CenterGroups,
+    bounds: YinyangBounds,
+    all_scratch: YinyangScratch,
     labels: Array,
-    work: Array,
+    counters: Array,
 ) -> None:
     """Bring a block's labels up to date. An exact tie goes to the centre of lowest rank."""
     size = bounds.upper.shape[1]
-    block = Block(
-        task * size, labels[task * size : (task + 1) * size], bounds.upper[task], bounds.lower[task]
+    first_row = task * size
+    block = BlockState(
+        first_row, labels[first_row : first_row + size], bounds.upper[task], bounds.lower[task]
     )
-    scores, least, active, slots, limits, rivals, nearest, pairs = seats
-    scratch = Scratch(
-        scores[seat],
-        least[seat],
-        active[seat],
-        slots[seat],
-        limits[seat],
-        rivals[seat],
-        nearest[seat],
-        pairs[seat],
+    scratch = YinyangScratch(
+        all_scratch.scores[thread],
+        all_scratch.group_minima[thread],
+        all_scratch.active[thread],
+        all_scratch.candidates[thread],
+        all_scratch.candidate_counts[thread],
+        all_scratch.best_dist_sq[thread],
+        all_scratch.temp_ints[thread],
+        all_scratch.temp_floats[thread],
     )
-    count = _age(groups, block, scratch)
-    if count:
-        work[seat, 0] += _score_groups(screen, panels, groups, block, scratch)
-        _tighten(screen, groups, block, scratch, count)
-        contested = _shortlist(panels, block.labels, scratch, _find_rivals(screen, groups, block, scratch))
-        work[seat, 1] += _decide(rows, centers, ranks, screen, panels, groups, block, scratch, contested)
+    n_active = _loosen_bounds(groups, block, scratch)
+    if n_active:
+        counters[thread, SCREENED] += _score_groups(screen, panels, groups, block, scratch)
+        _tighten_upper_bounds(screen, groups, block, scratch, n_active)
+        n_candidates = _find_candidates(screen, groups, block, scratch)
+        n_undecided = _label_by_score(panels, block.labels, scratch, n_candidates)
+        counters[thread, EXACT] += _label_by_distance(
+            rows, centers, ranks, screen, panels, groups, block, scratch, n_undecided
+        )
 
 
 @parallel
 def prepare_group(
-    group: int, seat: int, centers: Array, shifts: Array, panels: Panels, groups: Groups
+    group: int, thread: int, centers: Array, shifts: Array, panels: Panels, groups: CenterGroups
 ) -> None:
     """Fill in a group's entries, given each centre's squared shift."""
-    first, end = group * groups.span * PANEL, min(len(centers), (group + 1) * groups.span * PANEL)
-    farthest = widest = 0.0
-    for place in range(first, end):
-        drift = np.sqrt(shifts[panels.order[place]]) * UP + SLIVER
-        groups.center_drifts[panels.order[place]] = drift
-        groups.center_radii[panels.order[place]] = panels.radii[place]
-        farthest, widest = max(farthest, drift), max(widest, np.float64(panels.radii[place]))
-    groups.drifts[group], groups.radii[group] = farthest, widest
-    for j in range(len(centers) if len(groups.apart) else 0):
-        least = np.float64(HUGE)
-        for place in range(first, end):
-            if panels.order[place] != j:
-                least = min(least, between(centers, j, centers, np.intp(panels.order[place])))
-        groups.apart[group, j] = np.sqrt(least) * DOWN - SLIVER
+    first = group * groups.panels_per_group * PANEL
+    end = min(len(centers), first + groups.panels_per_group * PANEL)
+    max_drift = max_radius = 0.0
+    for position in range(first, end):
+        center, radius = panels.order[position], panels.radii[position]
+        drift = np.sqrt(shifts[center]) * ROUND_UP + UNDERFLOW_MARGIN
+        groups.center_drifts[center] = drift
+        groups.center_radii[center] = radius
+        max_drift = max(max_drift, drift)
+        max_radius = max(max_radius, np.float64(radius))
+    groups.drifts[group], groups.radii[group] = max_drift, max_radius
+    if len(groups.center_gaps):
+        for j in range(len(centers)):
+            least = np.float64(HUGE)
+            for position in range(first, end):
+                if panels.order[position] != j:
+                    least = min(least, squared_distance(centers, j, centers, np.intp(panels.order[position])))
+            groups.center_gaps[group, j] = np.sqrt(least) * ROUND_DOWN - UNDERFLOW_MARGIN

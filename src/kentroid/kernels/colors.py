@@ -63,7 +63,7 @@ def _point(space: Space, color: int) -> tuple[float, float, float, float]:
 
 
 @parallel
-def place_colors(task: int, seat: int, space: Space, colors: Array, points: Array) -> None:
+def place_colors(task: int, thread: int, space: Space, colors: Array, points: Array) -> None:
     for i in range(task * BLOCK, min(len(colors), (task + 1) * BLOCK)):
         points[i, 0], points[i, 1], points[i, 2], points[i, 3] = _point(space, colors[i])
 
@@ -77,7 +77,8 @@ def pool_colors(
     Returns how many `cells` that fills, or -1 if there are too few. The lowest bit of a cell says whether it
     is opaque. `table` is a hash table of -1s, and its length a power of two.
     """
-    mask, used = (255 >> dropped << dropped) * 0x01010101, 0
+    mask = (255 >> dropped << dropped) * 0x01010101  # the high bits of each byte
+    used = 0
     for i in range(len(colors)):
         cell = (colors[i] & mask) << 1 | (colors[i] >= OPAQUE)
         slot = (cell * 0x61C8864680B583EB) >> 40 & (len(table) - 1)
@@ -112,8 +113,8 @@ def _nearest(points: Array, wanted: Array) -> int:
     for first in range(0, points.shape[1], STRIP):
         squares = splat(np.float32(0), STRIP)
         for column in range(4):
-            gaps = load(points, (column, first), STRIP) - wanted[column]
-            squares = fma(gaps, gaps, squares)
+            diffs = load(points, (column, first), STRIP) - wanted[column]
+            squares = fma(diffs, diffs, squares)
         entries = select(squares < least, load(points, (4, first), STRIP), entries)
         least = minimum(squares, least)
     return int(smallest(select(least == smallest(least), entries, np.inf)))
@@ -121,15 +122,17 @@ def _nearest(points: Array, wanted: Array) -> int:
 
 @parallel
 def dither_bands(
-    band: int, seat: int, space: Space, pixels: Array, choices: Choices, scratch: Array, out: Array
+    band: int, thread: int, space: Space, pixels: Array, choices: Choices, scratch: Array, out: Array
 ) -> None:
     """Floyd and Steinberg's error diffusion, along the rows in alternating directions.
 
-    `scratch` is [seat, row's parity, 1 + x, column]: the errors passed on, and last the point being matched.
+    `scratch` is [thread, row's parity, 1 + x, column]: the errors passed on, and last the point to match.
     """
     width, top = pixels.shape[1], band * BAND
     for y in range(max(0, top - LEAD_IN), min(len(pixels), top + BAND)):
-        here, below, step = scratch[seat, y & 1], scratch[seat, ~y & 1], 1 - 2 * (y & 1)
+        parity = y & 1
+        here, below = scratch[thread, parity], scratch[thread, 1 - parity]
+        step = 1 - 2 * parity
         for x in range(width + 2):
             store(below, (x, 0), splat(np.float32(0), 4))
             if y == max(0, top - LEAD_IN):

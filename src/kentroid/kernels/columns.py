@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.board import parallel, tasks
+from kentroid.kernels.counters import EXACT
 from kentroid.kernels.jit import Array, inline, kernel
 from kentroid.kernels.leaves import MARGIN, MOST_COLUMNS, Boxes, corners, leaves_of
-from kentroid.kernels.sampling import LEAF, Distances, draw, weigh_leaf
+from kentroid.kernels.sampling import LEAF, SeedDistances, draw, sum_leaf
 from kentroid.kernels.vector import convert, fma, largest, load, maximum, minimum, splat, store, total
 
 HALF = LEAF // 2
 
 
-class Columns(NamedTuple):
+class ColumnMajorRows(NamedTuple):
     values: Array  # [leaf, column, slot]
     #: Empty if the rows are too wide for boxes.
     boxes: Boxes
@@ -27,7 +28,7 @@ class Columns(NamedTuple):
 
 
 @parallel
-def copy_columns(branch: int, seat: int, rows: Array, origin: Array, out: Array) -> None:
+def copy_columns(branch: int, thread: int, rows: Array, origin: Array, out: Array) -> None:
     """Copy the rows less `origin`."""
     for leaf in leaves_of(branch, len(rows)):
         count = min(LEAF, len(rows) - leaf * LEAF)
@@ -40,14 +41,14 @@ def copy_columns(branch: int, seat: int, rows: Array, origin: Array, out: Array)
 
 
 @inline
-def _reaches(boxes: Array, box: int, points: Array, at: int, limit: float) -> bool:
+def _is_near_box(boxes: Array, box: int, points: Array, at: int, limit: float) -> bool:
     """Whether a point may be within a squared distance of a box."""
     if len(boxes) == 0:
         return True
     low, high = corners(boxes, box)
     values = convert(load(points, (at, 0), MOST_COLUMNS), np.float64)
-    gaps = values - minimum(maximum(values, low), high)
-    return total(gaps * gaps) * (1 - MARGIN) < limit
+    diffs = values - minimum(maximum(values, low), high)
+    return total(diffs * diffs) * (1 - MARGIN) < limit
 
 
 @inline
@@ -55,59 +56,60 @@ def _leaf_distances(values: Array, leaf: int, points: Array, at: int, out: Array
     # In two halves, so that the differences need few registers besides the sums.
     front = back = convert(splat(0.0, HALF), values.dtype)
     for column in range(np.uint64(values.shape[1])):
-        gaps = load(values, (leaf, column, 0), HALF) - points[at, column]
-        front = fma(gaps, gaps, front)
-        gaps = load(values, (leaf, column, HALF), HALF) - points[at, column]
-        back = fma(gaps, gaps, back)
+        diffs = load(values, (leaf, column, 0), HALF) - points[at, column]
+        front = fma(diffs, diffs, front)
+        diffs = load(values, (leaf, column, HALF), HALF) - points[at, column]
+        back = fma(diffs, diffs, back)
     store(out, 0, front)
     store(out, HALF, back)
 
 
 @inline
 @tasks
-def _offer(
+def _try_candidates(
     branch: int,
-    seat: int,
-    columns: Columns,
-    state: Distances,
+    thread: int,
+    columns: ColumnMajorRows,
+    state: SeedDistances,
     points: Array,
-    keep: bool,
+    commit: bool,
     scratch: Array,
     gains: Array,
-    work: Array,
+    counters: Array,
 ) -> None:
-    """What each point would save of a branch's weighted D² as a seed. With `keep`, it becomes one."""
+    """What each point would save of a branch's weighted D² as a seed. With `commit`, it becomes one."""
     values, boxes, leaf_peaks, branch_peaks = columns
-    weights, nearest, _, _, row_count = state
-    squares, reached = scratch[seat], False
+    weights, closest_dist_sq, row_count = state.weights, state.closest_dist_sq, state.row_count
+    squares = scratch[thread]
+    is_near = False
     for at in range(len(points)):
         store(gains, (branch, 8 * at), splat(0.0, 8))
-        reached |= _reaches(boxes.branches, branch, points, at, branch_peaks[branch])
-    if not reached:
+        is_near |= _is_near_box(boxes.branches, branch, points, at, branch_peaks[branch])
+    if not is_near:
         return
     peak = 0.0
     for leaf in leaves_of(branch, row_count):
-        first, count = leaf * LEAF, min(LEAF, row_count - leaf * LEAF)
+        first = leaf * LEAF
+        count = min(LEAF, row_count - leaf * LEAF)
         for at in range(np.uint64(len(points))):
-            if not _reaches(boxes.leaves, leaf, points, at, leaf_peaks[leaf]):
+            if not _is_near_box(boxes.leaves, leaf, points, at, leaf_peaks[leaf]):
                 continue
             _leaf_distances(values, leaf, points, at, squares)
-            work[seat, 1] += count
-            sums, peaks = load(gains, (branch, 8 * at), 8), splat(0.0, 8)
-            if keep:
+            counters[thread, EXACT] += count
+            if commit:
+                peaks = splat(0.0, 8)
                 for start in range(0, count, 8):
-                    new = minimum(
-                        convert(load(squares, start, 8), np.float64), load(nearest, first + start, 8)
-                    )
-                    store(nearest, first + start, new)
+                    to_point = convert(load(squares, start, 8), np.float64)
+                    new = minimum(to_point, load(closest_dist_sq, first + start, 8))
+                    store(closest_dist_sq, first + start, new)
                     peaks = maximum(new, peaks)
                 leaf_peaks[leaf] = largest(peaks)
-                weigh_leaf(state, leaf)
+                sum_leaf(state, leaf)
             else:
+                sums = load(gains, (branch, 8 * at), 8)
                 for start in range(0, count, 8):
-                    saved = maximum(
-                        load(nearest, first + start, 8) - convert(load(squares, start, 8), np.float64), 0
-                    )
+                    to_point = convert(load(squares, start, 8), np.float64)
+                    saved = maximum(load(closest_dist_sq, first + start, 8) - to_point, 0)
                     sums = fma(load(weights, first + start, 8), saved, sums)
                 store(gains, (branch, 8 * at), sums)
         peak = max(peak, leaf_peaks[leaf])
@@ -116,15 +118,15 @@ def _offer(
 
 @kernel
 def seed_from_columns(
-    board: Array,
+    queue: Array,
     shared: bool,
-    columns: Columns,
-    state: Distances,
+    columns: ColumnMajorRows,
+    state: SeedDistances,
     candidates: Array,
     points: Array,
     scratch: Array,
     gains: Array,
-    work: Array,
+    counters: Array,
     uniforms: Array,
     seeds: Array,
 ) -> int:
@@ -135,22 +137,21 @@ def seed_from_columns(
         for at in range(len(points)):
             for column in range(columns.values.shape[1]):
                 points[at, column] = columns.values[candidates[at] // LEAF, column, candidates[at] % LEAF]
-        best, most = 0, -1.0
+        best, best_gain = 0, -1.0
         if len(points) > 1:
-            _offer(board, shared, 0, len(gains), (columns, state, points, False, scratch, gains, work))
+            _try_candidates(
+                queue, shared, 0, len(gains), (columns, state, points, False, scratch, gains, counters)
+            )
             for at in range(len(points)):
                 sums = splat(0.0, 8)
                 for branch in range(len(gains)):
                     sums += load(gains, (branch, 8 * at), 8)
                 gain = total(sums)
-                if gain > most:
-                    best, most = at, gain
-        _offer(
-            board,
-            shared,
-            0,
-            len(gains),
-            (columns, state, points[best : best + 1], True, scratch, gains, work),
+                if gain > best_gain:
+                    best, best_gain = at, gain
+        winner = points[best : best + 1]
+        _try_candidates(
+            queue, shared, 0, len(gains), (columns, state, winner, True, scratch, gains, counters)
         )
         seeds[step] = candidates[best]
     return len(seeds)

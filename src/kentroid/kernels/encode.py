@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array, inline
 from kentroid.kernels.rows import BLOCK, Centers, Rows
-from kentroid.kernels.screen import LONGEST, TINY, UNIT, Panels, Screen, by_form
+from kentroid.kernels.screen import MAX_SQUARED_NORM, ROUNDOFF, TINY, Panels, Screen, by_form
 from kentroid.kernels.target import BYTE_PRODUCT, PANEL
 from kentroid.kernels.tile import RUN
 from kentroid.kernels.vector import (
@@ -34,7 +34,8 @@ ROW_SHIFT = 0 if BYTE_PRODUCT == "sdot" else 128
 # With 16-bit sums, one instruction's two products must not saturate (2 * 255 * 64 < 2**15), and by
 # Cauchy-Schwarz a run's total fits if the norms of the bytes that go into it multiply to under 2**15.
 # Rounding adds at most sqrt(2 * RUN) / 2 to each norm.
-ROW_PEAK, CENTER_PEAK = 127, 64 if NARROW_SUMS else 127
+ROW_PEAK = 127
+CENTER_PEAK = 64 if NARROW_SUMS else 127
 ROW_RUN_NORM, CENTER_RUN_NORM = (196.0, 161.0) if NARROW_SUMS else (np.inf, np.inf)
 
 
@@ -51,84 +52,91 @@ def _quantize(
     values: Array, i: int, origin: Array, peak: float, run_norm: float, shift: float, out: Array
 ) -> tuple[float, float, float, float]:
     """Round a row to bytes. Returns their step, its squared norm after and before, and its radius."""
-    width, zero = values.shape[1], splat(np.float32(0), 8)
-    tops = run_squares = zero
+    width = values.shape[1]
+    zero = splat(np.float32(0), 8)
+    peaks = run_squares = zero
     for start in range(0, width, 4 * RUN):
         squares = zero
         for column in range(start, min(width, start + 4 * RUN), 8):
-            some = _centered(values, i, origin, column)
-            tops, squares = maximum(absolute(some), tops), fma(some, some, squares)
+            chunk = _centered(values, i, origin, column)
+            peaks = maximum(absolute(chunk), peaks)
+            squares = fma(chunk, chunk, squares)
         squares += swap(squares, 4)  # bytes 0 and 1 of each word share a sum, as do bytes 2 and 3
         run_squares = maximum(squares + swap(squares, 1), run_squares)
-    top = np.float64(largest(tops))
-    scale = np.float32(max(top / peak, np.sqrt(np.float64(largest(run_squares))) / run_norm, 1e-17))
-    if not top * top * width < LONGEST:
+    row_peak = np.float64(largest(peaks))
+    scale = np.float32(max(row_peak / peak, np.sqrt(np.float64(largest(run_squares))) / run_norm, 1e-17))
+    if not row_peak * row_peak * width < MAX_SQUARED_NORM:
         return 0.0, 0.0, 0.0, np.inf
-    inverse, errors, squares, before = 1 / scale, zero, zero, zero
+    inverse = 1 / scale
+    errors = squares = unrounded = zero
     for column in range(0, width, 8):
         steps = _centered(values, i, origin, column) * inverse
-        whole, before = rint(steps), fma(steps, steps, before)
-        errors, squares = fma(steps - whole, steps - whole, errors), fma(whole, whole, squares)
-        store(out, column, convert(whole + shift, np.int32))
+        rounded = rint(steps)
+        unrounded = fma(steps, steps, unrounded)
+        errors = fma(steps - rounded, steps - rounded, errors)
+        squares = fma(rounded, rounded, squares)
+        store(out, column, convert(rounded + shift, np.int32))
     step = np.float64(scale)
-    error, norm = step * np.sqrt(np.float64(total(errors))), step * step * total(squares)
-    radius = error * (1 + (width + 64) * UNIT) + 8 * UNIT * np.sqrt(norm) + 1e-30
-    return step, norm, step * step * total(before), radius
+    error = step * np.sqrt(np.float64(total(errors)))
+    norm = step * step * total(squares)
+    radius = error * (1 + (width + 64) * ROUNDOFF) + 8 * ROUNDOFF * np.sqrt(norm) + 1e-30
+    return step, norm, step * step * total(unrounded), radius
 
 
 def _float_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array, at: int) -> None:
     squares = splat(np.float32(0), 8)
     for column in range(0, rows.shape[1], 8):
-        some = _centered(rows, i, origin, column)
-        store_some(target, (at, column), some, rows.shape[1] - column)
-        squares = fma(some, some, squares)
+        chunk = _centered(rows, i, origin, column)
+        store_some(target, (at, column), chunk, rows.shape[1] - column)
+        squares = fma(chunk, chunk, squares)
     norm = total(squares)
     # This radius also covers the centre, which is no longer than the row plus their distance.
-    screen.radii[at] = np.float32(3 * UNIT) * np.sqrt(norm + np.float32(TINY)) if norm < LONGEST else np.inf
+    screen.radii[at] = (
+        np.float32(3 * ROUNDOFF) * np.sqrt(norm + np.float32(TINY)) if norm < MAX_SQUARED_NORM else np.inf
+    )
     screen.slacks[at] = TINY
 
 
 def _byte_row(screen: Screen, rows: Array, i: int, origin: Array, target: Array, at: int) -> None:
-    scale, norm, screen.true_norms[at], radius = _quantize(
-        rows, i, origin, ROW_PEAK, ROW_RUN_NORM, ROW_SHIFT, target[at]
-    )
+    scale, norm, true_norm, radius = _quantize(rows, i, origin, ROW_PEAK, ROW_RUN_NORM, ROW_SHIFT, target[at])
+    screen.true_norms[at] = true_norm
     screen.scales[at], screen.norms[at], screen.radii[at] = scale, norm, radius
-    screen.slacks[at] = (rows.shape[1] + 128) * UNIT * norm + TINY
+    screen.slacks[at] = (rows.shape[1] + 128) * ROUNDOFF * norm + TINY
 
 
 def _sparse_row(screen: Screen, rows: Rows, i: int, origin: Array, target: Array, at: int) -> None:
     norm = 0.0
     for entry in range(rows.starts[i], rows.starts[i + 1]):
         norm += np.float64(rows.values[entry]) * rows.values[entry]
-    screen.norms[at], screen.radii[at] = norm, 0 if norm < LONGEST else np.inf
-    screen.slacks[at] = (3 * (rows.starts[i + 1] - rows.starts[i]) + 40) * UNIT * min(norm, LONGEST) + TINY
+    screen.norms[at] = norm
+    screen.radii[at] = 0 if norm < MAX_SQUARED_NORM else np.inf
+    screen.slacks[at] = (3 * (rows.starts[i + 1] - rows.starts[i]) + 40) * ROUNDOFF * min(
+        norm, MAX_SQUARED_NORM
+    ) + TINY
 
 
-#: Fill in place `at` of a screen from row i. `target` is a writable view of the screen's rows.
+#: Fill in entry `at` of a screen from row i. `target` is a writable view of the screen's rows.
 encode_row = by_form(_float_row, _byte_row, _sparse_row)
 
 
 @parallel
 def encode_rows(
-    task: int, seat: int, screen: Screen, rows: Rows, count: int, origin: Array, target: Array
+    task: int, thread: int, screen: Screen, rows: Rows, count: int, origin: Array, target: Array
 ) -> None:
     for i in range(task * BLOCK, min(count, (task + 1) * BLOCK)):
         encode_row(screen, rows, i, origin, target, i)
 
 
 @inline
-def _transpose_panel(panels: Panels, panel: int, values: Array, origin: Array, square: Array) -> None:
+def _transpose_panel(panels: Panels, panel: int, values: Array, origin: Array, transposing: Array) -> None:
     width = values.shape[1]
     for column in range(0, width, 8):
         for corner in range(0, PANEL, 8):
             for lane in range(8):
                 j = max(panels.order[panel * PANEL + corner + lane], 0)
-                store(
-                    square,
-                    (lane, 0),
-                    load_some(values, (j, column), 8, width - column) - load(origin, column, 8),
-                )
-            transpose(square, (0, 0), panels.values, (panel, column, corner))
+                chunk = load_some(values, (j, column), 8, width - column)
+                store(transposing, (lane, 0), chunk - load(origin, column, 8))
+            transpose(transposing, (0, 0), panels.values, (panel, column, corner))
 
 
 def _float_panel(
@@ -144,31 +152,33 @@ def _sparse_panel(
     screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array
 ) -> None:
     _transpose_panel(panels, panel, centers.values, origin, scratch)
-    for place in range(panel * PANEL, (panel + 1) * PANEL):
-        j = panels.order[place]
-        panels.norms[place] = centers.norms[j, 0] if j >= 0 else np.inf
+    for position in range(panel * PANEL, (panel + 1) * PANEL):
+        j = panels.order[position]
+        panels.norms[position] = centers.norms[j, 0] if j >= 0 else np.inf
 
 
 def _byte_panel(
     screen: Screen, panels: Panels, panel: int, centers: Centers, origin: Array, scratch: Array
 ) -> None:
-    line, depth = scratch[0], panels.values.shape[1]
+    line = scratch[0]
+    depth = panels.values.shape[1]
     run_length = RUN if NARROW_SUMS else depth
     for lane in range(PANEL):
-        place = panel * PANEL + lane
-        j = panels.order[place]
+        position = panel * PANEL + lane
+        j = panels.order[position]
         if j < 0:
-            panels.scales[place], panels.norms[place], panels.radii[place] = 0, np.inf, 0
+            panels.scales[position], panels.norms[position], panels.radii[position] = 0, np.inf, 0
             continue
         scale, norm, _, radius = _quantize(centers.values, j, origin, CENTER_PEAK, CENTER_RUN_NORM, 0, line)
-        panels.scales[place], panels.norms[place], panels.radii[place] = scale, norm, radius
+        panels.scales[position], panels.norms[position], panels.radii[position] = scale, norm, radius
         for start in range(0, depth, run_length):
             low = high = 0
             for word in range(np.uint64(start), np.uint64(min(depth, start + run_length))):
-                four = panels.values[panel, word, lane] = load_word(line, word * np.uint64(4))
-                low -= ROW_SHIFT * (np.int8(four) + np.int8(four >> 8))
-                high -= ROW_SHIFT * (np.int8(four >> 16) + np.int8(four >> 24))
-            offset = low & 0xFFFF | high << 16 if NARROW_SUMS else low + high
+                four_bytes = load_word(line, word * np.uint64(4))
+                panels.values[panel, word, lane] = four_bytes
+                low -= ROW_SHIFT * (np.int8(four_bytes) + np.int8(four_bytes >> 8))
+                high -= ROW_SHIFT * (np.int8(four_bytes >> 16) + np.int8(four_bytes >> 24))
+            offset = (low & 0xFFFF) | (high << 16) if NARROW_SUMS else low + high
             panels.offsets[panel, start // run_length, lane] = offset
 
 
@@ -177,6 +187,6 @@ encode_panel = by_form(_float_panel, _byte_panel, _sparse_panel)
 
 @parallel
 def encode_panels(
-    panel: int, seat: int, screen: Screen, panels: Panels, centers: Centers, origin: Array, scratch: Array
+    panel: int, thread: int, screen: Screen, panels: Panels, centers: Centers, origin: Array, scratch: Array
 ) -> None:
-    encode_panel(screen, panels, panel, centers, origin, scratch[seat])
+    encode_panel(screen, panels, panel, centers, origin, scratch[thread])

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.rows import Rows, SparseRows, between, by_layout, fetch
+from kentroid.kernels.rows import Rows, SparseRows, by_layout, prefetch_row, squared_distance
 from kentroid.kernels.vector import convert, fma, load, store
 
-#: A move must gain this share, so that rounding cannot send a row back and forth.
-SURELY = 1 - 1e-9
+#: A move must cost under this share of its gain, so that rounding cannot send a row back and forth.
+MOVE_FACTOR = 1 - 1e-9
 
 
-class Clusters(NamedTuple):
+class HartiganClusters(NamedTuple):
     #: float64 means; for sparse rows, sums, which a move changes in the row's columns only.
     points: Array
     weights: Array
@@ -32,11 +32,11 @@ def joining_cost(squared: float, cluster_weight: float, weight: float) -> float:
     return squared * cluster_weight / (cluster_weight + weight)
 
 
-def _dense_gap(rows: Array, i: int, clusters: Clusters, j: int) -> float:
-    return between(rows, i, clusters.points, j)
+def _dense_distance(rows: Array, i: int, clusters: HartiganClusters, j: int) -> float:
+    return squared_distance(rows, i, clusters.points, j)
 
 
-def _sparse_gap(rows: SparseRows, i: int, clusters: Clusters, j: int) -> float:
+def _sparse_distance(rows: SparseRows, i: int, clusters: HartiganClusters, j: int) -> float:
     inverse = 1 / clusters.weights[j]
     squared = clusters.norms[j] * inverse * inverse
     for entry in range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1])):
@@ -46,10 +46,10 @@ def _sparse_gap(rows: SparseRows, i: int, clusters: Clusters, j: int) -> float:
 
 
 #: Squared distance from row i to the mean of cluster j.
-gap = by_layout(_dense_gap, _sparse_gap)
+distance_to_mean = by_layout(_dense_distance, _sparse_distance)
 
 
-def _join_dense(rows: Array, i: int, clusters: Clusters, j: int, weight: float) -> None:
+def _join_dense(rows: Array, i: int, clusters: HartiganClusters, j: int, weight: float) -> None:
     means, width = clusters.points, rows.shape[1]
     clusters.weights[j] += weight
     share = weight / clusters.weights[j]
@@ -60,10 +60,11 @@ def _join_dense(rows: Array, i: int, clusters: Clusters, j: int, weight: float) 
         means[j, column] += (rows[i, column] - means[j, column]) * share
 
 
-def _join_sparse(rows: SparseRows, i: int, clusters: Clusters, j: int, weight: float) -> None:
+def _join_sparse(rows: SparseRows, i: int, clusters: HartiganClusters, j: int, weight: float) -> None:
     clusters.weights[j] += weight
     for entry in range(np.uint64(rows.starts[i]), np.uint64(rows.starts[i + 1])):
-        old, change = clusters.points[j, rows.columns[entry]], weight * rows.values[entry]
+        old = clusters.points[j, rows.columns[entry]]
+        change = weight * rows.values[entry]
         clusters.points[j, rows.columns[entry]] = old + change
         clusters.norms[j] += change * (2 * old + change)
 
@@ -74,17 +75,18 @@ join = by_layout(_join_dense, _join_sparse)
 
 @kernel
 def try_moves(
-    rows: Rows, weights: Array, clusters: Clusters, movers: Array, labels: Array, others: Array
+    rows: Rows, weights: Array, clusters: HartiganClusters, movers: Array, labels: Array, others: Array
 ) -> float:
     """Offer each mover its other cluster, in turn. Returns the fall in SSE."""
     saved = 0.0
     for at in range(len(movers)):
-        fetch(rows, movers[min(at + 2, len(movers) - 1)])
+        prefetch_row(rows, movers[min(at + 2, len(movers) - 1)])
         i = np.intp(movers[at])
-        own, other, weight = np.uint32(labels[i]), np.uint32(others[i]), weights[i]
-        gain = leaving_gain(gap(rows, i, clusters, own), clusters.weights[own], weight)
-        cost = joining_cost(gap(rows, i, clusters, other), clusters.weights[other], weight)
-        if cost < gain * SURELY:
+        own, other = np.uint32(labels[i]), np.uint32(others[i])
+        weight = weights[i]
+        gain = leaving_gain(distance_to_mean(rows, i, clusters, own), clusters.weights[own], weight)
+        cost = joining_cost(distance_to_mean(rows, i, clusters, other), clusters.weights[other], weight)
+        if cost < gain * MOVE_FACTOR:
             join(rows, i, clusters, own, -weight)
             join(rows, i, clusters, other, weight)
             labels[i], others[i] = other, own

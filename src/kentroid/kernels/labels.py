@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.board import parallel
+from kentroid.kernels.counters import EXACT, SCREENED
 from kentroid.kernels.encode import encode_row
 from kentroid.kernels.jit import Array, inline, kernel
 from kentroid.kernels.rows import SAFE_HIGH, SAFE_LOW, Centers, Rows, distance
-from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, at_most, highest_score, score
+from kentroid.kernels.screen import HUGE, Panels, RowSelection, Screen, highest_score, score, upper_bound
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import bits, count_bits, load, lowest_bit, minimum, smallest, splat, store
 
@@ -33,86 +34,99 @@ def label_few(rows: Rows, centers: Centers, labels: Array) -> bool:
     return safe
 
 
-class Staging(NamedTuple):
-    """Where the blocks' screens are made."""
+class LabelScratch(NamedTuple):
+    """Where the blocks are rounded and scored."""
 
     origin: Array
-    #: A writable view of the screen's rows: one block for each seat. Empty if rows are scored in place.
+    #: A writable view of the screen's rows: one block for each thread. Empty if rows are scored in place.
     target: Array
     #: False if the screen is complete as it is.
-    needed: bool
-    scores: Array  # [seat, panel, slot, lane]
-    limits: Array  # [seat, slot]
+    needs_encoding: bool
+    scores: Array  # [thread, panel, slot, lane]
+    limits: (
+        Array  # [thread, slot]: a row's least score, and then the highest that its nearest centre can have
+    )
 
 
 @inline
-def _contest(
+def _label_by_distance(
     rows: Rows, i: int, centers: Centers, screen: Screen, panels: Panels, scores: Array, slot: int, at: int
 ) -> tuple[int, int]:
-    """Measure the centre of lowest score, then those that may beat it. Returns the nearest, and how many."""
-    best, lowest, measured = 0, HUGE, 1
+    """Measure the centre of lowest score, then those that may beat it. Returns the nearest, and how many.
+
+    Row i has the `slot` of the scores and entry `at` of the screen.
+    """
+    best, lowest = 0, HUGE
     for panel in range(len(scores)):
-        some = minimum(load(scores, (panel, slot, 0), PANEL), HUGE)
-        if bits(some < lowest):
-            lowest = smallest(some)
-            best = panel * PANEL + lowest_bit(bits(some == lowest))
-    favourite, least = best, distance(rows, i, centers, best)
+        panel_scores = minimum(load(scores, (panel, slot, 0), PANEL), HUGE)
+        if bits(panel_scores < lowest):
+            lowest = smallest(panel_scores)
+            best = panel * PANEL + lowest_bit(bits(panel_scores == lowest))
+    measured_first = best
+    least = distance(rows, i, centers, best)
+    n_measured = 1
     if not least < SAFE_HIGH:
-        return -1, measured
-    reach = np.float32(np.sqrt(least))
+        return -1, n_measured
+    best_distance = np.float32(np.sqrt(least))
     for panel in range(len(scores)):
         radii = load(panels.radii, panel * PANEL, PANEL) + screen.radii[at]
-        limits = highest_score(reach, screen.slacks[at], radii, screen.growth)
+        limits = highest_score(best_distance, screen.slacks[at], radii, screen.growth)
         close = bits(minimum(load(scores, (panel, slot, 0), PANEL), HUGE) <= limits)
         while close:
             j = panel * PANEL + lowest_bit(close)
             close &= close - 1
-            if j != favourite and j < len(centers.values):
+            if j != measured_first and j < len(centers.values):
                 squared = distance(rows, i, centers, j)
-                measured += 1
+                n_measured += 1
                 if squared < least or (squared == least and j < best):
                     best, least = j, squared
-    return best, measured
+    return best, n_measured
 
 
 @parallel
 def label_blocks(
     block: int,
-    seat: int,
+    thread: int,
     rows: Rows,
     centers: Centers,
     screen: Screen,
     panels: Panels,
-    widest: np.float32,
-    staging: Staging,
+    max_center_radius: np.float32,
+    scratch: LabelScratch,
     slots: Array,
     labels: Array,
-    work: Array,
+    counters: Array,
 ) -> None:
-    """`widest` is the largest radius of a centre."""
-    scores, limits = staging.scores[seat], staging.limits[seat]
+    scores, limits = scratch.scores[thread], scratch.limits[thread]
     first = block * len(limits)
-    count, base = min(len(limits), len(labels) - first), seat * len(limits) if len(staging.target) else first
-    for slot in range(count if staging.needed else 0):
-        encode_row(screen, rows, first + slot, staging.origin, staging.target, base + slot)
+    count = min(len(limits), len(labels) - first)
+    base = thread * len(limits) if len(scratch.target) else first  # where the block lies in the screen
+    if scratch.needs_encoding:
+        for slot in range(count):
+            encode_row(screen, rows, first + slot, scratch.origin, scratch.target, base + slot)
     for panel in range(len(scores)):
-        score(screen, panels, panel, Batch(base, slots, count, False), scores[panel])
+        score(screen, panels, panel, RowSelection(base, slots, count, False), scores[panel])
     for slot in range(np.uint64(count)):
         lowest = splat(HUGE, PANEL)
         for panel in range(len(scores)):
             lowest = minimum(load(scores, (panel, slot, 0), PANEL), lowest)
         limits[slot] = smallest(lowest)
     for start in range(0, count, 8):
-        slacks, radii = load(screen.slacks, base + start, 8), load(screen.radii, base + start, 8) + widest
-        upper = at_most(load(limits, start, 8), slacks, radii, screen.growth)
+        slacks = load(screen.slacks, base + start, 8)
+        radii = load(screen.radii, base + start, 8) + max_center_radius
+        upper = upper_bound(load(limits, start, 8), slacks, radii, screen.growth)
         store(limits, start, highest_score(upper, slacks, radii, screen.growth))
     for slot in range(count):
-        limit, rivals, best = limits[np.uint64(slot)], 0, 0
+        limit = limits[np.uint64(slot)]
+        n_candidates = best = 0
         for panel in range(len(scores)):
             close = bits(load(scores, (panel, slot, 0), PANEL) <= limit)
-            rivals, best = rivals + count_bits(close), panel * PANEL + lowest_bit(close) if close else best
-        if rivals != 1 or not limit < HUGE:
-            best, measured = _contest(rows, first + slot, centers, screen, panels, scores, slot, base + slot)
-            work[seat, 1] += measured
+            n_candidates += count_bits(close)
+            best = panel * PANEL + lowest_bit(close) if close else best
+        if n_candidates != 1 or not limit < HUGE:
+            best, n_measured = _label_by_distance(
+                rows, first + slot, centers, screen, panels, scores, slot, base + slot
+            )
+            counters[thread, EXACT] += n_measured
         labels[np.uint64(first + slot)] = best
-    work[seat, 0] += count * len(centers.values)
+    counters[thread, SCREENED] += count * len(centers.values)

@@ -1,7 +1,7 @@
 """Kernels for rows of a few columns, ordered so that each leaf (a run of rows) fills a small box.
 
 Most centres are ruled out for a whole box at once. The rest get exact float64 distances, with rows along
-the vector lanes, added in the same order as `rows.between` adds them.
+the vector lanes, added in the same order as `rows.squared_distance` adds them.
 """
 
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.kernels.board import parallel
+from kentroid.kernels.counters import EXACT
 from kentroid.kernels.jit import Array, inline
 from kentroid.kernels.sampling import LEAF
 from kentroid.kernels.vector import (
@@ -54,7 +55,7 @@ def point(rows: Array, i: int) -> Any:
 
 
 @parallel
-def measure_boxes(branch: int, seat: int, rows: Array, boxes: Boxes) -> None:
+def measure_boxes(branch: int, thread: int, rows: Array, boxes: Boxes) -> None:
     lowest = highest = point(rows, branch * BRANCH * LEAF)
     for leaf in leaves_of(branch, len(rows)):
         low = high = point(rows, leaf * LEAF)
@@ -74,7 +75,7 @@ def corners(boxes: Array, box: int) -> tuple[Any, Any]:
 
 
 @inline
-def unpack(rows: Array, leaf: int, columns: Array) -> int:
+def _transpose_leaf(rows: Array, leaf: int, columns: Array) -> int:
     """Lay a leaf out column by column. Returns its number of rows."""
     first = np.uint64(leaf * LEAF)
     count = min(LEAF, len(rows) - leaf * LEAF)
@@ -86,38 +87,41 @@ def unpack(rows: Array, leaf: int, columns: Array) -> int:
 
 @inline
 def _strip_distances(columns: Array, start: int, centers: Array, j: int) -> Any:
-    gaps = load(columns, (0, start), STRIP) - centers[j, 0]
-    squares = gaps * gaps
+    diffs = load(columns, (0, start), STRIP) - centers[j, 0]
+    squares = diffs * diffs
     for column in range(np.uint64(1), np.uint64(len(columns))):
-        gaps = load(columns, (column, start), STRIP) - centers[j, column]
-        squares += gaps * gaps
+        diffs = load(columns, (column, start), STRIP) - centers[j, column]
+        squares += diffs * diffs
     return squares
 
 
 @inline
-def _contenders(boxes: Array, box: int, centers: Array, given: Array, count: int, kept: Array) -> int:
+def _filter_centers(boxes: Array, box: int, centers: Array, given: Array, count: int, kept: Array) -> int:
     """Keep, in order, the centres that may be nearest somewhere in a box (Kanungo et al.'s filter)."""
     low, high = corners(boxes, box)
-    middle, best, least = (low + high) * 0.5, given[0], np.inf
+    middle = (low + high) * 0.5
+    best, least = given[0], np.inf
     for at in range(np.uint64(count)):
-        gaps = load(centers, (given[at], 0), MOST_COLUMNS) - middle
-        squared = total(gaps * gaps)
-        best, least = given[at] if squared < least else best, squared if squared < least else least
-    leader, found = load(centers, (best, 0), MOST_COLUMNS), np.uint64(0)
+        diffs = load(centers, (given[at], 0), MOST_COLUMNS) - middle
+        squared = total(diffs * diffs)
+        best = given[at] if squared < least else best
+        least = squared if squared < least else least
+    best_center = load(centers, (best, 0), MOST_COLUMNS)
+    n_kept = np.uint64(0)
     margin = MARGIN * total((high - low) * (high - low)) + 1e-300
     for at in range(np.uint64(count)):
         center = load(centers, (given[at], 0), MOST_COLUMNS)
-        corner = select(center > leader, high, low)  # where it does best against the leader
-        own, rival = corner - center, corner - leader
-        kept[found] = given[at]
-        found += np.uint64(total(own * own * (1 - MARGIN) - rival * rival) <= margin)
-    return np.intp(found)
+        corner = select(center > best_center, high, low)  # where it does best against that centre
+        to_center, to_best = corner - center, corner - best_center
+        kept[n_kept] = given[at]
+        n_kept += np.uint64(total(to_center * to_center * (1 - MARGIN) - to_best * to_best) <= margin)
+    return np.intp(n_kept)
 
 
 @parallel
 def assign_leaves(
     branch: int,
-    seat: int,
+    thread: int,
     rows: Array,
     boxes: Boxes,
     centers: Array,
@@ -125,19 +129,21 @@ def assign_leaves(
     lists: Array,
     scratch: Array,
     labels: Array,
-    work: Array,
+    counters: Array,
 ) -> None:
     """Label a branch's rows. An exact tie goes to the centre that comes first in `by_rank`."""
-    near_branch, near_leaf, columns = lists[seat, 0], lists[seat, 1], scratch[seat]
-    many = _contenders(boxes.branches, branch, centers, by_rank, len(by_rank), near_branch)
+    near_branch, near_leaf, columns = lists[thread, 0], lists[thread, 1], scratch[thread]
+    n_near_branch = _filter_centers(boxes.branches, branch, centers, by_rank, len(by_rank), near_branch)
     for leaf in leaves_of(branch, len(rows)):
-        few = _contenders(boxes.leaves, leaf, centers, near_branch, many, near_leaf)
+        n_near_leaf = _filter_centers(boxes.leaves, leaf, centers, near_branch, n_near_branch, near_leaf)
         first = leaf * LEAF
-        if few > 1:
-            work[seat, 1] += few * unpack(rows, leaf, columns)
+        if n_near_leaf > 1:
+            counters[thread, EXACT] += n_near_leaf * _transpose_leaf(rows, leaf, columns)
         for start in range(0, min(LEAF, len(rows) - first), STRIP):
             least, nearest = splat(np.inf, STRIP), splat(np.float64(near_leaf[0]), STRIP)
-            for at in range(np.uint64(few if few > 1 else 0)):
+            n_to_measure = n_near_leaf if n_near_leaf > 1 else 0  # a lone centre needs no distances
+            for at in range(np.uint64(n_to_measure)):
                 squares = _strip_distances(columns, start, centers, np.uint32(near_leaf[at]))
-                nearest, least = select(squares < least, near_leaf[at], nearest), minimum(squares, least)
+                nearest = select(squares < least, near_leaf[at], nearest)
+                least = minimum(squares, least)
             store_some(labels, first + start, nearest, len(rows) - first - start)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.kernels.board import parallel
+from kentroid.kernels.counters import EXACT, SCREENED
 from kentroid.kernels.encode import encode_row
 from kentroid.kernels.heap import push_if_better, sort_heap
 from kentroid.kernels.jit import Array, inline
-from kentroid.kernels.rows import Centers, Rows, between, distance, fetch
-from kentroid.kernels.screen import HUGE, Batch, Panels, Screen, highest_score, score
+from kentroid.kernels.rows import Centers, Rows, distance, prefetch_row, squared_distance
+from kentroid.kernels.screen import HUGE, Panels, RowSelection, Screen, highest_score, score
 from kentroid.kernels.target import PANEL
 from kentroid.kernels.vector import bits, load, lowest_bit, minimum
 
@@ -21,130 +22,139 @@ from kentroid.kernels.vector import bits, load, lowest_bit, minimum
 MARGIN = 1e-9
 
 
-class Lists(NamedTuple):
+class InvertedLists(NamedTuple):
     #: List j is members[starts[j]:starts[j + 1]]. It ends in as many -1s as fill its last panel.
     members: Array
     starts: Array
     #: From each centre to its farthest member.
-    reaches: Array
+    radii: Array
 
 
 class Probes(NamedTuple):
     """For each query: its distance to every centre, the nearest of those, and the farthest to be probed."""
 
-    gaps: Array
-    homes: Array
+    center_distances: Array
+    nearest_lists: Array
     cutoffs: Array
 
 
 class Heaps(NamedTuple):
-    """Indexed [query, place]. They start as infinite costs of a row past the last."""
+    """Indexed [query, position]. They start as infinite costs of a row past the last."""
 
     costs: Array
     rows: Array
 
 
-class Desk(NamedTuple):
-    """Each seat's scratch space, for one block of queries."""
+class QueryScratch(NamedTuple):
+    """Each thread's scratch space, for one block of queries."""
 
     #: A writable view of the screen's rows.
     target: Array
-    scores: Array  # [seat, slot, lane]
-    queries: Array  # [seat, slot]
+    scores: Array  # [thread, slot, lane]
+    queries: Array  # [thread, slot]
     #: The distance within which a row would enter the query's heap.
-    bars: Array
+    kth_distances: Array
 
 
 @inline
-def _is_due(lists: Lists, probes: Probes, query: int, j: int, at_home: bool, bar: float) -> bool:
-    """Whether list j is to be searched in this round, given that only rows within `bar` matter."""
-    gap, home = probes.gaps[query, j], probes.homes[query]
-    if at_home or j == home or gap > probes.cutoffs[query]:
-        return at_home and j == home
-    # By the triangle inequality, as a member is within reach of its centre and no nearer to another.
-    return not gap * (1 - MARGIN) > min(lists.reaches[j] + bar, probes.gaps[query, home] + 2 * bar)
+def _must_scan(
+    lists: InvertedLists, probes: Probes, query: int, j: int, first_stage: bool, kth_distance: float
+) -> bool:
+    """Whether to scan list j now. The first stage scans a query's nearest list, and the second the others."""
+    to_center, nearest_list = probes.center_distances[query, j], probes.nearest_lists[query]
+    if first_stage or j == nearest_list or to_center > probes.cutoffs[query]:
+        return first_stage and j == nearest_list
+    # By the triangle inequality, as a member is within its list's radius and no nearer to another centre.
+    to_nearest = probes.center_distances[query, nearest_list]
+    farthest_useful = min(lists.radii[j] + kth_distance, to_nearest + 2 * kth_distance)
+    return not to_center * (1 - MARGIN) > farthest_useful
 
 
 @parallel
-def search_plainly(
+def scan_unscreened(
     query: int,
-    seat: int,
+    thread: int,
     rows: Rows,
-    lists: Lists,
+    lists: InvertedLists,
     queries: Centers,
     power: int,
     probes: Probes,
     heaps: Heaps,
 ) -> None:
     """Measure every member of the lists. A cost is a distance to the `power`."""
-    for turn in range(2):
-        for j in range(len(lists.reaches)):
-            if _is_due(lists, probes, query, j, turn == 0, heaps.costs[query, 0] ** (1 / power)):
-                for place in range(lists.starts[j], lists.starts[j + 1]):
-                    row = lists.members[place]
+    for stage in range(2):
+        for j in range(len(lists.radii)):
+            kth_distance = heaps.costs[query, 0] ** (1 / power)
+            if _must_scan(lists, probes, query, j, stage == 0, kth_distance):
+                for position in range(lists.starts[j], lists.starts[j + 1]):
+                    row = lists.members[position]
                     if row >= 0:
-                        push_if_better(
-                            heaps.costs[query], heaps.rows[query], distance(rows, row, queries, query), row
-                        )
+                        cost = distance(rows, row, queries, query)
+                        push_if_better(heaps.costs[query], heaps.rows[query], cost, row)
     sort_heap(heaps.costs[query], heaps.rows[query])
 
 
 @parallel
-def search_screened(
+def scan_screened(
     block: int,
-    seat: int,
+    thread: int,
     rows: Array,
-    lists: Lists,
+    lists: InvertedLists,
     panels: Panels,
     origins: Array,
     queries: Array,
     order: Array,
     screen: Screen,
-    desk: Desk,
+    scratch: QueryScratch,
     slots: Array,
     probes: Probes,
     heaps: Heaps,
-    work: Array,
+    counters: Array,
 ) -> None:
     """Search for a block of the queries in `order`, a list at a time, and first each in its nearest list.
 
     The lists' members lie along the panels. They and the queries are rounded as offsets from the list's
     origin, which keeps the screen's error small beside the distances between neighbours.
     """
-    scores, due, bars = desk.scores[seat], desk.queries[seat], desk.bars[seat]
-    first, end, base = block * len(due), min(len(order), (block + 1) * len(due)), seat * len(due)
-    for turn in range(2):
-        for j in range(len(lists.reaches)):
+    scores, block_queries = scratch.scores[thread], scratch.queries[thread]
+    kth_distances = scratch.kth_distances[thread]
+    size = len(block_queries)
+    first, end = block * size, min(len(order), (block + 1) * size)
+    base = thread * size  # where this thread's queries lie in the screen
+    for stage in range(2):
+        for j in range(len(lists.radii)):
             count = 0
             for at in range(first, end):
                 query = order[at]
-                bar = np.sqrt(heaps.costs[query, 0])
-                if _is_due(lists, probes, query, j, turn == 0, bar):
-                    encode_row(screen, queries, query, origins[j], desk.target, base + count)
-                    due[count], bars[count] = query, bar
+                kth_distance = np.sqrt(heaps.costs[query, 0])
+                if _must_scan(lists, probes, query, j, stage == 0, kth_distance):
+                    encode_row(screen, queries, query, origins[j], scratch.target, base + count)
+                    block_queries[count], kth_distances[count] = query, kth_distance
                     count += 1
-            for panel in range(lists.starts[j] // PANEL, lists.starts[j + 1] // PANEL if count else 0):
-                score(screen, panels, panel, Batch(base, slots, count, False), scores)
-                radii, measured = load(panels.radii, panel * PANEL, PANEL), 0
+            if not count:
+                continue
+            for panel in range(lists.starts[j] // PANEL, lists.starts[j + 1] // PANEL):
+                score(screen, panels, panel, RowSelection(base, slots, count, False), scores)
+                radii = load(panels.radii, panel * PANEL, PANEL)
+                n_measured = 0
                 for slot in range(np.uint64(count)):
                     at = np.uint64(base) + slot
-                    limits = highest_score(
-                        bars[slot], screen.slacks[at], radii + screen.radii[at], screen.growth
-                    )
-                    close = coming = bits(minimum(load(scores, (slot, 0), PANEL), HUGE) <= limits)
-                    while coming:
-                        fetch(rows, max(0, lists.members[panel * PANEL + lowest_bit(coming)]))
-                        coming &= coming - 1
+                    both_radii = radii + screen.radii[at]
+                    limits = highest_score(kth_distances[slot], screen.slacks[at], both_radii, screen.growth)
+                    close = to_prefetch = bits(minimum(load(scores, (slot, 0), PANEL), HUGE) <= limits)
+                    while to_prefetch:
+                        prefetch_row(rows, max(0, lists.members[panel * PANEL + lowest_bit(to_prefetch)]))
+                        to_prefetch &= to_prefetch - 1
                     while close:
-                        row, query = lists.members[panel * PANEL + lowest_bit(close)], due[slot]
+                        row = lists.members[panel * PANEL + lowest_bit(close)]
+                        query = block_queries[slot]
                         close &= close - 1
                         if row >= 0:
-                            push_if_better(
-                                heaps.costs[query], heaps.rows[query], between(rows, row, queries, query), row
-                            )
-                            bars[slot] = np.sqrt(heaps.costs[query, 0])
-                            measured += 1
-                work[seat, 0] += count * PANEL
-                work[seat, 1] += measured
+                            cost = squared_distance(rows, row, queries, query)
+                            push_if_better(heaps.costs[query], heaps.rows[query], cost, row)
+                            kth_distances[slot] = np.sqrt(heaps.costs[query, 0])
+                            n_measured += 1
+                counters[thread, SCREENED] += count * PANEL
+                counters[thread, EXACT] += n_measured
     for at in range(first, end):
         sort_heap(heaps.costs[order[at]], heaps.rows[order[at]])

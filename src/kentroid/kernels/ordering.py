@@ -6,6 +6,9 @@ from kentroid.kernels.board import parallel
 from kentroid.kernels.jit import Array, inline, kernel
 from kentroid.kernels.rows import BLOCK
 
+# The last axis of the statistics of each node and column.
+MIN, MAX, SUM = range(3)
+
 
 @inline
 def _descend(rows: Array, first: int, end: int, axes: Array, cuts: Array, nodes: Array) -> None:
@@ -16,34 +19,33 @@ def _descend(rows: Array, first: int, end: int, axes: Array, cuts: Array, nodes:
 
 
 @kernel
-def grow_tree(sample: Array, nodes: Array, spans: Array, sizes: Array, axes: Array, cuts: Array) -> None:
-    """Cut each node's widest column at its mean. `spans` starts as (inf, -inf, 0) for each of them."""
-    width, level = np.uint64(sample.shape[1]), 1
+def grow_tree(sample: Array, nodes: Array, stats: Array, sizes: Array, axes: Array, cuts: Array) -> None:
+    """Cut each node's widest column at its mean. `stats` starts as (inf, -inf, 0) for each of them."""
+    width = np.uint64(sample.shape[1])
+    level = 1  # its first node, and how many it has
     while level < len(cuts):
         for i in range(np.uint64(len(sample))):
             node = np.uint32(nodes[i])
             sizes[node] += 1
             for column in range(width):
-                value, low, high = sample[i, column], spans[node, column, 0], spans[node, column, 1]
-                spans[node, column, 0] = value if value < low else low
-                spans[node, column, 1] = value if value > high else high
-                spans[node, column, 2] += value
+                value, low, high = sample[i, column], stats[node, column, MIN], stats[node, column, MAX]
+                stats[node, column, MIN] = value if value < low else low
+                stats[node, column, MAX] = value if value > high else high
+                stats[node, column, SUM] += value
         for parent in range(level, 2 * level):
             widest = -1.0
             for column in range(width):
-                extent = spans[parent, column, 1] - spans[parent, column, 0]
+                extent = stats[parent, column, MAX] - stats[parent, column, MIN]
                 if extent > widest:
-                    widest, axes[parent], cuts[parent] = (
-                        extent,
-                        column,
-                        spans[parent, column, 2] / sizes[parent],
-                    )
+                    widest = extent
+                    axes[parent] = column
+                    cuts[parent] = stats[parent, column, SUM] / sizes[parent]
         _descend(sample, 0, len(sample), axes, cuts, nodes)
         level *= 2
 
 
 @parallel
-def route(task: int, seat: int, rows: Array, axes: Array, cuts: Array, depth: int, nodes: Array) -> None:
+def route(task: int, thread: int, rows: Array, axes: Array, cuts: Array, depth: int, nodes: Array) -> None:
     for _ in range(depth):
         _descend(rows, task * BLOCK, min(len(rows), (task + 1) * BLOCK), axes, cuts, nodes)
 
@@ -58,4 +60,6 @@ def sort_by_node(nodes: Array, starts: Array, order: Array) -> None:
     for i in range(np.uint64(len(nodes))):
         node = np.uint32(nodes[i])
         place = np.uint32(starts[node])
-        starts[node], order[place], nodes[i] = place + 1, i, place
+        starts[node] = place + 1
+        order[place] = i
+        nodes[i] = place

@@ -30,6 +30,7 @@ BLOCK = 256
 SAFE_LOW, SAFE_HIGH = 1e-250, 1e270
 #: A sparse distance under this share of the norm that it was subtracted from has lost too many digits.
 CANCELLED = 1e-13
+#: How many levels of `Centers.norms` are kept.
 LEVELS = 5
 
 
@@ -68,15 +69,15 @@ def _two_sum(left: Any, right: Any) -> tuple[Any, Any]:
     return rounded, (left - (rounded - part)) + (right - part)
 
 
-def _square(_: Any, gap: Any) -> Any:
-    return gap * gap
+def _square(_: Any, diff: Any) -> Any:
+    return diff * diff
 
 
-def _magnitude(_: Any, gap: Any) -> Any:
-    return absolute(gap)
+def _magnitude(_: Any, diff: Any) -> Any:
+    return absolute(diff)
 
 
-#: What one column's gap adds to a distance from these centres.
+#: What one column's difference adds to a distance from these centres.
 _term = by_type(
     lambda centers, _: _magnitude if getattr(centers, "instance_class", 0) is L1Centers else _square
 )
@@ -96,7 +97,7 @@ def _add_terms(kind: Any, rows: Array, i: int, others: Array, j: int) -> float:
 
 
 @inline
-def between(rows: Array, i: int, others: Array, j: int) -> float:
+def squared_distance(rows: Array, i: int, others: Array, j: int) -> float:
     """Squared distance between two dense rows. Under eight columns it adds them from left to right."""
     return _add_terms(None, rows, i, others, j)
 
@@ -128,7 +129,8 @@ def _small_terms(centers: Centers, j: int, level: int, limit: float) -> tuple[fl
 def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> float:
     # The centre's squares outside the row's columns are its norm less those inside: a subtraction
     # that needs twice the precision to be as good as adding them up.
-    values, columns, first, end = centers.values, rows.columns, rows.starts[i], rows.starts[i + 1]
+    values, columns = centers.values, rows.columns
+    first, end = rows.starts[i], rows.starts[i + 1]
     outside, correction, uncovered = centers.norms[j, 0], centers.norms[j, 1], centers.norms[j, 2]
     inside = 0.0
     for entry in range(first, end):
@@ -144,7 +146,8 @@ def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> floa
     # Far from the origin even that cancels. Then the row has all of the centre's large entries, and the
     # subtraction is repeated among the small ones. Each level's norm is a small share of the last one's.
     while norm != 0 and not result > CANCELLED * norm:
-        limit, level = 2 * CANCELLED * norm if norm < np.inf else SAFE_HIGH, level + 1
+        level += 1
+        limit = 2 * CANCELLED * norm if norm < np.inf else SAFE_HIGH
         norm, correction, left = _small_terms(centers, j, level, limit)
         outside = norm
         for entry in range(first, end):
@@ -163,24 +166,25 @@ def _sparse_distance(rows: SparseRows, i: int, centers: Centers, j: int) -> floa
 distance = by_layout(_dense_distance, _sparse_distance)
 
 
-def _dense_estimate(rows: Array, i: int, centers: Centers, j: int, upcoming: int) -> float:
-    width, sums = rows.shape[1], convert(splat(0.0, 32), rows.dtype)
+def _dense_rough_distance(rows: Array, i: int, centers: Centers, j: int, upcoming: int) -> float:
+    width = rows.shape[1]
+    sums = convert(splat(0.0, 32), rows.dtype)
     for column in range(0, width, 32):
         for line in range(32 * rows.itemsize // CACHE_LINE):
             prefetch(rows, (upcoming, min(column + line * CACHE_LINE // rows.itemsize, width - 1)))
-        gaps = load_some(rows, (i, column), 32, width - column)
-        gaps -= load_some(centers.values, (j, column), 32, width - column)
-        sums = fma(gaps, gaps, sums)
+        diffs = load_some(rows, (i, column), 32, width - column)
+        diffs -= load_some(centers.values, (j, column), 32, width - column)
+        sums = fma(diffs, diffs, sums)
     return np.float64(total(sums))
 
 
-def _sparse_estimate(rows: SparseRows, i: int, centers: Centers, j: int, upcoming: int) -> float:
+def _sparse_rough_distance(rows: SparseRows, i: int, centers: Centers, j: int, upcoming: int) -> float:
     return distance(rows, i, centers, j)
 
 
 #: Like `distance`, but in the rows' own type: it rounds at most width / 32 + 9 times in a row, and may
 #: overflow or underflow. The `upcoming` row is brought into the cache meanwhile.
-estimate = by_layout(_dense_estimate, _sparse_estimate)
+rough_distance = by_layout(_dense_rough_distance, _sparse_rough_distance)
 
 
 def _add_dense(
@@ -190,14 +194,14 @@ def _add_dense(
     squares = splat(0.0, 8)
     for column in range(0, width - 7, 8):
         prefetch(rows, (upcoming, column))
-        gaps = convert(load(rows, (i, column), 8), np.float64) - load(anchors, (j, column), 8)
-        store(sums, (slot, column), load(sums, (slot, column), 8) + gaps * weight)
-        squares += gaps * gaps
+        diffs = convert(load(rows, (i, column), 8), np.float64) - load(anchors, (j, column), 8)
+        store(sums, (slot, column), load(sums, (slot, column), 8) + diffs * weight)
+        squares += diffs * diffs
     result: float = total(squares)
     for column in range(width & ~7, width):
-        gap = rows[i, column] - anchors[j, column]
-        sums[slot, column] += gap * weight
-        result += gap * gap
+        diff = rows[i, column] - anchors[j, column]
+        sums[slot, column] += diff * weight
+        result += diff * diff
     return result
 
 
@@ -212,35 +216,36 @@ def _add_sparse(
     return result
 
 
-#: Add weight * (row i - anchor j) to a sum; returns the squared gap. Sparse rows have zero anchors.
+#: Add weight * (row i - anchor j) to a sum; returns their squared distance. Sparse rows have zero anchors.
 #: The `upcoming` row is brought into the cache meanwhile.
 add_row = by_layout(_add_dense, _add_sparse)
 
 
-def _fetch_dense(rows: Array, i: int) -> None:
+def _prefetch_dense(rows: Array, i: int) -> None:
     # Beyond the first lines the processor's own prefetcher takes over.
     for column in range(0, min(rows.shape[1], 256), CACHE_LINE // rows.itemsize):
         prefetch(rows, (i, column))
 
 
-def _fetch_sparse(rows: SparseRows, i: int) -> None:
+def _prefetch_sparse(rows: SparseRows, i: int) -> None:
     pass
 
 
 #: Announce that row i is about to be read.
-fetch = by_layout(_fetch_dense, _fetch_sparse)
+prefetch_row = by_layout(_prefetch_dense, _prefetch_sparse)
 
 
 @parallel
-def measure_centers(j: int, seat: int, centers: Centers) -> None:
+def measure_centers(j: int, thread: int, centers: Centers) -> None:
+    """Fill in the first level of a centre's `norms`."""
     values = centers.values
     squares = corrections = splat(0.0, 8)
     nonzero = 0
     for column in range(0, values.shape[1], 8):
-        some = convert(load_some(values, (j, column), 8, values.shape[1] - column), np.float64)
-        squares, lost = _two_sum(squares, _term(centers, some))
+        chunk = convert(load_some(values, (j, column), 8, values.shape[1] - column), np.float64)
+        squares, lost = _two_sum(squares, _term(centers, chunk))
         corrections += lost
-        nonzero += count_bits(bits(some != 0))
+        nonzero += count_bits(bits(chunk != 0))
     # Each fold leaves its loss in two lanes.
     squares, lost = _two_sum(squares, swap(squares, 4))
     corrections += lost * 0.5
@@ -248,15 +253,13 @@ def measure_centers(j: int, seat: int, centers: Centers) -> None:
     corrections += lost * 0.25
     squares, lost = _two_sum(squares, swap(squares, 1))
     corrections += lost * 0.125
-    centers.norms[j, 0], centers.norms[j, 1], centers.norms[j, 2] = (
-        largest(squares),
-        total(corrections),
-        nonzero,
-    )
+    centers.norms[j, 0] = largest(squares)
+    centers.norms[j, 1] = total(corrections)
+    centers.norms[j, 2] = nonzero
 
 
 @parallel
-def own_distances(task: int, seat: int, rows: Rows, centers: Centers, labels: Array, out: Array) -> None:
+def own_distances(task: int, thread: int, rows: Rows, centers: Centers, labels: Array, out: Array) -> None:
     """Squared distance of each row to its centre; a negative label skips the row."""
     for i in range(task * BLOCK, min(len(out), (task + 1) * BLOCK)):
         if labels[i] >= 0:
@@ -264,7 +267,7 @@ def own_distances(task: int, seat: int, rows: Rows, centers: Centers, labels: Ar
 
 
 @parallel
-def exact_distances(task: int, seat: int, rows: Rows, centers: Centers, out: Array) -> None:
+def exact_distances(task: int, thread: int, rows: Rows, centers: Centers, out: Array) -> None:
     for i in range(task * BLOCK, min(len(out), (task + 1) * BLOCK)):
         for j in range(out.shape[1]):
             out[i, j] = distance(rows, i, centers, j)

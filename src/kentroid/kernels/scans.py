@@ -40,27 +40,28 @@ def check_entries(rows: SparseRows, last_seen: Array) -> int:
 
 
 @parallel
-def magnitudes(task: int, seat: int, values: Array, out: Array) -> None:
+def magnitudes(task: int, thread: int, values: Array, out: Array) -> None:
     """The largest absolute value of each stretch, or NaN if one is not finite."""
     first, end = task * STRETCH, min(len(values), (task + 1) * STRETCH)
-    peak = poison = load_some(values, first, 32, end - first) * 0
+    peak = nan_unless_finite = load_some(values, first, 32, end - first) * 0
     for at in range(first, end, 32):
-        some = load_some(values, at, 32, end - at)
-        peak = maximum(absolute(some), peak)
-        poison += some - some
-    out[task] = largest(peak) + total(poison)
+        chunk = load_some(values, at, 32, end - at)
+        peak = maximum(absolute(chunk), peak)
+        nan_unless_finite += chunk - chunk
+    out[task] = largest(peak) + total(nan_unless_finite)
 
 
 @parallel
-def normalize(task: int, seat: int, values: Array, starts: Array, out: Array, norms: Array) -> None:
+def normalize(task: int, thread: int, values: Array, starts: Array, out: Array, norms: Array) -> None:
     """Scale each row to unit length. Its entry of `norms` is 0 if it is zero, and NaN if it is not finite."""
     for i in range(task * BLOCK, min(len(norms), (task + 1) * BLOCK)):
-        first, end, scale, squared = starts[i], starts[i + 1], 1.0, 0.0
+        first, end = starts[i], starts[i + 1]
+        scale, squared = 1.0, 0.0
         for _ in range(2):  # a second try at another scale, if the squares left float64's range
             squares = splat(0.0, 8)
             for at in range(first, end, 8):
-                some = convert(load_some(values, at, 8, end - at), np.float64) * scale
-                squares = fma(some, some, squares)
+                chunk = convert(load_some(values, at, 8, end - at), np.float64) * scale
+                squares = fma(chunk, chunk, squares)
             squared = total(squares)
             if 1e-280 < squared < 1e280 or scale != 1:
                 break
@@ -68,23 +69,27 @@ def normalize(task: int, seat: int, values: Array, starts: Array, out: Array, no
         norms[i] = np.sqrt(squared) if squared < np.inf else np.nan
         inverse = 1 / norms[i] if squared > 0 else 0.0
         for at in range(first, end, 8):
-            some = convert(load_some(values, at, 8, end - at), np.float64) * scale * inverse
+            chunk = convert(load_some(values, at, 8, end - at), np.float64) * scale * inverse
             # Lanes past the row's end are overwritten by the next row of the same task.
-            store_some(out, at, some, starts[min(len(norms), (task + 1) * BLOCK)] - at)
+            store_some(out, at, chunk, starts[min(len(norms), (task + 1) * BLOCK)] - at)
 
 
 @parallel
-def least_columns(i: int, seat: int, values: Array, out: Array) -> None:
-    """The columns of a row's least values, in rising order of those."""
+def least_columns(i: int, thread: int, values: Array, out: Array) -> None:
+    """The columns of a row's least values, in rising order of those, by insertion sort."""
     row, kept = values[i], out[i]
-    held, bar = 0, np.inf
+    n_kept, threshold = 0, np.inf
     for start in range(0, len(row), 8):
-        close = ~bits(load_some(row, start, 8, len(row) - start) > bar) & (1 << min(8, len(row) - start)) - 1
+        present = (1 << min(8, len(row) - start)) - 1
+        close = ~bits(load_some(row, start, 8, len(row) - start) > threshold) & present
         while close:
-            column, close = start + lowest_bit(close), close & close - 1
-            if held < len(kept) or row[column] < bar:
-                place, held = min(held, len(kept) - 1), min(held + 1, len(kept))
+            column = start + lowest_bit(close)
+            close &= close - 1
+            if n_kept < len(kept) or row[column] < threshold:
+                place = min(n_kept, len(kept) - 1)
+                n_kept = min(n_kept + 1, len(kept))
                 while place and row[kept[place - 1]] > row[column]:
-                    kept[place], place = kept[place - 1], place - 1
+                    kept[place] = kept[place - 1]
+                    place -= 1
                 kept[place] = column
-                bar = row[kept[-1]] if held == len(kept) else np.inf
+                threshold = row[kept[-1]] if n_kept == len(kept) else np.inf

@@ -24,13 +24,13 @@ from kentroid.kernels.vector import fma, load, maximum, minimum, prefetch, selec
 #: Scores from here up may have overflowed, and say only that the distance is at least about 1e18.
 HUGE = np.float32(1e36)
 #: The largest squared norm for which that holds. A longer row gets an infinite radius.
-LONGEST = 1e34
+MAX_SQUARED_NORM = 1e34
 #: Covers everything that underflow can take from a float32 score.
 TINY = 1e-36
 #: The relative error of one float32 operation.
-UNIT = 2.0**-24
+ROUNDOFF = 2.0**-24
 # Factors that outweigh the rounding of one float32 update of a bound, and a term that outweighs underflow.
-UP, DOWN, SLIVER = np.float32(1 + 2.0**-21), np.float32(1 - 2.0**-21), 1e-30
+ROUND_UP, ROUND_DOWN, UNDERFLOW_MARGIN = np.float32(1 + 2.0**-21), np.float32(1 - 2.0**-21), 1e-30
 #: Rows of fewer words than this in all stay cached, and need no prefetching.
 CACHED_WORDS = 1 << 19
 
@@ -72,7 +72,7 @@ def by_form(floats: Callable[..., Any], bytes_: Callable[..., Any], sparse: Call
     return by_type(choose)
 
 
-class Batch(NamedTuple):
+class RowSelection(NamedTuple):
     """Rows first + s, for s in slots[:size]. A row's scores go to line s, or if packed to the next line."""
 
     first: int
@@ -81,54 +81,55 @@ class Batch(NamedTuple):
     packed: bool
 
 
-def _run_tile(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
-    first, slots, count, packed = batch
+def _run_tile(screen: Screen, panels: Panels, panel: int, selection: RowSelection, out: Array) -> None:
+    first, slots, count, packed = selection
+    # The rows are likely to be cached if the last panel was scored against most of the same block.
     cold = (panel == 0 or packed or 2 * count < len(out)) and screen.rows.size > CACHED_WORDS
-    values, offsets, half = (
-        panels.values[panel],
-        panels.offsets[panel],
-        panels.order[panel * PANEL + PANEL // 2] < 0,
-    )
-    tile(screen.rows, values, offsets, slots, out, first, count, packed, cold, half)
+    half_empty = panels.order[panel * PANEL + PANEL // 2] < 0
+    values, offsets = panels.values[panel], panels.offsets[panel]
+    tile(screen.rows, values, offsets, slots, out, first, count, packed, cold, half_empty)
 
 
-_products = inline(_run_tile)
+_inner_products = inline(_run_tile)
 
 
-def _score_bytes(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
-    _products(screen, panels, panel, batch, out)
-    norms, scales = load(panels.norms, panel * PANEL, PANEL), load(panels.scales, panel * PANEL, PANEL) * -2
-    for at in range(batch.size):
-        slot = batch.slots[np.uint64(at)]
-        i, line = np.uint64(batch.first + slot), (at if batch.packed else slot, 0)
+def _score_bytes(screen: Screen, panels: Panels, panel: int, selection: RowSelection, out: Array) -> None:
+    _inner_products(screen, panels, panel, selection, out)
+    norms = load(panels.norms, panel * PANEL, PANEL)
+    scales = load(panels.scales, panel * PANEL, PANEL) * -2
+    for at in range(selection.size):
+        slot = selection.slots[np.uint64(at)]
+        i = np.uint64(selection.first + slot)
+        line = (at if selection.packed else slot, 0)
         store(out, line, fma(load(out, line, PANEL) * scales, screen.scales[i], norms + screen.norms[i]))
 
 
-def _score_sparse(screen: Screen, panels: Panels, panel: int, batch: Batch, out: Array) -> None:
+def _score_sparse(screen: Screen, panels: Panels, panel: int, selection: RowSelection, out: Array) -> None:
     starts, columns, values = screen.rows
     last = np.uint64(len(columns) - 1)
     norms = load(panels.norms, panel * PANEL, PANEL)
-    for at in range(batch.size):
-        slot = batch.slots[at]
-        i, products = batch.first + slot, minimum(norms, 0)
+    for at in range(selection.size):
+        slot = selection.slots[at]
+        i = selection.first + slot
+        products = minimum(norms, 0)  # zeros of the norms' type
         for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             prefetch(panels.values, (panel, columns[min(entry + np.uint64(32), last)], 0))
             products = fma(load(panels.values, (panel, columns[entry], 0), PANEL), values[entry], products)
-        store(out, (at if batch.packed else slot, 0), fma(products, -2, norms + screen.norms[i]))
+        store(out, (at if selection.packed else slot, 0), fma(products, -2, norms + screen.norms[i]))
 
 
-#: Score a batch of rows against one panel.
+#: Score a selection of rows against one panel.
 score = by_form(_run_tile, _score_bytes, _score_sparse)
 
 
 @inline
-def at_least(scores: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
+def lower_bound(scores: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
     """Lower bounds on the distances that have these scores."""
     return sqrt(maximum(minimum(scores, HUGE) - slacks, 0)) * (1 / growth) - radii
 
 
 @inline
-def at_most(scores: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
+def upper_bound(scores: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
     """Upper bounds on the distances that have these scores."""
     return select(scores < HUGE, fma(sqrt(maximum(scores + slacks, 0)), growth, radii), np.inf)
 
@@ -136,5 +137,5 @@ def at_most(scores: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
 @inline
 def highest_score(distances: Any, slacks: Any, radii: Any, growth: np.float32) -> Any:
     """The highest score that a centre within these distances can have."""
-    reach = (distances + radii) * growth
-    return fma(reach, reach, slacks)
+    farthest = (distances + radii) * growth
+    return fma(farthest, farthest, slacks)

@@ -31,7 +31,7 @@ def _manhattan_tile(rows: Array, panel: Array, out: Array, first: int, count: in
 @parallel
 def sum_distances(
     run: int,
-    seat: int,
+    thread: int,
     rows: Array,
     bounds: Array,
     panels: Array,
@@ -47,7 +47,8 @@ def sum_distances(
     Sets by_run[run] to each point's sum over the run, and adds to by_row each row's sum over the points.
     `present` is 1 for a lane that has a point, else 0.
     """
-    first, count, scores = bounds[run], bounds[run + 1] - bounds[run], scratch[seat]
+    first, count = bounds[run], bounds[run + 1] - bounds[run]
+    scores = scratch[thread]
     for panel in range(len(panels)):
         if manhattan:
             _manhattan_tile(rows, panels[panel], scores, first, count)
@@ -56,29 +57,32 @@ def sum_distances(
         sums, lanes = splat(0.0, PANEL), load(present, panel * PANEL, PANEL)
         for slot in range(count):
             costs = load(scores, (slot, 0), PANEL)
-            some = convert(costs if manhattan else sqrt(costs), np.float64)
-            sums += some
-            by_row[np.uint64(first + slot)] += total(some * lanes)
+            distances = convert(costs if manhattan else sqrt(costs), np.float64)
+            sums += distances
+            by_row[np.uint64(first + slot)] += total(distances * lanes)
         store(by_run, (run, panel * PANEL), sums)
 
 
 @inline
 def _direct_cost(rows: SparseRows, i: int, j: int, manhattan: bool) -> float:
     """Of two rows whose columns rise."""
-    left, right, cost = rows.starts[i], rows.starts[j], 0.0
+    cost = 0.0
+    left, right = rows.starts[i], rows.starts[j]
     left_end, right_end = rows.starts[i + 1], rows.starts[j + 1]
     while left < left_end or right < right_end:
         in_left = left < left_end and (right == right_end or rows.columns[left] <= rows.columns[right])
         in_right = right < right_end and (left == left_end or rows.columns[right] <= rows.columns[left])
-        gap = (rows.values[left] if in_left else 0.0) - (rows.values[right] if in_right else 0.0)
-        cost, left, right = cost + (abs(gap) if manhattan else gap * gap), left + in_left, right + in_right
+        diff = (rows.values[left] if in_left else 0.0) - (rows.values[right] if in_right else 0.0)
+        cost += abs(diff) if manhattan else diff * diff
+        left += in_left
+        right += in_right
     return cost
 
 
 @parallel
 def sum_sparse_distances(
     task: int,
-    seat: int,
+    thread: int,
     rows: SparseRows,
     columns: SparseRows,
     norms: Array,
@@ -92,7 +96,7 @@ def sum_sparse_distances(
 
     `columns` is the transpose, `norms` are the rows' costs from zero, and `scratch` is left as zeros.
     """
-    i, shared = scored[task], scratch[seat]
+    i, shared = scored[task], scratch[thread]
     for entry in range(rows.starts[i], rows.starts[i + 1]):
         column, own = rows.columns[entry], rows.values[entry]
         for at in range(np.uint64(columns.starts[column]), np.uint64(columns.starts[column + 1])):
@@ -103,8 +107,10 @@ def sum_sparse_distances(
     for run in range(len(ends)):
         result = 0.0
         for j in range(np.uint64(first), np.uint64(ends[run])):
-            cost, shared[j] = norm + norms[j] - shared[j], 0
+            cost = norm + norms[j] - shared[j]
+            shared[j] = 0
             if cost < CANCELLED * norm:
                 cost = _direct_cost(rows, i, np.intp(j), manhattan)  # type: ignore[arg-type]
             result += cost if manhattan else math.sqrt(cost)
-        out[task, run], first = result, ends[run]
+        out[task, run] = result
+        first = ends[run]

@@ -10,9 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kentroid.kernels.board import tasks
+from kentroid.kernels.counters import EXACT, SCREENED
 from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.rows import SAFE_HIGH, between, fetch
-from kentroid.kernels.screen import CACHED_WORDS, DOWN, HUGE, SLIVER, TINY, UNIT, UP, at_least, at_most
+from kentroid.kernels.rows import SAFE_HIGH, prefetch_row, squared_distance
+from kentroid.kernels.screen import (
+    CACHED_WORDS,
+    HUGE,
+    ROUND_DOWN,
+    ROUND_UP,
+    ROUNDOFF,
+    TINY,
+    UNDERFLOW_MARGIN,
+    lower_bound,
+    upper_bound,
+)
 from kentroid.kernels.slots import append
 from kentroid.kernels.target import PANEL as STRIP
 from kentroid.kernels.vector import (
@@ -33,71 +44,73 @@ from kentroid.kernels.vector import (
 )
 
 #: Rows in a task, and centres that are scored together.
-TASK, TOGETHER = 1024, 4
-# The rows of Targets.facts: how far a centre has moved, and lies from the origin and from the nearest other.
-DRIFT, LENGTH, GAP = range(3)
+TASK_ROWS, CENTERS_AT_ONCE = 1024, 4
+# The rows of StripCenters.distances: how far a centre has moved, and lies from the origin and from the
+# nearest other.
+DRIFT, NORM, GAP = range(3)
 
 
-class Targets(NamedTuple):
-    centers: Array
+class StripCenters(NamedTuple):
+    values: Array
     #: Each one's squared distance from where it was, and its priority in an exact tie (the lowest wins).
     shifts: Array
     ranks: Array
     #: A point amid float64 rows, from which they are measured in float32. Zero for float32 rows.
     origin: Array
-    #: The rounded centres, [centre // TOGETHER, column, centre % TOGETHER]; infinite past the last.
-    points: Array
-    facts: Array
+    #: In float32, [group of CENTERS_AT_ONCE, column, centre within it]; infinite past the last.
+    rounded: Array
+    distances: Array
 
 
-class Scratch(NamedTuple):
-    """Each array has a first axis for the seat."""
+class StripScratch(NamedTuple):
+    """Each array has a first axis for the thread."""
 
     slots: Array
-    square: Array  # 8 x 8 values on their way to `columns`
+    transposing: Array  # 8 x 8 values on their way to `columns`
     columns: Array  # [column, lane]
-    two: Array  # [2, lane]: the two least scores, and then the bounds
+    two_least: Array  # [2, lane]: the two least scores, and then the bounds
     nearest: Array  # [lane]
 
 
 @inline
-def _age(facts: Array, labels: Array, upper: Array, lower: Array, slots: Array) -> int:
-    """Loosen the bounds by the centres' drift. Lists the rows that now need a look, and returns how many."""
-    count, farthest = 0, np.float32(0)
-    for drift in facts[DRIFT]:
-        farthest = max(farthest, drift)
+def _loosen_bounds(distances: Array, labels: Array, upper: Array, lower: Array, slots: Array) -> int:
+    """Allow for the centres' drift. Lists the rows whose bounds now overlap, and returns how many."""
+    count = 0
+    max_drift = np.float32(0)
+    for drift in distances[DRIFT]:
+        max_drift = max(max_drift, drift)
     for start in range(0, len(labels), 8):
         own = load_some(labels, start, 8, len(labels) - start)
-        above = fma(load(upper, start, 8), UP, gather(facts[DRIFT], own))
-        below = fma(load(lower, start, 8), DOWN, -farthest)
-        below = maximum((gather(facts[GAP], own) - above) * DOWN, below)
-        store(upper, start, above)
-        store(lower, start, below)
-        count = append(slots, count, start, bits(below <= above))
+        uppers = fma(load(upper, start, 8), ROUND_UP, gather(distances[DRIFT], own))
+        lowers = fma(load(lower, start, 8), ROUND_DOWN, -max_drift)
+        lowers = maximum((gather(distances[GAP], own) - uppers) * ROUND_DOWN, lowers)
+        store(upper, start, uppers)
+        store(lower, start, lowers)
+        count = append(slots, count, start, bits(lowers <= uppers))
     return count
 
 
 @inline
-def _turn(rows: Array, origin: Array, slots: Array, square: Array, columns: Array) -> None:
+def _transpose_strip(rows: Array, origin: Array, slots: Array, transposing: Array, columns: Array) -> None:
     """Lay a strip of the listed rows out column by column."""
     width = rows.shape[1]
     for corner in range(0, STRIP, 8):
         for column in range(0, width, 8):
             shift = load(origin, column, 8)
             for lane in range(8):
-                some = load_some(rows, (slots[corner + lane], column), 8, width - column)
-                store(square, (lane, 0), some - shift if rows.itemsize == 8 else some)
-            transpose(square, (0, 0), columns, (column, corner))
+                chunk = load_some(rows, (slots[corner + lane], column), 8, width - column)
+                store(transposing, (lane, 0), chunk - shift if rows.itemsize == 8 else chunk)
+            transpose(transposing, (0, 0), columns, (column, corner))
 
 
 @inline
-def _add_square(gaps: Any, sums: Any) -> Any:
-    return fma(gaps, gaps, sums)
+def _add_square(diffs: Any, sums: Any) -> Any:
+    return fma(diffs, diffs, sums)
 
 
 @inline
-def _rank(scores: Any, j: int, standing: Any) -> Any:
-    least, second, nearest = standing
+def _update_two_least(scores: Any, j: int, so_far: Any) -> Any:
+    least, second, nearest = so_far
     return (
         minimum(scores, least),
         minimum(maximum(scores, least), second),
@@ -106,109 +119,133 @@ def _rank(scores: Any, j: int, standing: Any) -> Any:
 
 
 @inline
-def _two_least(columns: Array, points: Array, two: Array, nearest: Array) -> None:
+def _score_strip(columns: Array, rounded: Array, two_least: Array, nearest: Array) -> None:
     """For each lane: the two least scores, and the centre with the least."""
     zero = splat(np.float32(0), STRIP)
-    store(two, (0, 0), zero + HUGE)
-    store(two, (1, 0), zero + HUGE)
+    store(two_least, (0, 0), zero + HUGE)
+    store(two_least, (1, 0), zero + HUGE)
     store(nearest, 0, zero)
-    for group in range(np.uint64(len(points))):
+    for group in range(np.uint64(len(rounded))):
         first = second = third = fourth = zero
-        for column in range(np.uint64(points.shape[1])):
-            values, four = load(columns, (column, 0), STRIP), points[group, column]
+        for column in range(np.uint64(rounded.shape[1])):
+            values, four = load(columns, (column, 0), STRIP), rounded[group, column]
             first = _add_square(values - four[0], first)
             second = _add_square(values - four[1], second)
             third = _add_square(values - four[2], third)
             fourth = _add_square(values - four[3], fourth)
-        # The standing waits in memory, or it would push the sums out of their registers.
-        standing = load(two, (0, 0), STRIP), load(two, (1, 0), STRIP), load(nearest, 0, STRIP)
-        j = np.intp(group) * TOGETHER
-        standing = _rank(second, j + 1, _rank(first, j, standing))
-        standing = _rank(fourth, j + 3, _rank(third, j + 2, standing))
-        store(two, (0, 0), standing[0])
-        store(two, (1, 0), standing[1])
-        store(nearest, 0, standing[2])
+        # The result so far waits in memory, or it would push the sums out of their registers.
+        so_far = load(two_least, (0, 0), STRIP), load(two_least, (1, 0), STRIP), load(nearest, 0, STRIP)
+        j = np.intp(group) * CENTERS_AT_ONCE
+        so_far = _update_two_least(second, j + 1, _update_two_least(first, j, so_far))
+        so_far = _update_two_least(fourth, j + 3, _update_two_least(third, j + 2, so_far))
+        store(two_least, (0, 0), so_far[0])
+        store(two_least, (1, 0), so_far[1])
+        store(nearest, 0, so_far[2])
 
 
 @inline
-def _settle(rows: Array, i: int, targets: Targets) -> tuple[int, float, float]:
+def _label_by_distance(rows: Array, i: int, centers: StripCenters) -> tuple[int, float, float]:
     """The label and bounds by exact distances. The label is -1 if none is safely within float64's range."""
     best, least, second = 0, np.inf, np.inf
-    for j in range(len(targets.centers)):
-        squared = between(rows, i, targets.centers, j)
-        if squared < least or (squared == least and targets.ranks[j] < targets.ranks[best]):
+    for j in range(len(centers.values)):
+        squared = squared_distance(rows, i, centers.values, j)
+        if squared < least or (squared == least and centers.ranks[j] < centers.ranks[best]):
             best, least, second = j, squared, least
         else:
             second = min(second, squared)
-    upper, lower = np.sqrt(least) * UP + SLIVER, np.sqrt(min(second, HUGE)) * DOWN - SLIVER
-    return best if least < SAFE_HIGH else -1, upper, lower
+    upper = np.sqrt(least) * ROUND_UP + UNDERFLOW_MARGIN
+    lower = np.sqrt(min(second, HUGE)) * ROUND_DOWN - UNDERFLOW_MARGIN
+    label = best if least < SAFE_HIGH else -1
+    return label, upper, lower
 
 
 @inline
 @tasks
 def _assign(
     task: int,
-    seat: int,
+    thread: int,
     all_rows: Array,
-    targets: Targets,
+    centers: StripCenters,
     bounds: Array,
-    seats: Scratch,
+    scratch: StripScratch,
     out: Array,
-    work: Array,
+    counters: Array,
 ) -> None:
-    first, end = task * TASK, (task + 1) * TASK
-    rows, labels, upper, lower = (
-        all_rows[first:end],
-        out[first:end],
-        bounds[0, first:end],
-        bounds[1, first:end],
-    )
-    slots, two, nearest, count = seats.slots[seat], seats.two[seat], seats.nearest[seat], len(labels)
-    if len(upper):
-        count = _age(targets.facts, labels, upper, lower, slots)
+    first, end = task * TASK_ROWS, (task + 1) * TASK_ROWS
+    rows, labels = all_rows[first:end], out[first:end]
+    upper, lower = bounds[0, first:end], bounds[1, first:end]
+    slots, two_least, nearest = scratch.slots[thread], scratch.two_least[thread], scratch.nearest[thread]
+    has_bounds = len(upper) > 0
+    count = len(labels)
+    if has_bounds:
+        count = _loosen_bounds(centers.distances, labels, upper, lower, slots)
     else:
         for start in range(0, count, 8):
-            append(slots, start, start, 255)
-    for at in range(np.uint64(count), np.uint64(count + 2 * STRIP)):
+            append(slots, start, start, 0xFF)
+    for at in range(np.uint64(count), np.uint64(count + 2 * STRIP)):  # the last strip reads past the list
         slots[at] = len(labels) - 1
-    growth = np.float32(1 + 2 * (rows.shape[1] + 64) * UNIT)
+    growth = np.float32(1 + 2 * (rows.shape[1] + 64) * ROUNDOFF)
     for start in range(0, count, STRIP):
-        for ahead in range(start + STRIP, start + 2 * STRIP if all_rows.size > CACHED_WORDS else 0):
-            fetch(rows, slots[np.uint64(ahead)])
-        _turn(rows, targets.origin, slots[start:], seats.square[seat], seats.columns[seat])
-        _two_least(seats.columns[seat], targets.points, two, nearest)
-        least, second, radii = load(two, (0, 0), STRIP), load(two, (1, 0), STRIP), splat(np.float32(0), STRIP)
+        if all_rows.size > CACHED_WORDS:
+            for ahead in range(start + STRIP, start + 2 * STRIP):
+                prefetch_row(rows, slots[np.uint64(ahead)])
+        _transpose_strip(
+            rows, centers.origin, slots[start:], scratch.transposing[thread], scratch.columns[thread]
+        )
+        _score_strip(scratch.columns[thread], centers.rounded, two_least, nearest)
+        least, second = load(two_least, (0, 0), STRIP), load(two_least, (1, 0), STRIP)
+        radii = splat(np.float32(0), STRIP)
         if rows.itemsize == 8:  # a row is no farther from the origin than by way of its centre
-            radii = (sqrt(least) + gather(targets.facts[LENGTH], load(nearest, 0, STRIP))) * (3 * UNIT)
-        above, below = at_most(least, TINY, radii, growth), at_least(second, TINY, radii, growth)
-        store(two, (0, 0), above)
-        store(two, (1, 0), below)
+            center_norms = gather(centers.distances[NORM], load(nearest, 0, STRIP))
+            radii = (sqrt(least) + center_norms) * (3 * ROUNDOFF)
+        uppers = upper_bound(least, TINY, radii, growth)
+        lowers = lower_bound(second, TINY, radii, growth)
+        store(two_least, (0, 0), uppers)
+        store(two_least, (1, 0), lowers)
         lanes = min(STRIP, count - start)
-        close = ~bits(below > above) & (1 << lanes) - 1
-        while close:
-            at, close = lowest_bit(close), close & close - 1
-            nearest[at], two[0, at], two[1, at] = _settle(rows, np.intp(slots[start + at]), targets)
-            work[seat, 1] += len(targets.centers)
-        for lane in range(np.uint64(lanes if len(upper) else 0)):
-            slot = np.uint32(slots[np.uint64(start) + lane])
-            labels[slot], upper[slot], lower[slot] = nearest[lane], two[0, lane], two[1, lane]
-        if not len(upper):
+        undecided = ~bits(lowers > uppers) & ((1 << lanes) - 1)
+        while undecided:
+            at = lowest_bit(undecided)
+            undecided &= undecided - 1
+            i = np.intp(slots[start + at])
+            nearest[at], two_least[0, at], two_least[1, at] = _label_by_distance(rows, i, centers)
+            counters[thread, EXACT] += len(centers.values)
+        if has_bounds:
+            for lane in range(np.uint64(lanes)):
+                slot = np.uint32(slots[np.uint64(start) + lane])
+                labels[slot], upper[slot], lower[slot] = nearest[lane], two_least[0, lane], two_least[1, lane]
+        else:
             store_some(labels, start, load(nearest, 0, STRIP), lanes)
-    work[seat, 0] += count * len(targets.centers)
+    counters[thread, SCREENED] += count * len(centers.values)
+
+
+@inline
+def _prepare_centers(centers: StripCenters, with_gaps: bool) -> None:
+    """Fill in `rounded` and `distances`."""
+    values, shifts, _, origin, rounded, distances = centers
+    for j in range(len(values)):
+        norm_sq = TINY
+        for column in range(values.shape[1]):
+            value = np.float64(values[j, column]) - origin[column]
+            rounded[j // CENTERS_AT_ONCE, column, j % CENTERS_AT_ONCE] = value
+            norm_sq += value * value
+        gap_sq = np.float64(HUGE)
+        if with_gaps:
+            for other in range(len(values)):
+                if other != j:
+                    gap_sq = min(gap_sq, squared_distance(values, j, values, other))
+        distances[DRIFT, j] = np.sqrt(shifts[j]) * ROUND_UP + UNDERFLOW_MARGIN
+        distances[NORM, j] = np.sqrt(norm_sq)
+        distances[GAP, j] = np.sqrt(gap_sq) * ROUND_DOWN - UNDERFLOW_MARGIN if gap_sq < HUGE else 0
 
 
 @kernel
-def assign_strips(board: Array, shared: bool, first: int, end: int, arguments: Any) -> None:
-    """Bring some tasks' labels up to date. The bounds are [upper or lower, row], or empty to keep none."""
-    (centers, shifts, _, origin, points, facts), bounded = arguments[1], arguments[2].size
-    for j in range(len(centers)):
-        squared, gap = TINY, np.float64(HUGE)
-        for column in range(centers.shape[1]):
-            value = np.float64(centers[j, column]) - origin[column]
-            points[j // TOGETHER, column, j % TOGETHER] = value
-            squared += value * value
-        for other in range(len(centers) if bounded > 16 * len(centers) ** 2 else 0):
-            gap = min(gap, between(centers, j, centers, other)) if other != j else gap
-        facts[DRIFT, j], facts[LENGTH, j] = np.sqrt(shifts[j]) * UP + SLIVER, np.sqrt(squared)
-        facts[GAP, j] = np.sqrt(gap) * DOWN - SLIVER if gap < HUGE else 0
-    _assign(board, shared, first, end, arguments)
+def assign_strips(queue: Array, shared: bool, first: int, end: int, arguments: Any) -> None:
+    """Bring some tasks' labels up to date, given the arguments of `_assign`.
+
+    The bounds are [upper or lower, row], or empty to keep none.
+    """
+    centers, bounds = arguments[1], arguments[2]
+    gaps_pay = bounds.size > 16 * len(centers.values) ** 2
+    _prepare_centers(centers, gaps_pay)
+    _assign(queue, shared, first, end, arguments)

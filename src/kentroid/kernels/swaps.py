@@ -7,63 +7,70 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.hartigan import SURELY, Clusters, join, joining_cost, leaving_gain
+from kentroid.kernels.hartigan import MOVE_FACTOR, HartiganClusters, join, joining_cost, leaving_gain
 from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.rows import between
+from kentroid.kernels.rows import squared_distance
 from kentroid.kernels.vector import bits, fma, load, lowest_bit, minimum, smallest, splat, store
 
 #: A row at squared distance a from its mean is tried against a cluster only if their means' squared gap
-#: is under REACH * (a + the cost to beat). Lloyd's rule would need 2; Hartigan's reaches a little farther.
-REACH = 2.6
+#: is under this times (a + the cost to beat). Lloyd's rule would need 2; Hartigan's reaches a little farther.
+NEIGHBOR_FACTOR = 2.6
 #: A trial is dropped once it is this many rounds' progress from breaking even.
-HOPE = 4.0
-# The columns of `Search.marks`.
-HEAD, CHANGED, VISITED, DUE = range(4)
-# The entries of `Search.totals`.
-EXCESS, CLOCK, OPERATIONS, RANDOM = range(4)
+MAX_ROUNDS_BEHIND = 4.0
+# The columns of `SwapState.status`: the head of a cluster's linked list of rows, two readings of the
+# CLOCK, which counts visits, and whether the cluster awaits a visit.
+FIRST_ROW, CHANGED_AT, VISITED_AT, PENDING = range(4)
+# The entries of `SwapState.scalars`. SSE_CHANGE is that of the current trial.
+SSE_CHANGE, CLOCK, OPERATIONS, RANDOM_STATE = range(4)
 
 
-class Search(NamedTuple):
+class SwapState(NamedTuple):
     """All but the last three arrays are views of one buffer, which a trial saves and may restore."""
 
-    clusters: Clusters
+    clusters: HartiganClusters
     columns: Array  # the means, transposed, as of each cluster's last visit
     costs: Array
-    reaches: Array  # the squared gap within which another cluster's change concerns this one
-    losses: Array  # roughly what the SSE would rise by without the cluster
-    marks: Array
-    links: Array  # the next row of the same cluster, or -1
-    totals: Array
+    neighbor_limits: Array  # the squared gap within which another cluster's change concerns this one
+    utilities: Array  # roughly what the SSE would rise by without the cluster (Fritzke's utility)
+    status: Array
+    next_row: Array  # the next row of the same cluster, or -1
+    scalars: Array
+    # For the cluster being visited: the squared gaps to the others, and a list of those to try.
     gaps: Array
-    near: Array
+    neighbors: Array
 
 
 @inline
-def _uniform(totals: Array) -> float:
+def _uniform(scalars: Array) -> float:
     """Lehmer's generator; its state is exact in a float."""
-    totals[RANDOM] = np.int64(totals[RANDOM]) * 48271 % 2147483647
-    return totals[RANDOM] / 2147483647
+    scalars[RANDOM_STATE] = np.int64(scalars[RANDOM_STATE]) * 48271 % 2147483647
+    return scalars[RANDOM_STATE] / 2147483647
 
 
 @inline
-def _transfer(rows: Array, i: int, weight: float, search: Search, j: int, squared: float) -> None:
+def _transfer(rows: Array, i: int, weight: float, state: SwapState, j: int, squared: float) -> None:
     """Row i joins cluster j, or with a negative weight leaves it, and the costs follow."""
-    weights = search.clusters.weights
+    weights = state.clusters.weights
     change = weight * joining_cost(squared, weights[j], weight)
-    join(rows, i, search.clusters, j, weight)
-    search.costs[j] += change
-    search.totals[EXCESS] += change
-    search.marks[j, CHANGED], search.marks[j, DUE] = search.totals[CLOCK], 1
+    join(rows, i, state.clusters, j, weight)
+    state.costs[j] += change
+    state.scalars[SSE_CHANGE] += change
+    state.status[j, CHANGED_AT] = state.scalars[CLOCK]
+    state.status[j, PENDING] = 1
     if weight > 0:
-        search.links[i], search.marks[j, HEAD] = search.marks[j, HEAD], i
+        state.next_row[i] = state.status[j, FIRST_ROW]
+        state.status[j, FIRST_ROW] = i
 
 
 @inline
-def _survey(search: Search, j: int, changed: bool) -> float:
-    """Measure the gaps from a cluster to the others, and alert those that its change concerns."""
-    means, weights, _ = search.clusters
-    columns, gaps, marks = search.columns, search.gaps, search.marks
-    losses = nearest = splat(np.inf, 8)
+def _measure_gaps(state: SwapState, j: int, changed: bool) -> float:
+    """Measure the gaps from a cluster to the others, and mark as pending those that its change affects.
+
+    Returns the least squared gap if it has `changed`.
+    """
+    means, weights, _ = state.clusters
+    columns, gaps, status = state.columns, state.gaps, state.status
+    utilities = nearest = splat(np.inf, 8)
     for column in range(np.uint64(len(columns))):
         columns[column, j] = np.inf
     for start in range(0, len(gaps), 8):
@@ -74,136 +81,147 @@ def _survey(search: Search, j: int, changed: bool) -> float:
         store(gaps, start, squares)
         if changed:
             others = load(weights, start, 8)
-            losses, nearest = (
-                minimum(squares * others / (others + weights[j]), losses),
-                minimum(squares, nearest),
-            )
-            concerned = bits(squares < load(search.reaches, start, 8))
-            while concerned:
-                marks[start + lowest_bit(concerned), DUE] = 1
-                concerned &= concerned - 1
+            utilities = minimum(squares * others / (others + weights[j]), utilities)
+            nearest = minimum(squares, nearest)
+            affected = bits(squares < load(state.neighbor_limits, start, 8))
+            while affected:
+                status[start + lowest_bit(affected), PENDING] = 1
+                affected &= affected - 1
     for column in range(np.uint64(len(columns))):
         columns[column, j] = means[j, column]
     if changed:
-        search.losses[j] = smallest(losses) * weights[j]
+        state.utilities[j] = smallest(utilities) * weights[j]
     return smallest(nearest)
 
 
 @inline
-def _visit(rows: Array, weights: Array, search: Search, j: int, evict: bool) -> None:
-    """Offer each of a cluster's rows the nearby clusters. With `evict`, all must go."""
-    means, masses, _ = search.clusters
-    marks, links, gaps, near, totals = search.marks, search.links, search.gaps, search.near, search.totals
-    since = marks[j, VISITED]
-    changed, count, evaluations = evict or marks[j, CHANGED] >= since, 0, 0
-    totals[CLOCK] += 1
-    marks[j, VISITED], marks[j, DUE] = totals[CLOCK], 0
-    nearest = _survey(search, j, changed)
+def _visit(rows: Array, weights: Array, state: SwapState, j: int, dissolve: bool) -> None:
+    """Offer each of a cluster's rows the nearby clusters. With `dissolve`, all must go."""
+    means, cluster_weights, _ = state.clusters
+    status, next_row, scalars = state.status, state.next_row, state.scalars
+    gaps, neighbors = state.gaps, state.neighbors
+    last_visit = status[j, VISITED_AT]
+    changed = dissolve or status[j, CHANGED_AT] >= last_visit
+    n_neighbors = n_distances = 0
+    scalars[CLOCK] += 1
+    status[j, VISITED_AT] = scalars[CLOCK]
+    status[j, PENDING] = 0
+    least_gap = _measure_gaps(state, j, changed)
     if changed:
-        radius, i = 0.0, np.intp(marks[j, HEAD])
+        radius_sq = 0.0
+        i = np.intp(status[j, FIRST_ROW])
         while i >= 0:
-            radius, i, evaluations = (
-                max(radius, between(rows, i, means, j)),
-                np.intp(links[i]),
-                evaluations + 1,
-            )
-        search.reaches[j] = 2 * REACH * radius
+            radius_sq = max(radius_sq, squared_distance(rows, i, means, j))
+            n_distances += 1
+            i = np.intp(next_row[i])
+        state.neighbor_limits[j] = 2 * NEIGHBOR_FACTOR * radius_sq
     for start in range(0, len(gaps), 8):
-        close = bits(load(gaps, start, 8) <= search.reaches[j] + (2 * nearest if evict else 0.0))
+        close = bits(load(gaps, start, 8) <= state.neighbor_limits[j] + (2 * least_gap if dissolve else 0.0))
         while close:
-            near[count] = start + lowest_bit(close)
-            count += changed or marks[near[count], CHANGED] >= since
+            neighbors[n_neighbors] = start + lowest_bit(close)
+            # A neighbour stays listed only if one of the two has changed since they were last compared.
+            n_neighbors += changed or status[neighbors[n_neighbors], CHANGED_AT] >= last_visit
             close &= close - 1
-    i = np.intp(marks[j, HEAD]) if count else -1
-    if count:
-        marks[j, HEAD] = -1
+    i = -1
+    if n_neighbors:  # the list is built anew from the rows that stay
+        i = np.intp(status[j, FIRST_ROW])
+        status[j, FIRST_ROW] = -1
     while i >= 0:
-        following, weight, own = np.intp(links[i]), weights[i], between(rows, i, means, j)
-        target, squared, least = j, own, np.inf if evict else leaving_gain(own, masses[j], weight) * SURELY
-        for at in range(np.uint64(count)):
-            other = np.intp(near[at])
-            if gaps[np.uint64(other)] <= REACH * (own + least):
-                distance = between(rows, i, means, other)
-                cost = joining_cost(distance, masses[np.uint64(other)], weight)
-                evaluations += 1
-                if cost < least:
-                    target, squared, least = other, distance, cost
-        if target == j:
-            links[i], marks[j, HEAD] = marks[j, HEAD], i
+        following, weight = np.intp(next_row[i]), weights[i]
+        own_sq = squared_distance(rows, i, means, j)
+        best, best_sq = j, own_sq
+        cost_to_beat = np.inf if dissolve else leaving_gain(own_sq, cluster_weights[j], weight) * MOVE_FACTOR
+        for at in range(np.uint64(n_neighbors)):
+            other = np.intp(neighbors[at])
+            if gaps[np.uint64(other)] <= NEIGHBOR_FACTOR * (own_sq + cost_to_beat):
+                other_sq = squared_distance(rows, i, means, other)
+                cost = joining_cost(other_sq, cluster_weights[np.uint64(other)], weight)
+                n_distances += 1
+                if cost < cost_to_beat:
+                    best, best_sq, cost_to_beat = other, other_sq, cost
+        if best == j:
+            next_row[i] = status[j, FIRST_ROW]
+            status[j, FIRST_ROW] = i
         else:
-            _transfer(rows, i, weight, search, target, squared)
-            if not evict:
-                _transfer(rows, i, -weight, search, j, own)
-        i, evaluations = following, evaluations + 1
-    totals[OPERATIONS] += evaluations * (20 + rows.shape[1] / 2) + len(gaps) * (1 + rows.shape[1] / 3)
+            _transfer(rows, i, weight, state, best, best_sq)
+            if not dissolve:
+                _transfer(rows, i, -weight, state, j, own_sq)
+        n_distances += 1
+        i = following
+    scalars[OPERATIONS] += n_distances * (20 + rows.shape[1] / 2) + len(gaps) * (1 + rows.shape[1] / 3)
 
 
 @inline
-def _trial(rows: Array, weights: Array, search: Search, j: int, host: int, budget: float) -> bool:
-    """Move centre j (unless it is -1) into the host cluster. Then visit the clusters that are due, round
-    after round, until none is or there is no hope of a gain. Returns whether the SSE fell.
+def _try_swap(rows: Array, weights: Array, state: SwapState, j: int, target: int, budget: float) -> bool:
+    """Move centre j (unless it is -1) into the target cluster. Then visit the clusters that are pending,
+    round after round, until none is or there is little chance of a gain. Returns whether the SSE fell.
     """
-    totals, k, evict, before = search.totals, len(search.costs), j >= 0, np.inf
-    totals[EXCESS], first = 0, max(j, 0)
-    while (
-        totals[EXCESS] < before
-        and totals[EXCESS] < HOPE * (before - totals[EXCESS])
-        and totals[OPERATIONS] < budget
-    ):
-        before = np.inf if evict else totals[EXCESS]
-        for turn in range(first, first + (1 if evict else k)):
-            visited = turn if turn < k else turn - k
-            if evict or search.marks[visited, DUE]:
-                _visit(rows, weights, search, visited, evict)
-        if evict and not (search.marks[j, HEAD] < 0 and _replant(rows, weights, search, j, host)):
-            return False
-        evict = False
-    return j < 0 or totals[EXCESS] < -1e-9 * search.costs[host]
+    scalars, k = state.scalars, len(state.costs)
+    dissolve = j >= 0  # the first round only empties cluster j and starts it again
+    first = max(j, 0)
+    scalars[SSE_CHANGE] = 0
+    before = np.inf
+    while scalars[OPERATIONS] < budget:
+        change = scalars[SSE_CHANGE]
+        is_promising = change < before and change < MAX_ROUNDS_BEHIND * (before - change)
+        if not is_promising:
+            break
+        before = np.inf if dissolve else change
+        for turn in range(first, first + (1 if dissolve else k)):
+            cluster = turn if turn < k else turn - k
+            if dissolve or state.status[cluster, PENDING]:
+                _visit(rows, weights, state, cluster, dissolve)
+        if dissolve:
+            is_empty = state.status[j, FIRST_ROW] < 0
+            if not (is_empty and _reseed(rows, weights, state, j, target)):
+                return False
+        dissolve = False
+    return j < 0 or scalars[SSE_CHANGE] < -1e-9 * state.costs[target]
 
 
 @inline
-def _tournament(values: Array, sign: float, trial: int, totals: Array) -> int:
-    """The highest of some random entries.
+def _tournament(values: Array, sign: float, trial: int, scalars: Array) -> int:
+    """Tournament selection: of some random entries, the highest, or the lowest if `sign` is -1.
 
     Greedy choices mend a missed cluster at once, and blind ones find what no estimate shows: they alternate.
     """
-    draw = _uniform(totals)
-    size = (
-        len(values)
-        if trial % 4 == 1
-        else 0
-        if trial % 4 == 3
-        else np.intp(draw * draw * draw * len(values) / 3)
-    )
-    best = np.intp(_uniform(totals) * len(values))
+    draw = _uniform(scalars)
+    if trial % 4 == 1:
+        size = len(values)
+    elif trial % 4 == 3:
+        size = 0
+    else:
+        size = np.intp(draw * draw * draw * len(values) / 3)
+    best = np.intp(_uniform(scalars) * len(values))
     for _ in range(size):
-        other = np.intp(_uniform(totals) * len(values))
+        other = np.intp(_uniform(scalars) * len(values))
         best = other if sign * values[other] > sign * values[best] else best
     return best
 
 
 @inline
-def _replant(rows: Array, weights: Array, search: Search, j: int, host: int) -> bool:
+def _reseed(rows: Array, weights: Array, state: SwapState, j: int, target: int) -> bool:
     """Restart the emptied cluster j from a row of another, drawn by weight * D²."""
-    means, masses, _ = search.clusters
-    marks, links = search.marks, search.links
-    left, previous, i = _uniform(search.totals) * search.costs[host], -1, np.intp(marks[host, HEAD])
+    means, cluster_weights, _ = state.clusters
+    status, next_row = state.status, state.next_row
+    left = _uniform(state.scalars) * state.costs[target]
+    previous, i = -1, np.intp(status[target, FIRST_ROW])
     while True:
-        squared = between(rows, i, means, host)
+        squared = squared_distance(rows, i, means, target)
         left -= weights[i] * squared
-        if left < 0 or links[i] < 0:
+        if left < 0 or next_row[i] < 0:
             break
-        previous, i = i, np.intp(links[i])
-    if not leaving_gain(squared, masses[host], weights[i]) > 0:
+        previous, i = i, np.intp(next_row[i])
+    if not leaving_gain(squared, cluster_weights[target], weights[i]) > 0:
         return False
     if previous < 0:
-        marks[host, HEAD] = links[i]
+        status[target, FIRST_ROW] = next_row[i]
     else:
-        links[previous] = links[i]
-    _transfer(rows, i, -weights[i], search, host, squared)
-    search.totals[EXCESS] -= search.costs[j]
-    masses[j] = search.costs[j] = 0
-    _transfer(rows, i, weights[i], search, j, 0.0)
+        next_row[previous] = next_row[i]
+    _transfer(rows, i, -weights[i], state, target, squared)
+    state.scalars[SSE_CHANGE] -= state.costs[j]
+    cluster_weights[j] = state.costs[j] = 0
+    _transfer(rows, i, weights[i], state, j, 0.0)
     return True
 
 
@@ -215,19 +233,19 @@ def _copy(source: Array, target: Array) -> None:
 
 @kernel
 def try_swaps(
-    rows: Array, weights: Array, search: Search, buffer: Array, saved: Array, trials: int, budget: float
+    rows: Array, weights: Array, state: SwapState, buffer: Array, saved: Array, trials: int, budget: float
 ) -> None:
-    """Run trials until OPERATIONS reaches `budget`."""
-    totals = search.totals
+    """Run trials until OPERATIONS reaches `budget`. The first only lets the rows settle."""
+    scalars = state.scalars
     for trial in range(trials + 1):
-        if totals[OPERATIONS] >= budget:
+        if scalars[OPERATIONS] >= budget:
             break
-        j = _tournament(search.losses, -1.0, trial, totals) if trial else -1
-        host = _tournament(search.costs, 1.0, trial, totals)
-        if j == host:
+        j = _tournament(state.utilities, -1.0, trial, scalars) if trial else -1
+        target = _tournament(state.costs, 1.0, trial, scalars)
+        if j == target:
             continue
-        if _trial(rows, weights, search, j, host, budget):
+        if _try_swap(rows, weights, state, j, target, budget):
             _copy(buffer, saved)
         else:
             _copy(saved, buffer)
-        totals[OPERATIONS] += len(buffer) / 2
+        scalars[OPERATIONS] += len(buffer) / 2

@@ -51,23 +51,24 @@ class Team:
             raise ValueError(
                 f"The 'n_threads' parameter must be at least 1, or None. Got {threads!r} instead."
             )
-        self._board = np.zeros(UNCLAIMED + STRIDE * self.size, np.int64)
-        self._board[THREADS], self._board[ABSENT] = self.size, self.size - 1
-        self._unshared = 0.0
+        self._queue = np.zeros(UNCLAIMED + STRIDE * self.size, np.int64)
+        self._queue[THREADS] = self.size
+        self._queue[ABSENT] = self.size - 1
+        self._cycles_without_helpers = 0.0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._board[CLOSED] = 1
+        self._queue[CLOSED] = 1
 
     def lead(self, kernel: Callable[..., Any], cycles: float, *arguments: Any) -> Any:
         """Call a kernel that posts tasks itself, and takes about `cycles` on one core."""
         shared = self.size > 1 and cycles > WORTH_SHARING
-        if shared and self._board[ABSENT]:
+        if shared and self._queue[ABSENT]:
             self._wake(cycles)
-        result = kernel(self._board, shared, *arguments)
-        if self._board[FAILED]:
+        result = kernel(self._queue, shared, *arguments)
+        if self._queue[FAILED]:
             raise RuntimeError(f"a task of {kernel.__name__} failed")
         return result
 
@@ -76,26 +77,27 @@ class Team:
     ) -> None:
         """Run the tasks from `start` up to `tasks`, which together take about `cycles` on one core."""
         if cycles < BETWEEN_INTERRUPTS:
-            self.lead(kernel, cycles * (tasks - start > 1), start, tasks, arguments)
+            cycles_to_share = cycles if tasks - start > 1 else 0
+            self.lead(kernel, cycles_to_share, start, tasks, arguments)
             return
-        wave = self.size * self.per_call(cycles * self.size / (tasks - start))
-        for first in range(start, tasks, wave):
-            self.lead(kernel, cycles, first, min(tasks, first + wave), arguments)
+        tasks_per_call = self.size * self.per_call(cycles * self.size / (tasks - start))
+        for first in range(start, tasks, tasks_per_call):
+            self.lead(kernel, cycles, first, min(tasks, first + tasks_per_call), arguments)
 
     def per_call(self, cycles: float) -> int:
         """How many such pieces of work one call may take on: Python sees Ctrl-C only between calls."""
         return max(1, int(self.size * BETWEEN_INTERRUPTS / cycles))
 
     def _wake(self, cycles: float) -> None:
-        self._unshared += cycles
-        if self._unshared < WORTH_WAKING:
+        self._cycles_without_helpers += cycles
+        if self._cycles_without_helpers < WORTH_WAKING:
             return
-        self._unshared = 0
+        self._cycles_without_helpers = 0
         if not serve.signatures:  # type: ignore[attr-defined]
             serve.compile("(int64[::1], int64)")  # type: ignore[attr-defined]
-        self._board[ABSENT] = 0
-        for seat in range(1, self.size):
-            if not self._board[PRESENT + STRIDE * seat]:
-                self._board[PRESENT + STRIDE * seat] = 1
+        self._queue[ABSENT] = 0
+        for thread in range(1, self.size):
+            if not self._queue[PRESENT + STRIDE * thread]:
+                self._queue[PRESENT + STRIDE * thread] = 1
                 with suppress(RuntimeError):  # no thread can start: the others do its share
-                    _helpers().submit(serve, self._board, seat)
+                    _helpers().submit(serve, self._queue, thread)

@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.engine.data.screens import TRIAL_BLOCKS, ScreenedRows, block_size
 from kentroid.engine.data.work import count_work
 from kentroid.kernels import bounded
-from kentroid.kernels.bounded import Bounds, Groups, Scratch
+from kentroid.kernels.bounded import CenterGroups, YinyangBounds, YinyangScratch
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import Centers
 from kentroid.kernels.target import PANEL
@@ -24,14 +24,62 @@ def _neighbours_together(centers: Array, size: int) -> Array:
         return np.arange(len(centers))
     # einsum, unlike BLAS, gives the same bits on any number of threads.
     spread = centers - centers.mean(axis=0)
-    along = np.einsum("ij,ij->i", spread, spread)
-    along = np.einsum("ij,j->i", spread, spread[np.argsort(along)[len(along) * 3 // 4]])
-    along = np.einsum("ij,j->i", spread, np.einsum("ij,i->j", spread, np.sign(along)))
-    halves = np.split(np.argsort(along), [pieces(len(centers), size) // 2 * size])
+    # From a fairly distant centre, one power iteration comes near enough to the principal axis.
+    by_length = np.argsort(np.einsum("ij,ij->i", spread, spread))
+    axis = spread[by_length[len(centers) * 3 // 4]]
+    sides = np.sign(np.einsum("ij,j->i", spread, axis))
+    axis = np.einsum("ij,i->j", spread, sides)
+    along_axis = np.argsort(np.einsum("ij,j->i", spread, axis))
+    halves = np.split(along_axis, [pieces(len(centers), size) // 2 * size])
     return np.concatenate([half[_neighbours_together(centers[half], size)] for half in halves])
 
 
-class BoundedSearch:
+def _panels_per_group(rows: ScreenedRows, k: int) -> int:
+    matrix = rows.matrix
+    most_groups = 4 + matrix.values.nbytes // matrix.count // 8  # bounds take half the rows' memory
+    to_fit = pieces(pieces(k, PANEL), most_groups)
+    to_pay = round(GROUP_CYCLES / (PANEL * rows.score_cycles))
+    return max(to_fit, to_pay, 1)
+
+
+def _new_groups(order: Array, panels_per_group: int) -> CenterGroups:
+    k, group_size = len(order), panels_per_group * PANEL
+    positions = np.argsort(order).astype(np.uint32)
+    return CenterGroups(
+        panels_per_group,
+        positions,
+        of_center=positions // group_size,
+        center_drifts=np.zeros(k, np.float32),
+        center_radii=np.zeros(k, np.float32),
+        drifts=np.zeros(pieces(k, group_size), np.float32),
+        radii=np.zeros(pieces(k, group_size), np.float32),
+        center_gaps=np.zeros((0, k), np.float32),
+    )
+
+
+def _new_bounds(count: int, size: int, n_groups: int) -> YinyangBounds:
+    """Bounds that rule nothing out, for `count` rows in blocks of `size`."""
+    blocks = pieces(count, size)
+    upper = np.full((blocks, size), np.inf, np.float32)
+    upper.reshape(-1)[count:] = np.nan
+    return YinyangBounds(upper, np.zeros((blocks, n_groups, size), np.float32))
+
+
+def _new_scratch(threads: int, size: int, k: int, n_groups: int) -> YinyangScratch:
+    by_slot = threads, size + 32
+    return YinyangScratch(
+        scores=aligned((threads, pieces(k, PANEL), size + 1, PANEL), np.float32),
+        group_minima=aligned((threads, n_groups, size), np.float32),
+        active=np.empty(by_slot, np.int32),
+        candidates=np.empty((threads, size * k + 32, 2), np.int32),
+        candidate_counts=np.empty(by_slot, np.int32),
+        best_dist_sq=np.empty(by_slot),
+        temp_ints=np.empty(by_slot, np.int32),
+        temp_floats=np.empty(by_slot, np.float32),
+    )
+
+
+class YinyangSearch:
     """Finds each row's nearest centre, and skips the rows and centres that bounds rule out."""
 
     def __init__(
@@ -41,65 +89,48 @@ class BoundedSearch:
         labels: Array,
         centers: Array,
         repeated: bool,
-        work: Array,
+        counters: Array,
     ) -> None:
-        self._rows, self._in_floats, self._work = rows, in_floats, work
+        self._rows, self._in_floats, self._counters = rows, in_floats, counters
         matrix, k = rows.matrix, len(centers)
-        panels = pieces(k, PANEL)
-        most_groups = 4 + matrix.values.nbytes // matrix.count // 8  # bounds take half the rows' memory
-        span = max(pieces(panels, most_groups), round(GROUP_CYCLES / (PANEL * rows.score_cycles)), 1)
-        groups, size = pieces(panels, span), block_size(k)
+        panels_per_group = _panels_per_group(rows, k)
+        n_groups = pieces(k, panels_per_group * PANEL)
         self._order = np.arange(k)
-        if repeated and groups > 2 and not matrix.is_sparse and matrix.count > 8 * k:
+        if repeated and n_groups > 2 and not matrix.is_sparse and matrix.count > 8 * k:
             with np.errstate(all="ignore"):  # any order is right
-                self._order = _neighbours_together(centers, span * PANEL)
+                self._order = _neighbours_together(centers, panels_per_group * PANEL)
         self._panels = rows.new_panels(self._order)
-        places = np.argsort(self._order).astype(np.uint32)
-        blocks, seats = pieces(matrix.count, size), matrix.team.size
-        upper = np.full((blocks, size), np.inf, np.float32)
-        upper.reshape(-1)[matrix.count :] = np.nan
-        lower = np.zeros((blocks, groups, size), np.float32)
-        tables = (np.zeros(shape, np.float32) for shape in (k, k, groups, groups, (0, k)))
-        self._bounds, self._groups = (
-            Bounds(upper, lower),
-            Groups(span, places, places // (span * PANEL), *tables),
-        )
-        self._scratch = Scratch(
-            scores=aligned((seats, panels, size + 1, PANEL), np.float32),
-            least=aligned((seats, groups, size), np.float32),
-            active=np.empty((seats, size + 32), np.int32),
-            slots=np.empty((seats, size + 32), np.int32),
-            limits=np.empty((seats, size + 32), np.float32),
-            rivals=np.empty((seats, size + 32), np.int32),
-            nearest=np.empty((seats, size + 32)),
-            pairs=np.empty((seats, size * k + 32, 2), np.int32),
-        )
+        self._groups = _new_groups(self._order, panels_per_group)
+        self._bounds = _new_bounds(matrix.count, block_size(k), n_groups)
+        self._scratch = _new_scratch(matrix.team.size, block_size(k), k, n_groups)
         self._in_order, self._on_trial, self._last_scores = np.arange(k, dtype=np.int32), rows.in_bytes, 0
-        self._done, self._may_retry = count_work(work), repeated
+        self._done, self._may_retry = count_work(counters), repeated
         self._retry: ScreenedRows | None = None
         # With one group, some centre is always too near for the gaps to rule it out.
-        self._labels, self._uses_gaps = labels, groups > 1 and not matrix.is_sparse
+        self._labels, self._uses_gaps = labels, n_groups > 1 and not matrix.is_sparse
 
-    def _prepare(self, centers: Centers, shifts: Array) -> Groups:
+    def _prepare(self, centers: Centers, shifts: Array) -> CenterGroups:
         rows, groups, matrix = self._rows, self._groups, self._rows.matrix
         rows.encode(centers, self._panels)
         cycles = len(shifts) ** 2 * matrix.row_cycles
         if cycles < GAPS_SHARE * self._last_scores * rows.score_cycles and self._uses_gaps:
-            groups = groups._replace(apart=np.empty((len(groups.drifts), len(shifts)), np.float32))
+            groups = groups._replace(center_gaps=np.empty((len(groups.drifts), len(shifts)), np.float32))
         arguments = centers.values, shifts, self._panels, groups
-        matrix.team.run(bounded.prepare_group, len(groups.drifts), len(groups.apart) and cycles, *arguments)
+        matrix.team.run(
+            bounded.prepare_group, len(groups.drifts), len(groups.center_gaps) and cycles, *arguments
+        )
         return groups
 
-    def _search(self, centers: Centers, ranks: Array, groups: Groups, first: int, end: int) -> bool:
+    def _search(self, centers: Centers, ranks: Array, groups: CenterGroups, first: int, end: int) -> bool:
         """Label some blocks. Returns whether that showed floats to be the better screen, and switched."""
         rows, panels, matrix = self._rows, self._panels, self._rows.matrix
         cycles = (end - first) * self._bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
-        state = self._bounds, self._scratch, self._labels, self._work
+        state = self._bounds, self._scratch, self._labels, self._counters
         arguments = matrix.rows, centers, ranks, rows.tightest(panels, len(ranks)), panels, groups, *state
         matrix.team.run(bounded.assign_bounded, end, cycles, *arguments, start=first)
         if not rows.in_bytes and not self._uses_gaps:
             return False
-        before, self._done = self._done, count_work(self._work)
+        before, self._done = self._done, count_work(self._counters)
         self._last_scores = self._done.screened - before.screened
         if not rows.bytes_lose(self._last_scores, self._done.exact - before.exact):
             return False
@@ -115,7 +146,7 @@ class BoundedSearch:
         """After the first call, `shifts` has each centre's squared distance from where it was."""
         if self._retry:
             self._use(self._retry)
-            self._retry, self._on_trial, self._done = None, True, count_work(self._work)
+            self._retry, self._on_trial, self._done = None, True, count_work(self._counters)
         exact, blocks, trial = self._rows.matrix.centers(centers), len(self._bounds.upper), 0
         shifts = np.zeros(len(centers)) if shifts is None else shifts
         ranks = self._in_order if ranks is None else ranks
@@ -132,4 +163,5 @@ class BoundedSearch:
 
     def forget(self, rows: Array) -> None:
         blocks, slots = np.divmod(rows, self._bounds.upper.shape[1])
-        self._bounds.upper[blocks, slots], self._bounds.lower[blocks, :, slots] = np.inf, 0
+        self._bounds.upper[blocks, slots] = np.inf
+        self._bounds.lower[blocks, :, slots] = 0

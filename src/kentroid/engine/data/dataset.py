@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from kentroid.engine.data import leaves, strips
-from kentroid.engine.data.bounded import BoundedSearch
+from kentroid.engine.data.bounded import YinyangSearch
 from kentroid.engine.data.matrix import Matrix, take_rows
-from kentroid.engine.data.repeats import Layout, merge_repeats
+from kentroid.engine.data.repeats import RowMapping, merge_repeats
 from kentroid.engine.data.screens import ScreenedRows, bytes_pay
 from kentroid.engine.data.work import Work, count_work, new_counters
 from kentroid.kernels.jit import Array
@@ -24,7 +24,7 @@ class Dataset:
         """Give `k` if the rows will be searched many times for that many centres."""
         self.given, self.given_weights, self.team = given, weights, given.team
         self.matrix = given
-        self._layout: Layout | None = None
+        self._mapping: RowMapping | None = None
         if k >= FEWEST_CENTERS_TO_ARRANGE:
             self._arrange(merge_repeats(given))
             if leaves.is_narrow(given) and self.matrix.count >= leaves.FEWEST_ROWS_TO_ORDER:
@@ -33,44 +33,50 @@ class Dataset:
         self._screened: ScreenedRows | None = None
         self._bytes_lost = False
 
-    def _arrange(self, layout: Layout | None) -> None:
-        if layout and self._layout:
-            _, sources, places, counts = self._layout
-            assert counts is not None
-            sources, counts = (take_rows(each, layout.sources, self.team) for each in (sources, counts))
-            layout = Layout(layout.matrix, sources, take_rows(layout.places, places, self.team), counts)
-        if layout:
-            self.matrix, self._layout = layout.matrix, layout
+    def _arrange(self, mapping: RowMapping | None) -> None:
+        """Hold the rows as `mapping` has them. If they are merged already, it reorders the merged ones."""
+        if mapping is None:
+            return
+        if merged := self._mapping:
+            assert merged.counts is not None
+            mapping = RowMapping(
+                mapping.matrix,
+                representatives=take_rows(merged.representatives, mapping.representatives, self.team),
+                inverse=take_rows(mapping.inverse, merged.inverse, self.team),
+                counts=take_rows(merged.counts, mapping.representatives, self.team),
+            )
+        self.matrix, self._mapping = mapping.matrix, mapping
 
     @cached_property
     def repeats(self) -> Array:
         """How many given rows each row stands for."""
-        if self._layout and self._layout.counts is not None:
-            return self._layout.counts.astype(np.float64)
+        if self._mapping and self._mapping.counts is not None:
+            return self._mapping.counts.astype(np.float64)
         return np.ones(self.matrix.count)
 
     @cached_property
     def weights(self) -> Array:
         if self.given_weights is None:
             return self.repeats
-        return np.bincount(self._layout.places, self.given_weights) if self._layout else self.given_weights
+        return np.bincount(self._mapping.inverse, self.given_weights) if self._mapping else self.given_weights
 
     def given_rows(self, rows: Array) -> Array:
         """For each of some rows, a given row that it stands for, of positive weight if there is one."""
-        if not self._layout:
+        if not self._mapping:
             return rows
-        sources = self._layout.sources[rows]
+        representatives = self._mapping.representatives[rows]
         if self.given_weights is not None:
-            for at in np.flatnonzero(self.given_weights[sources] == 0):
-                sources[at] = np.argmax(np.where(self._layout.places == rows[at], self.given_weights, -1))
-        return sources
+            for at in np.flatnonzero(self.given_weights[representatives] == 0):
+                is_copy = self._mapping.inverse == rows[at]
+                representatives[at] = np.argmax(np.where(is_copy, self.given_weights, -1))
+        return representatives
 
     def held_rows(self, rows: Array) -> Array:
         """The row that stands for each of some given rows."""
-        return self._layout.places[rows] if self._layout else rows
+        return self._mapping.inverse[rows] if self._mapping else rows
 
     def in_given_order(self, values: Array) -> Array:
-        return take_rows(values, self._layout.places, self.team) if self._layout else values
+        return take_rows(values, self._mapping.inverse, self.team) if self._mapping else values
 
     @property
     def work(self) -> Work:
@@ -101,12 +107,12 @@ class Dataset:
 
     def search(
         self, labels: Array, centers: Array, passes: int
-    ) -> leaves.LeafSearch | strips.StripSearch | BoundedSearch:
+    ) -> leaves.LeafSearch | strips.StripSearch | YinyangSearch:
         """A nearest-centre search for about `passes` calls, starting near these centres."""
         if leaves.is_narrow(self.matrix):
             return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
         scores = max(len(centers), 16) * passes
-        if strips.suits_steps(self.matrix, len(centers)) and not self._in_bytes(scores):
+        if strips.suits_lloyd(self.matrix, len(centers)) and not self._in_bytes(scores):
             return strips.StripSearch(self.matrix, labels, centers, True, self.counters)
         rows = self.screened(scores)
-        return BoundedSearch(rows, self.give_up_bytes, labels, centers, passes > 3, self.counters)
+        return YinyangSearch(rows, self.give_up_bytes, labels, centers, passes > 3, self.counters)

@@ -18,7 +18,8 @@ def all_distances(matrix: Matrix, centers: Array, dtype: Any) -> Array:
     precision, floor = (np.float64, 256.0) if matrix.is_sparse else (dtype, 1e4)
     if precision == np.float64 and not matrix.is_sparse:
         matrix, centers = matrix.widened(), centers.astype(np.float64, copy=False)
-    rows, exact, team = ScreenedRows(matrix, precision=precision), matrix.centers(centers), matrix.team
+    rows = ScreenedRows(matrix, precision=precision)
+    exact, team = matrix.centers(centers), matrix.team
     out = np.empty((matrix.count, len(centers)), dtype)
     scratch = EVERY_SLOT, aligned((team.size, BLOCK, PANEL), precision)
     arguments = matrix.rows, exact, rows.screen, rows.panels_of(exact), floor, *scratch, out.reshape(-1)

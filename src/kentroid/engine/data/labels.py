@@ -8,7 +8,7 @@ from kentroid.engine.data.strips import StripSearch, is_short
 from kentroid.engine.data.work import count_work, new_counters
 from kentroid.kernels import labels as label_kernels
 from kentroid.kernels.jit import Array, aligned, pieces
-from kentroid.kernels.labels import Staging
+from kentroid.kernels.labels import LabelScratch
 from kentroid.kernels.target import PANEL
 
 #: Up to this many rows, or this many cycles, no preparation earns its cost back.
@@ -44,7 +44,7 @@ def label_all(matrix: Matrix, centers: Array) -> Array:
                 matrix, in_bytes, staged=team.size * size, near=None if in_bytes else centers[0]
             )
             panels = rows.panels_of(exact)
-        staging = Staging(rows.origin, rows.target, rows.needs_encoding, scores, limits)
+        staging = LabelScratch(rows.origin, rows.target, rows.needs_encoding, scores, limits)
         arguments = (
             matrix.rows,
             exact,

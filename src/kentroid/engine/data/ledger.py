@@ -8,7 +8,17 @@ from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.matrix import frozen
 from kentroid.kernels import tally
 from kentroid.kernels.jit import Array, pieces
-from kentroid.kernels.tally import COSTS, DOUBTFUL, GROSS_WEIGHT, MOVED, SHIFTS, WEIGHT, WEIGHTS, WORN, Sums
+from kentroid.kernels.tally import (
+    CANCELLATION_LIMIT,
+    COSTS,
+    GROSS_WEIGHT,
+    IMPRECISE,
+    MOVED,
+    SHIFTS,
+    WEIGHT,
+    WEIGHTS,
+    AnchoredSums,
+)
 
 MOST_PARTS, CACHED_BYTES = 32, 1 << 18
 #: A recount brings an anchor many digits nearer its mean, so this many span all of float64.
@@ -43,61 +53,67 @@ class Ledger:
     ) -> None:
         """With `unit`, means are scaled to unit length."""
         self._data, self._labels, self._weights, self._unit = data, labels, weights, unit
-        matrix, (k, width) = data.matrix, centers.shape
+        matrix = data.matrix
+        k, width = centers.shape
         # A part's sums are read at every step, so it should hold far more values than they do.
         self._parts = max(1, min(MOST_PARTS, len(matrix.values) // max(1 << 14, 96 * centers.size)))
         # Each share of the clusters is a task, whose sums should stay cached while it scans the labels.
-        cached = min(pieces(16 * centers.size, CACHED_BYTES), pieces(matrix.width, 8))
-        shares = max(pieces(2 * data.team.size - 1, self._parts), 1 if matrix.is_sparse else cached)
+        to_stay_cached = min(pieces(16 * centers.size, CACHED_BYTES), pieces(matrix.width, 8))
+        to_fill_threads = pieces(2 * data.team.size - 1, self._parts)
+        shares = max(to_fill_threads, 1 if matrix.is_sparse else to_stay_cached)
         self._shares = min(k, shares) if len(matrix.values) > 1 << 13 else 1
         anchors = np.zeros((k, 8 * pieces(width, 8)))
         if not matrix.is_sparse:
             anchors[:, :width] = centers
         slots = self._parts * k
         counted = np.full(matrix.count, -1, np.int32)
-        self._sums = Sums(anchors, np.zeros((slots, anchors.shape[1])), np.zeros((slots, 8)), counted)
-        self._busy = matrix.count
+        self._sums = AnchoredSums(anchors, np.zeros((slots, anchors.shape[1])), np.zeros((slots, 8)), counted)
+        self._last_moved = matrix.count
 
     def _count(self, centers: Array, means: Array) -> Array:
+        """Update the sums and fill in `means`. Returns the summary, indexed [figure, cluster]."""
         data, sums, matrix = self._data, self._sums, self._data.matrix
         arguments = matrix.rows, self._weights, data.repeats, self._labels, sums, self._shares
-        cycles = matrix.count + 4 * min(matrix.count, self._busy) * matrix.row_cycles
+        cycles = matrix.count + 4 * min(matrix.count, self._last_moved) * matrix.row_cycles
         data.team.run(tally.recount, self._parts * self._shares, cycles, *arguments)
         if self._shares > 1:
             np.copyto(sums.counted, self._labels)
         summary = np.empty((5, len(centers)))
-        data.team.run(
-            tally.summarize, len(centers), sums.gaps.size, sums, frozen(centers), self._unit, means, summary
-        )
+        summarized = sums, frozen(centers), self._unit, means, summary
+        data.team.run(tally.summarize, len(centers), sums.offset_sums.size, *summarized)
         return summary
 
     def _forget(self, clusters: Array, centers: Array) -> None:
         """Drop the sums of some clusters, and anchor them as near their means as is known."""
-        anchors, gaps, moments, counted = self._sums
-        gaps, moments = (each.reshape(self._parts, len(centers), -1) for each in (gaps, moments))
+        anchors, offset_sums, moments, counted = self._sums
+        offset_sums, moments = (
+            each.reshape(self._parts, len(centers), -1) for each in (offset_sums, moments)
+        )
         if not self._data.matrix.is_sparse:
             for j in np.flatnonzero(clusters):
                 totals = moments[:, j].sum(axis=0)
-                if totals[WEIGHT] < WORN * totals[GROSS_WEIGHT]:
+                if totals[WEIGHT] < CANCELLATION_LIMIT * totals[GROSS_WEIGHT]:
                     anchors[j, : centers.shape[1]] = centers[j]
                 else:
-                    anchors[j] += gaps[:, j].sum(axis=0) / totals[WEIGHT]
-        gaps[:, clusters], moments[:, clusters] = 0, 0
+                    anchors[j] += offset_sums[:, j].sum(axis=0) / totals[WEIGHT]
+        offset_sums[:, clusters], moments[:, clusters] = 0, 0
         counted[clusters.take(counted)] = -1
 
     def _recount(self, summary: Array, centers: Array, means: Array) -> Array:
-        """Count the doubtful clusters afresh until none is."""
+        """Count the imprecise clusters afresh until none is."""
         matrix = self._data.matrix
         for _ in range(MOST_RECOUNTS):
-            if not (doubtful := summary[DOUBTFUL] > 0).any():
+            imprecise = summary[IMPRECISE] > 0
+            if not imprecise.any():
                 break
-            self._forget(doubtful, centers)
+            self._forget(imprecise, centers)
             summary = self._count(centers, means)
-            if matrix.is_sparse and (doubtful := summary[DOUBTFUL] > 0).any():
+            imprecise = summary[IMPRECISE] > 0
+            if matrix.is_sparse and imprecise.any():
                 # Sparse sums have no anchor to move, so a tight cluster's cost is measured row by row.
-                labels = np.where(doubtful[self._labels], self._labels, -1)
+                labels = np.where(imprecise[self._labels], self._labels, -1)
                 costs = matrix.own_distances(matrix.centers(centers), labels) * self._weights
-                summary[COSTS, doubtful] = by_cluster(labels, costs, len(centers))[doubtful]
+                summary[COSTS, imprecise] = by_cluster(labels, costs, len(centers))[imprecise]
                 break
         return summary
 
@@ -105,15 +121,18 @@ class Ledger:
         means = np.empty_like(centers)
         summary = self._count(centers, means)
         totals = summary.sum(axis=1).tolist()
-        sse, self._busy = totals[COSTS], int(totals[MOVED])
-        if totals[DOUBTFUL]:
+        sse = totals[COSTS]
+        self._last_moved = int(totals[MOVED])
+        if totals[IMPRECISE]:
             summary = self._recount(summary, centers, means)
             sse = float(summary[COSTS].sum())
-        return Tally(means, summary[WEIGHTS], summary[COSTS], sse, summary[SHIFTS], self._busy)
+        return Tally(means, summary[WEIGHTS], summary[COSTS], sse, summary[SHIFTS], self._last_moved)
 
 
 def mean_variance(data: Dataset) -> float:
     """The columns' mean variance over the given rows, whatever their weights."""
-    labels, first = np.zeros(data.matrix.count, np.int32), data.matrix.take(np.zeros(1, np.intp))
+    labels = np.zeros(data.matrix.count, np.int32)
+    first = data.matrix.take(np.zeros(1, np.intp))
     ledger = Ledger(data, labels, first, data.repeats)
-    return ledger.tally(ledger.tally(first).means).sse / (data.given.count * data.given.width)
+    mean = ledger.tally(first).means
+    return ledger.tally(mean).sse / (data.given.count * data.given.width)

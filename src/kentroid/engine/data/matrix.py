@@ -30,22 +30,18 @@ def frozen(array: Array) -> Array:
 
 
 def sparse_rows(array: Any) -> SparseRows:
-    starts, columns = (
-        np.require(array.indptr, np.int64, ["C", "A"]),
-        np.require(array.indices, np.int32, ["C", "A"]),
-    )
-    return SparseRows(
-        frozen(starts), frozen(columns.view(np.uint32)), frozen(np.require(array.data, None, ["C", "A"]))
-    )
+    starts = np.require(array.indptr, np.int64, ["C", "A"])
+    columns = np.require(array.indices, np.int32, ["C", "A"]).view(np.uint32)
+    values = np.require(array.data, None, ["C", "A"])
+    return SparseRows(frozen(starts), frozen(columns), frozen(values))
 
 
 def take_rows(array: Array, indices: Array, team: Team) -> Array:
     """array[indices] for int32 indices, on all threads."""
     out = np.empty((len(indices), *array.shape[1:]), array.dtype)
     words, out_words = (each.reshape(len(each), -1).view(np.uint32) for each in (array, out))
-    team.run(
-        repeats.gather, pieces(len(out), BLOCK), out.nbytes + 8 * len(out), frozen(words), indices, out_words
-    )
+    cycles = out.nbytes + 8 * len(out)
+    team.run(repeats.gather, pieces(len(out), BLOCK), cycles, frozen(words), indices, out_words)
     return out
 
 
@@ -111,12 +107,14 @@ class Matrix:
         """
         if not self.is_sparse or self.width <= SKETCH_COLUMNS:
             return self
-        (starts, columns, values), cells = self.rows, self.count * SKETCH_COLUMNS
-        used, places = np.unique(columns, return_inverse=True)
+        starts, columns, values = self.rows
+        cells = self.count * SKETCH_COLUMNS
+        used, inverse = np.unique(columns, return_inverse=True)
         rng = np.random.default_rng(0)
-        targets, signs = rng.permutation(len(used)) % SKETCH_COLUMNS, rng.choice([-1.0, 1.0], len(used))
+        buckets = rng.permutation(len(used)) % SKETCH_COLUMNS
+        signs = rng.choice([-1.0, 1.0], len(used))
         firsts = np.repeat(np.arange(0, cells, SKETCH_COLUMNS), np.diff(starts))
-        sums = np.bincount(firsts + targets[places], values * signs[places], cells)
+        sums = np.bincount(firsts + buckets[inverse], values * signs[inverse], cells)
         return Matrix(sums.astype(np.float64, copy=False).reshape(self.count, -1), self.team)
 
     def copies_among(self, indices: Array) -> Array:
@@ -144,9 +142,8 @@ class Matrix:
     def exact_distances(self, centers: Centers) -> Array:
         """Like `own_distances`, to every centre."""
         out = np.empty((self.count, len(centers.values)))
-        self.team.run(
-            row_kernels.exact_distances, self.blocks, out.size * self.row_cycles, self.rows, centers, out
-        )
+        cycles = out.size * self.row_cycles
+        self.team.run(row_kernels.exact_distances, self.blocks, cycles, self.rows, centers, out)
         return out
 
     def chunks(self, bytes_per_row: float) -> Iterator[tuple[slice, "Matrix"]]:
@@ -160,7 +157,6 @@ class Matrix:
         """The rows at unit length, and a number for each that is 0 if it is zero and NaN if not finite."""
         starts = self.rows.starts if self.is_sparse else frozen(np.arange(self.count + 1) * self.width)
         values, norms = np.empty(len(self.values), dtype), np.empty(self.count)
-        self.team.run(
-            scans.normalize, self.blocks, 2 * self.count * self.row_cycles, self.values, starts, values, norms
-        )
+        cycles = 2 * self.count * self.row_cycles
+        self.team.run(scans.normalize, self.blocks, cycles, self.values, starts, values, norms)
         return self._with_values(values), norms

@@ -19,8 +19,10 @@ class Moments(NamedTuple):
 
 
 def measure(matrix: Matrix, weights: Array | None, labels: Array, centers: Array) -> Moments:
-    data, centers = Dataset(matrix, weights), centers.astype(np.float64, copy=False)
-    return Moments(*Ledger(data, labels, centers, data.weights).tally(centers)[:3])
+    data = Dataset(matrix, weights)
+    centers = centers.astype(np.float64, copy=False)
+    tally = Ledger(data, labels, centers, data.weights).tally(centers)
+    return Moments(tally.means, tally.weights, tally.costs)
 
 
 def combine(first: Moments, second: Moments) -> Moments:

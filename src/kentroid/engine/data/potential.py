@@ -9,12 +9,13 @@ from kentroid.engine.data import leaves
 from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.screens import EVERY_SLOT
 from kentroid.kernels import columns, pool, sampling
-from kentroid.kernels.columns import Columns
+from kentroid.kernels.columns import ColumnMajorRows
+from kentroid.kernels.counters import SCREENED
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.leaves import BRANCH, MOST_COLUMNS, Boxes
 from kentroid.kernels.pool import LINE, Pool
-from kentroid.kernels.rows import BLOCK
-from kentroid.kernels.sampling import LEAF, Distances
+from kentroid.kernels.rows import BLOCK, Centers
+from kentroid.kernels.sampling import LEAF, SeedDistances
 from kentroid.kernels.target import PANEL
 
 #: Pools come in multiples of this on every processor, so that a seed draws the same rows on each.
@@ -30,18 +31,23 @@ NO_BOXES = Boxes(*np.empty((2, 0, 2, MOST_COLUMNS)))
 class Potential(ABC):
     def __init__(self, data: Dataset, rng: np.random.Generator, trials: int) -> None:
         """Draws the first seed, by weight alone. Each later one is the best of `trials` draws."""
-        self._data, self._rng, self._trials, matrix = data, rng, trials, data.matrix
-        weights, self.nearest = padded = aligned((2, matrix.blocks * BLOCK), np.float64)
-        weights[: matrix.count], self.nearest[: matrix.count], padded[:, matrix.count :] = data.weights, 1, 0
-        masses, running = np.empty((2, pieces(matrix.count, LEAF)))
-        self._state = Distances(weights, self.nearest, masses, running, matrix.count)
-        sampling.weigh_leaves(self._state)
+        self._data, self._rng, self._trials = data, rng, trials
+        matrix = data.matrix
+        padded = aligned((2, matrix.blocks * BLOCK), np.float64)
+        padded[:, matrix.count :] = 0
+        weights, self._closest_dist_sq = padded
+        weights[: matrix.count] = data.weights
+        self._closest_dist_sq[: matrix.count] = 1
+        leaf_sums, cumulative = np.empty((2, pieces(matrix.count, LEAF)))
+        self._state = SeedDistances(weights, self._closest_dist_sq, leaf_sums, cumulative, matrix.count)
+        sampling.sum_leaves(self._state)
         first = self.draw(1)
         self.first = int(first[0])
+        labels = np.zeros(matrix.count, np.int32)
         matrix.own_distances(
-            matrix.centers(matrix.take(first)), np.zeros(matrix.count, np.int32), self.nearest[: matrix.count]
+            matrix.centers(matrix.take(first)), labels, self._closest_dist_sq[: matrix.count]
         )
-        sampling.weigh_leaves(self._state)
+        sampling.sum_leaves(self._state)
 
     def draw(self, count: int) -> Array:
         """Independent rows with chances weight * D²; none if no row has a chance."""
@@ -60,35 +66,39 @@ class ColumnPotential(Potential):
         uniforms = self._rng.random((count, self._trials))
         if leaves.is_narrow(self._data.matrix):
             return self._seed(uniforms, np.float64, self._data.boxes, np.zeros(MOST_COLUMNS))
-        before, first_sum = self.nearest.copy(), self._state.masses.sum()
+        before = self._closest_dist_sq.copy()
+        first_sum = self._state.leaf_sums.sum()
         seeds = self._seed(uniforms, np.float32, NO_BOXES, self._data.matrix.rows[self.first])
-        # Rounding the copy moves the chances by about 1e-7 * sqrt(first_sum / the last sum of D²).
-        if max(1e-5 * first_sum, 1e-25 * len(before)) < self._state.masses.sum() and before.max() < 1e30:
+        last_sum = self._state.leaf_sums.sum()
+        # Rounding the copy moves the chances by about 1e-7 * sqrt(first_sum / last_sum).
+        is_precise = last_sum > 1e-5 * first_sum
+        fits_float32 = last_sum > 1e-25 * len(before) and before.max() < 1e30
+        if is_precise and fits_float32:
             return seeds
-        self.nearest[:] = before
-        sampling.weigh_leaves(self._state)
+        self._closest_dist_sq[:] = before
+        sampling.sum_leaves(self._state)
         return self._seed(uniforms, np.float64, NO_BOXES, np.zeros(self._data.matrix.width))
 
     def _seed(self, uniforms: Array, dtype: type, boxes: Boxes, origin: Array) -> Array:
-        data, matrix, (count, trials) = self._data, self._data.matrix, uniforms.shape
+        data, matrix = self._data, self._data.matrix
+        count, trials = uniforms.shape
         leaf_count, branches = pieces(matrix.count, LEAF), pieces(matrix.count, LEAF * BRANCH)
         values = aligned((leaf_count, matrix.width, LEAF), dtype)
         arguments = matrix.rows, origin.astype(np.float64), values
         data.team.run(columns.copy_columns, branches, 2 * len(matrix.values), *arguments)
-        copy = Columns(values, boxes, np.full(leaf_count, np.inf), np.full(branches, np.inf))
-        candidates, points = (
-            np.empty(trials, np.int64),
-            np.zeros((trials, max(matrix.width, MOST_COLUMNS)), dtype),
-        )
-        scratch, gains = aligned((data.team.size, LEAF), dtype), aligned((branches, 8 * trials), np.float64)
-        work = copy, self._state, candidates, points, scratch, gains, data.counters
-        seeds, cycles = np.empty(count, np.int64), matrix.count * trials * (1 + matrix.width / 8)
-        batch = data.team.per_call(cycles)
-        for first in range(0, count, batch):
-            some = seeds[first : first + batch]
-            taken = data.team.lead(
-                columns.seed_from_columns, cycles * len(some) * (branches > 2), *work, uniforms[first:], some
-            )
+        copy = ColumnMajorRows(values, boxes, np.full(leaf_count, np.inf), np.full(branches, np.inf))
+        candidates = np.empty(trials, np.int64)
+        points = np.zeros((trials, max(matrix.width, MOST_COLUMNS)), dtype)
+        scratch = aligned((data.team.size, LEAF), dtype)
+        gains = aligned((branches, 8 * trials), np.float64)
+        state = copy, self._state, candidates, points, scratch, gains, data.counters
+        seeds = np.empty(count, np.int64)
+        cycles_per_seed = matrix.count * trials * (1 + matrix.width / 8)
+        seeds_per_call = data.team.per_call(cycles_per_seed)
+        for first in range(0, count, seeds_per_call):
+            some = seeds[first : first + seeds_per_call]
+            cycles_to_share = cycles_per_seed * len(some) if branches > 2 else 0
+            taken = data.team.lead(columns.seed_from_columns, cycles_to_share, *state, uniforms[first:], some)
             if taken < len(some):
                 return seeds[: first + taken]
         return seeds
@@ -114,19 +124,26 @@ def seed_from_pools(
     A pool is drawn by the D² of the moment. Later, a candidate is accepted with probability
     D²(now) / D²(then): this is rejection sampling, so those accepted are distributed as fresh draws are.
     """
-    seeds, taken, size, held = np.empty(count, np.int64), 0, POOL_STEP, np.empty(0, np.int64)
+    seeds = np.empty(count, np.int64)
+    accepted = np.empty(0, np.int64)  # for the next seed, and carried over to the next pool
+    taken, size = 0, POOL_STEP
     while taken < count:
         size = min(max(size, smallest), int(1.15 * (count - taken) * trials), largest)
         size = POOL_STEP * pieces(max(size, trials), POOL_STEP)
-        fresh = potential.draw(size - len(held))
+        fresh = potential.draw(size - len(accepted))
         if not len(fresh):
             break
-        thresholds = np.concatenate([np.zeros(len(held)), rng.random(len(fresh)) * potential.costs_of(fresh)])
-        more, held = potential.use_pool(np.concatenate([held, fresh]), thresholds, seeds[taken:])
+        thresholds = np.concatenate(
+            [np.zeros(len(accepted)), rng.random(len(fresh)) * potential.costs_of(fresh)]
+        )
+        more, accepted = potential.use_pool(np.concatenate([accepted, fresh]), thresholds, seeds[taken:])
         taken += more
         # While D² falls fast, most of a large pool would be scored only to be rejected.
-        accepted = (more * trials + len(held)) / size
-        size = size * 2 if accepted > 0.7 else size // 2 if accepted < 0.5 else size
+        acceptance_rate = (more * trials + len(accepted)) / size
+        if acceptance_rate > 0.7:
+            size *= 2
+        elif acceptance_rate < 0.5:
+            size //= 2
     return seeds[:taken]
 
 
@@ -134,65 +151,63 @@ class PooledPotential(Potential):
     def add_seeds(self, count: int) -> Array:
         data, trials, matrix = self._data, self._trials, self._data.matrix
         # Bytes cost exact distances for each row that a seed improves, so they pay later than in Lloyd.
-        self._rows, self._taken = data.screened(count * trials / 4 if matrix.width >= 128 else 0), 0
+        self._rows = data.screened(count * trials / 4 if matrix.width >= 128 else 0)
+        self._n_seeds = 0
         # The pool may take half the rows' memory or 4 MB, and its candidates as much again.
-        room = max(matrix.values.nbytes // 2, 1 << 22)
-        room = min(room // (4 * matrix.count), room // (8 * matrix.width), LARGEST_POOL, 2 * count * trials)
+        budget = max(matrix.values.nbytes // 2, 1 << 22)
+        room = min(
+            budget // (4 * matrix.count), budget // (8 * matrix.width), LARGEST_POOL, 2 * count * trials
+        )
         largest = POOL_STEP * max(pieces(trials, POOL_STEP), room // POOL_STEP)
         self._memory = aligned((matrix.blocks * largest * LINE,), np.float32)
-        self._scratch = [
-            aligned((data.team.size, *shape), np.float32) for shape in ((BLOCK, PANEL), (PANEL + 2, LINE))
-        ]
-        return seed_from_pools(
-            self, self._rng, count, trials, largest, POOL_VALUES // (len(matrix.values) + 1)
-        )
+        self._scores = aligned((data.team.size, BLOCK, PANEL), np.float32)
+        self._scratch = aligned((data.team.size, PANEL + 2, LINE), np.float32)
+        smallest = POOL_VALUES // (len(matrix.values) + 1)
+        return seed_from_pools(self, self._rng, count, trials, largest, smallest)
 
     def costs_of(self, rows: Array) -> Array:
-        return self.nearest[rows]
+        return self._closest_dist_sq[rows]
+
+    def _score_pool(self, candidates: Array, centers: Centers, thresholds: Array) -> Pool:
+        data, matrix, rows = self._data, self._data.matrix, self._rows
+        size = len(candidates)
+        entries = self._memory[: matrix.blocks * size * LINE].reshape(-1, size, LINE)
+        scored = Pool(entries, np.empty((matrix.blocks, size, 2), np.uint32), candidates, thresholds)
+        arguments = rows.screen, rows.panels_of(centers), self._state, EVERY_SLOT, self._scores, self._scratch
+        cycles = matrix.count * size * (0.5 + rows.score_cycles)
+        data.team.run(pool.fill_pool, matrix.blocks, cycles, *arguments, scored)
+        data.counters[0, SCREENED] += matrix.count * size
+        return scored
 
     def use_pool(self, candidates: Array, thresholds: Array, seeds: Array) -> tuple[int, Array]:
-        data, trials, matrix, size = self._data, self._trials, self._data.matrix, len(candidates)
-        entries = self._memory[: matrix.blocks * size * LINE].reshape(-1, size, LINE)
-        filled = Pool(entries, np.empty((matrix.blocks, size, 2), np.uint32), candidates, thresholds)
+        data, matrix, trials = self._data, self._data.matrix, self._trials
+        size = len(candidates)
         centers = matrix.centers(matrix.take(candidates))
-        arguments = (
-            self._rows.screen,
-            self._rows.panels_of(centers),
-            self._state,
-            EVERY_SLOT,
-            *self._scratch,
-            filled,
-        )
-        data.team.run(
-            pool.fill_pool, matrix.blocks, matrix.count * size * (0.5 + self._rows.score_cycles), *arguments
-        )
-        data.counters[0, 0] += matrix.count * size
-        held, gains, totals = (
-            np.empty(trials, np.int64),
-            np.empty((matrix.blocks, 2 * trials)),
-            np.empty(2 * trials),
-        )
-        work = matrix.rows, centers, filled, self._state, held, gains, totals, data.counters
-        cycles = matrix.count * (trials + matrix.row_cycles * self._rows.in_bytes)
-        taken, cursor, holding, before = 0, 0, 0, data.work.exact
+        scored = self._score_pool(candidates, centers, thresholds)
+        accepted = np.empty(trials, np.int64)
+        gains, totals = np.empty((matrix.blocks, 2 * trials)), np.empty(2 * trials)
+        state = matrix.rows, centers, scored, self._state, accepted, gains, totals, data.counters
+        cycles_per_seed = matrix.count * (trials + (matrix.row_cycles if self._rows.in_bytes else 0))
+        cycles_to_share = cycles_per_seed if matrix.blocks > 12 else 0
+        before = data.work.exact
+        taken = cursor = n_accepted = 0
         while taken < len(seeds) and cursor < size:
-            some = seeds[taken : taken + data.team.per_call(cycles)]
-            more, cursor, holding = data.team.lead(
-                pool.seed_from_pool, cycles * (matrix.blocks > 12), *work, cursor, some
+            some = seeds[taken : taken + data.team.per_call(cycles_per_seed)]
+            more, cursor, n_accepted = data.team.lead(
+                pool.seed_from_pool, cycles_to_share, *state, cursor, some
             )
             taken += more
-        self._taken += taken
+        self._n_seeds += taken
         # The first seeds improve many rows, whatever the screen.
-        if self._taken > 32 and self._rows.bytes_lose(size * matrix.count, data.work.exact - before):
+        if self._n_seeds > 32 and self._rows.bytes_lose(size * matrix.count, data.work.exact - before):
             self._rows = data.give_up_bytes()
-        return taken, candidates[held[:holding]]
+        return taken, candidates[accepted[:n_accepted]]
 
 
 def start_potential(data: Dataset, rng: np.random.Generator, trials: int) -> Potential:
     matrix = data.matrix
-    cached = (
-        matrix.count >= CACHED_ROWS and matrix.width <= CACHED_COLUMNS and len(matrix.values) <= CACHED_VALUES
-    )
-    if leaves.is_narrow(matrix) or cached and not matrix.is_sparse:
+    is_small = matrix.width <= CACHED_COLUMNS and len(matrix.values) <= CACHED_VALUES
+    suits_columns = is_small and matrix.count >= CACHED_ROWS and not matrix.is_sparse
+    if leaves.is_narrow(matrix) or suits_columns:
         return ColumnPotential(data, rng, trials)
     return PooledPotential(data, rng, trials)

@@ -6,8 +6,7 @@ import numpy as np
 
 from kentroid.engine.data.matrix import Matrix, frozen
 from kentroid.kernels import repeats
-from kentroid.kernels.jit import Array, pieces
-from kentroid.kernels.rows import BLOCK
+from kentroid.kernels.jit import Array
 
 FEWEST_ROWS = 30_000
 #: Merging is given up beyond this share of distinct rows.
@@ -15,13 +14,13 @@ MOST_DISTINCT = 0.6
 ROWS_BETWEEN_INTERRUPTS = 1 << 21
 
 
-class Layout(NamedTuple):
+class RowMapping(NamedTuple):
     """A matrix whose rows stand for those of another."""
 
     matrix: Matrix
-    #: For each of its rows, an original row; and for each original row, its row.
-    sources: Array
-    places: Array
+    #: For each of its rows, an original row; and for each original row, its row (as from np.unique).
+    representatives: Array
+    inverse: Array
     #: How many original rows each stands for, if not one.
     counts: Array | None
 
@@ -40,8 +39,11 @@ def _hashes(matrix: Matrix) -> Array:
 def _seems_repetitive(matrix: Matrix) -> bool:
     size = int(8 * matrix.count**0.5)
     sample = np.sort(np.random.default_rng(0).choice(matrix.count, size, replace=False))
-    # A few columns tell most long rows apart.
-    for columns in (slice(matrix.width // 2, matrix.width // 2 + 8), slice(None))[matrix.width <= 32 :]:
+    column_sets = [slice(None)]
+    if matrix.width > 32:  # a few columns tell most long rows apart, so try those first
+        middle = matrix.width // 2
+        column_sets.insert(0, slice(middle, middle + 8))
+    for columns in column_sets:
         some = Matrix(np.ascontiguousarray(matrix.rows[sample, columns]), matrix.team)
         counts = np.unique(_hashes(some), return_counts=True)[1]
         # Were every row there twice, about 32 of them would be in the sample twice.
@@ -50,21 +52,23 @@ def _seems_repetitive(matrix: Matrix) -> bool:
     return True
 
 
-def merge_repeats(matrix: Matrix) -> Layout | None:
+def merge_repeats(matrix: Matrix) -> RowMapping | None:
     if matrix.is_sparse or matrix.count < FEWEST_ROWS or not _seems_repetitive(matrix):
         return None
-    hashes, places = _hashes(matrix), np.empty(matrix.count, np.int32)
-    sources = np.empty(int(MOST_DISTINCT * matrix.count), np.int32)
-    table, counts, found = np.zeros(matrix.count, np.uint32), np.zeros(len(sources), np.int32), 0
+    hashes = _hashes(matrix)
+    inverse = np.empty(matrix.count, np.int32)
+    representatives = np.empty(int(MOST_DISTINCT * matrix.count), np.int32)
+    counts = np.zeros(len(representatives), np.int32)
+    table = np.zeros(matrix.count, np.uint32)
+    found = 0
     for first in range(0, matrix.count, ROWS_BETWEEN_INTERRUPTS):
         end = min(matrix.count, first + ROWS_BETWEEN_INTERRUPTS)
-        found = repeats.group_hashes(hashes, first, end, table, sources, counts, found, places)
-        if found > len(sources):
+        found = repeats.group_hashes(hashes, first, end, table, representatives, counts, found, inverse)
+        if found > len(representatives):
             return None
     del hashes, table
-    distinct, collided = matrix.subset(sources[:found]), np.zeros(1, np.bool_)
-    arguments = _words(matrix), _words(distinct), places, collided
-    matrix.team.run(
-        repeats.find_collisions, pieces(matrix.count, BLOCK), matrix.values.nbytes / 2, *arguments
-    )
-    return None if collided[0] else Layout(distinct, sources[:found], places, counts[:found])
+    distinct = matrix.subset(representatives[:found])
+    collided = np.zeros(1, np.bool_)
+    arguments = _words(matrix), _words(distinct), inverse, collided
+    matrix.team.run(repeats.find_collisions, matrix.blocks, matrix.values.nbytes / 2, *arguments)
+    return None if collided[0] else RowMapping(distinct, representatives[:found], inverse, counts[:found])

@@ -10,7 +10,7 @@ from kentroid.engine.data.matrix import Matrix, frozen
 from kentroid.kernels import amx, encode
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import BLOCK, Centers
-from kentroid.kernels.screen import TINY, UNIT, Panels, Screen
+from kentroid.kernels.screen import ROUNDOFF, TINY, Panels, Screen
 from kentroid.kernels.target import AMX, BYTE_PRODUCT, PANEL
 from kentroid.kernels.tile import RUN
 
@@ -18,6 +18,8 @@ from kentroid.kernels.tile import RUN
 BYTE_COLUMNS = range(48, 1 << 16)
 #: Blocks after which it is clear whether bytes can tell the centres apart.
 TRIAL_BLOCKS = 4
+#: Roughly how many columns of one score a cycle computes.
+FLOATS_PER_CYCLE, BYTES_PER_CYCLE = 14, 50
 EVERY_SLOT = np.arange(BLOCK, dtype=np.int32)
 
 
@@ -38,9 +40,15 @@ def block_size(k: int) -> int:
 def _middle(matrix: Matrix) -> Array:
     """A point amid the rows, whatever their outliers: the mean of the more central part of a sample."""
     sample = matrix.rows[:: pieces(matrix.count, 128)].astype(np.float64)
-    gaps = sample - sample.mean(axis=0)
-    central = np.argsort(np.einsum("ij,ij->i", gaps, gaps))[: pieces(3 * len(sample), 4)]
+    diffs = sample - sample.mean(axis=0)
+    central = np.argsort(np.einsum("ij,ij->i", diffs, diffs))[: pieces(3 * len(sample), 4)]
     return sample[central].mean(axis=0)
+
+
+def _arithmetic_cycles(matrix: Matrix, in_bytes: bool) -> float:
+    if matrix.is_sparse:
+        return matrix.row_cycles / 24
+    return matrix.width / (BYTES_PER_CYCLE if in_bytes else FLOATS_PER_CYCLE)
 
 
 class ScreenedRows:
@@ -65,26 +73,27 @@ class ScreenedRows:
         self.origin = np.zeros(self._depth, matrix.dtype)
         terms = int(np.diff(matrix.rows.starts).max()) if matrix.is_sparse else matrix.width
         #: Rough cycles of one score.
-        self.score_cycles = 0.25 + (
-            matrix.row_cycles / 24 if matrix.is_sparse else terms / (50 if in_bytes else 14)
-        )
-        expanded = in_bytes or matrix.is_sparse
-        copied = in_bytes or not matrix.is_sparse and matrix.dtype != precision
-        count = (staged or matrix.count) if copied else 0
-        self.target = (
-            aligned((count, self._depth), np.int8) if in_bytes else aligned((count, matrix.width), np.float32)
-        )
-        rows = frozen(self.target.view(np.int32) if in_bytes else self.target) if copied else matrix.rows
-        self._depth //= 4 if in_bytes else 1
-        padded = BLOCK * pieces(count or matrix.count, BLOCK)
+        self.score_cycles = 0.25 + _arithmetic_cycles(matrix, in_bytes)
+        copied = in_bytes or (not matrix.is_sparse and matrix.dtype != precision)
+        n_copied = (staged or matrix.count) if copied else 0
+        #: A writable view of the rounded copy, which is empty if the rows are scored in place.
+        self.target: Array
+        if in_bytes:
+            self.target = aligned((n_copied, self._depth), np.int8)
+            rows = frozen(self.target.view(np.int32))
+            self._depth //= 4  # from here on, in words of four bytes
+        else:
+            self.target = aligned((n_copied, matrix.width), np.float32)
+            rows = frozen(self.target) if copied else matrix.rows
+        padded = BLOCK * pieces(n_copied or matrix.count, BLOCK)
         self.screen = Screen(
             rows,
             radii=np.zeros(padded, np.float32),
             slacks=np.full(padded, TINY, np.float32),
-            norms=np.zeros(padded * expanded, precision),
-            scales=np.zeros(padded * in_bytes, np.float32),
-            true_norms=np.zeros(padded * in_bytes, np.float32),
-            growth=np.float32(math.exp(min((terms + 64) * UNIT, 40))),
+            norms=np.zeros(padded if in_bytes or matrix.is_sparse else 0, precision),
+            scales=np.zeros(padded if in_bytes else 0, np.float32),
+            true_norms=np.zeros(padded if in_bytes else 0, np.float32),
+            growth=np.float32(math.exp(min((terms + 64) * ROUNDOFF, 40))),
         )
         if copied:
             with np.errstate(all="ignore"):  # the rows may be unchecked, and any finite origin is right
@@ -102,9 +111,10 @@ class ScreenedRows:
         count = pieces(len(order), PANEL)
         lanes = np.full(count * PANEL, -1, np.int32)
         lanes[: len(order)] = order
+        runs = pieces(self._depth, RUN) if self.in_bytes else 0
         return Panels(
             values=aligned((count, self._depth, PANEL), np.int32 if self.in_bytes else self.precision),
-            offsets=np.zeros((count, pieces(self._depth, RUN) * self.in_bytes, PANEL), np.int32),
+            offsets=np.zeros((count, runs, PANEL), np.int32),
             radii=np.zeros(len(lanes), np.float32),
             norms=np.zeros(len(lanes), self.precision),
             scales=np.zeros(len(lanes), np.float32),
@@ -119,7 +129,7 @@ class ScreenedRows:
     def _unrounded(self) -> tuple[float, Screen]:
         """The rows' mean squared norm, and their screen with no radius for the rounding to bytes."""
         norms = self.screen.true_norms
-        screen = self.screen._replace(norms=norms, radii=np.sqrt(norms) * np.float32(8 * UNIT))
+        screen = self.screen._replace(norms=norms, radii=np.sqrt(norms) * np.float32(8 * ROUNDOFF))
         return float(norms.sum(dtype=np.float64)) / self.matrix.count, screen
 
     def tightest(self, panels: Panels, k: int) -> Screen:
@@ -128,10 +138,14 @@ class ScreenedRows:
         Given the row's true norm, rounding it changes a score by at most 2 * radius * |c|. That beats the
         triangle inequality where centres lie much nearer the origin than rows do, as in noisy data.
         """
-        if not self.in_bytes or not (longest := float(panels.norms[:k].max())) < self._unrounded[0] / 2:
+        if not self.in_bytes:
             return self.screen
-        slacks = self.screen.radii * np.float32(2.01 * longest**0.5 + 1e-30) + 2 * self.screen.slacks
-        return self._unrounded[1]._replace(slacks=slacks)
+        mean_row_norm, unrounded = self._unrounded
+        max_center_norm = float(panels.norms[:k].max())
+        if not max_center_norm < mean_row_norm / 2:
+            return self.screen
+        slacks = self.screen.radii * np.float32(2.01 * max_center_norm**0.5 + 1e-30) + 2 * self.screen.slacks
+        return unrounded._replace(slacks=slacks)
 
     def panels_of(self, centers: Centers) -> Panels:
         panels = self.new_panels(np.arange(len(centers.values)))
@@ -140,4 +154,7 @@ class ScreenedRows:
 
     def bytes_lose(self, scores: float, exact: float) -> bool:
         """Whether floats would have been quicker than these many byte scores and exact distances."""
-        return self.in_bytes and exact * self.matrix.row_cycles > 1.5 * scores * self.matrix.width / 14
+        return (
+            self.in_bytes
+            and exact * self.matrix.row_cycles > 1.5 * scores * self.matrix.width / FLOATS_PER_CYCLE
+        )

@@ -23,12 +23,13 @@ def farthest_share(costs: Array, weights: Array, share: float) -> Cut:
         kept = max(1, len(rows) - round(share * len(rows)))
         rows = rows[np.argpartition(costs[rows], kept - 1)]
         return Cut(rows[kept:], int(rows[kept - 1]), float(weights.max()))
-    rows, quota = rows[np.argsort(-costs[rows])], share * weights.sum()
-    gone = min(len(rows) - 1, int(np.searchsorted(np.cumsum(weights[rows]), quota, "right")))
-    trimmed, whole = np.sort(rows[:gone]), weights[rows[gone]]
-    return Cut(
-        trimmed, int(rows[gone]), float(np.clip(whole + weights[trimmed].sum() - quota, 1e-9 * whole, whole))
-    )
+    rows = rows[np.argsort(-costs[rows])]
+    quota = share * weights.sum()
+    n_trimmed = min(len(rows) - 1, int(np.searchsorted(np.cumsum(weights[rows]), quota, "right")))
+    trimmed, edge = np.sort(rows[:n_trimmed]), int(rows[n_trimmed])
+    whole = weights[edge]
+    remaining = whole + weights[trimmed].sum() - quota
+    return Cut(trimmed, edge, float(np.clip(remaining, 1e-9 * whole, whole)))
 
 
 class Trimmer:
@@ -41,12 +42,17 @@ class Trimmer:
         self.ceiling = np.inf
 
     def update(self, labels: Array, costs: Array, tally: Callable[[], Tally]) -> Tally:
-        cut, before = farthest_share(costs, self._whole, self._share), self.labels.copy()
+        cut = farthest_share(costs, self._whole, self._share)
+        before = self.labels.copy()
+        # The last edge row gets its weight back, unless it is the new one too.
         wanted = {self._edge: self._whole[self._edge], cut.edge: cut.edge_weight}
-        if changed := [row for row, weight in wanted.items() if self.weights[row] != weight]:
+        changed = [row for row, weight in wanted.items() if self.weights[row] != weight]
+        if changed:
             self.labels[changed] = -1
             tally()  # a row must leave the sums with the weight that it came with
             self.weights[list(wanted)] = list(wanted.values())
-        self.labels[:], self._edge, self.ceiling = labels, cut.edge, float(costs[cut.edge])
+        self._edge, self.ceiling = cut.edge, float(costs[cut.edge])
+        self.labels[:] = labels
         self.labels[cut.trimmed] = -1
-        return tally()._replace(moved=int(np.count_nonzero((self.labels != before) & (self.labels >= 0))))
+        moved = (self.labels != before) & (self.labels >= 0)
+        return tally()._replace(moved=int(np.count_nonzero(moved)))

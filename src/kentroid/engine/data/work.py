@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.kernels.counters import EXACT, SCREENED
 from kentroid.kernels.jit import Array
 
 
@@ -18,4 +19,4 @@ def new_counters(threads: int) -> Array:
 
 
 def count_work(counters: Array) -> Work:
-    return Work(sum(counters[:, 0].tolist()), sum(counters[:, 1].tolist()))
+    return Work(sum(counters[:, SCREENED].tolist()), sum(counters[:, EXACT].tolist()))

@@ -16,28 +16,32 @@ def suits(width: int, k: int) -> bool:
 
 
 @kernel
-def _add_cluster(totals: Array, before: Array, after: Array, earlier: Array, starts: Array) -> None:
+def _add_cluster(
+    prefix_sums: Array, before: Array, after: Array, previous_starts: Array, starts: Array
+) -> None:
     """after[i] is the least cost of the first i runs with one cluster more, which starts at starts[i].
 
-    The best start moves right with i and with the number of clusters, which bounds each search.
+    The best start moves right with i and with the number of clusters, so divide and conquer applies.
     """
-    weights, sums, squares, count, step = totals[0], totals[1], totals[2], len(after) - 1, 1
+    weights, sums, squares = prefix_sums[0], prefix_sums[1], prefix_sums[2]
+    count = len(after) - 1
+    step = 1
     while 2 * step <= count:
         step *= 2
     while step:
         for end in range(step, count + 1, 2 * step):
             high = min(end - 1, starts[end + step] if end + step <= count else count)
-            low = min(high, max(starts[end - step], earlier[end]))
+            low = min(high, max(starts[end - step], previous_starts[end]))
             least, best = np.inf, low
             for start in range(np.uint64(low), np.uint64(high + 1)):
-                gap, weight = sums[end] - sums[start], weights[end] - weights[start]
-                cost = before[start] + (squares[end] - squares[start] - gap * gap / max(weight, 1e-300))
+                total, weight = sums[end] - sums[start], weights[end] - weights[start]
+                cost = before[start] + (squares[end] - squares[start] - total * total / max(weight, 1e-300))
                 least, best = (cost, np.intp(start)) if cost < least else (least, best)
             after[end], starts[end] = least, best
         step //= 2
 
 
-def _places(values: Array, labels: Array, most: int) -> Array:
+def _allowed_cuts(values: Array, labels: Array, most: int) -> Array:
     """Where a cluster may start: anywhere, or else as now, at the widest gaps, and at even steps."""
     gaps = np.diff(values)
     if np.count_nonzero(gaps) < most:
@@ -48,9 +52,10 @@ def _places(values: Array, labels: Array, most: int) -> Array:
     return np.r_[0, np.flatnonzero(allowed & (gaps > 0)) + 1]
 
 
-def _running(terms: Array, middle: int) -> Array:
+def _prefix_sums(terms: Array, middle: int) -> Array:
     """Running sums that are zero at `middle`, so that far values cannot swamp those nearer to it."""
-    left, right = terms[:, :middle][:, ::-1].cumsum(axis=1)[:, ::-1], terms[:, middle:].cumsum(axis=1)
+    left = terms[:, :middle][:, ::-1].cumsum(axis=1)[:, ::-1]
+    right = terms[:, middle:].cumsum(axis=1)
     return np.hstack([-left, np.zeros((len(terms), 1)), right])
 
 
@@ -59,21 +64,24 @@ def best_centers(data: Dataset, labels: Array, old_centers: Array) -> Array:
     k = len(old_centers)
     rows = np.flatnonzero(data.weights)
     values = data.matrix.take(rows)[:, 0]
-    rows, values = rows[order := np.argsort(values)], values[order].astype(np.float64)
-    places = _places(values, labels[rows], max(MOST_CUTS, 2 * len(rows)) // k)
-    weights, middle = data.weights[rows], len(places) // 2
-    offsets = values - values[places[middle]]
-    terms = [np.add.reduceat(weights * offsets**power, places) for power in range(3)]
-    totals, starts = _running(np.array(terms), middle), np.zeros((k + 1, len(places) + 1), np.int32)
-    before, after = np.full((2, len(places) + 1), np.inf)
+    order = np.argsort(values)
+    rows, values = rows[order], values[order].astype(np.float64)
+    allowed = _allowed_cuts(values, labels[rows], max(MOST_CUTS, 2 * len(rows)) // k)
+    weights = data.weights[rows]
+    middle = len(allowed) // 2
+    offsets = values - values[allowed[middle]]
+    terms = [np.add.reduceat(weights * offsets**power, allowed) for power in range(3)]
+    prefix_sums = _prefix_sums(np.array(terms), middle)
+    starts = np.zeros((k + 1, len(allowed) + 1), np.int32)
+    before, after = np.full((2, len(allowed) + 1), np.inf)
     before[0] = after[0] = 0
     for clusters in range(k):
-        _add_cluster(totals, before, after, starts[clusters], starts[clusters + 1])
+        _add_cluster(prefix_sums, before, after, starts[clusters], starts[clusters + 1])
         before, after = after, before
-    cuts = [len(places)]
+    cuts = [len(allowed)]
     for table in starts[:0:-1]:
         cuts.append(table[cuts[-1]])
-    firsts = places[np.unique(cuts[1:])]
+    firsts = allowed[np.unique(cuts[1:])]
     if len(firsts) < k:  # rounding hid the worth of some cut
         return old_centers
     anchors = values[firsts]

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.ledger import Tally
 from kentroid.engine.data.proposals import Proposer, sharp_screen
-from kentroid.kernels.hartigan import Clusters, try_moves
+from kentroid.kernels.hartigan import HartiganClusters, try_moves
 from kentroid.kernels.jit import Array
 
 #: Rows this close to moving are offered too, since other rows' moves may tip them.
@@ -16,10 +16,11 @@ SWEEPS = 3
 def polish(data: Dataset, labels: Array, tally: Tally, rounds: int, tol: float) -> Array:
     """Centres that are at least as good, up to rounding. No cluster may be empty. Uses up `labels`."""
     matrix, k = data.matrix, len(tally.means)
-    points, weights = tally.means.astype(np.float64), tally.weights.copy()
+    means, weights = tally.means, tally.weights.copy()
+    points = means.astype(np.float64)
     if matrix.is_sparse:
         points *= weights[:, None]
-    clusters, means = Clusters(points, weights, np.einsum("ij,ij->i", points, points)), tally.means
+    clusters = HartiganClusters(points, weights, norms=np.einsum("ij,ij->i", points, points))
     proposer = Proposer(data, sharp_screen(data, k * rounds, tally.sse / weights.sum()), [k])
     proposer.choose_rows([np.flatnonzero(data.weights)])
     batch = data.team.per_call(4 * matrix.row_cycles * data.team.size)
@@ -31,9 +32,8 @@ def polish(data: Dataset, labels: Array, tally: Tally, rounds: int, tol: float) 
         for _ in range(SWEEPS):
             before = saved
             for first in range(0, len(movers), batch):
-                saved += try_moves(
-                    matrix.rows, data.weights, clusters, movers[first : first + batch], labels, others
-                )
+                some = movers[first : first + batch]
+                saved += try_moves(matrix.rows, data.weights, clusters, some, labels, others)
             if saved - before <= saved / 10:
                 break
         means = (points / weights[:, None] if matrix.is_sparse else points).astype(matrix.dtype)
