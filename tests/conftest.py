@@ -15,7 +15,7 @@ class Engine:
     """What the fits and predictions of a test did."""
 
     def __init__(self, monkeypatch):
-        from kentroid.engine.data import bounded, dataset, potential, screens
+        from kentroid.engine.data import bounded, dataset, potential, screen_choice, screens
         from kentroid.engine.memory import partition
         from kentroid.kernels import target
 
@@ -34,7 +34,7 @@ class Engine:
             monkeypatch.setattr(owner, name, watched)
 
         after(dataset.Dataset, "__init__", self._note_dataset)
-        after(dataset.Dataset, "give_up_bytes", lambda *_: ["bytes given up"])
+        after(screen_choice.SharedScreen, "give_up_bytes", lambda *_: ["bytes given up"])
         after(dataset.Dataset, "search", lambda search, *_: [type(search).__name__])
         after(partition.MemoryPartition, "__init__", lambda _, made, *__: setattr(self, "_partition", made))
         after(screens.ScreenedRows, "__init__", self._note_screen)

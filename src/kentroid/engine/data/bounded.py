@@ -1,10 +1,9 @@
 """The nearest-centre search for wide or sparse rows: a screen, and bounds kept between calls."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from kentroid.engine.data.screens import TRIAL_BLOCKS, ScreenedRows, block_size
+from kentroid.engine.data.screen_choice import LloydScreen
+from kentroid.engine.data.screens import ScreenedRows, block_size
 from kentroid.engine.data.work import count_work
 from kentroid.kernels import bounded
 from kentroid.kernels.bounded import CenterGroups, YinyangBounds, YinyangScratch
@@ -83,15 +82,11 @@ class YinyangSearch:
     """Finds each row's nearest centre, and skips the rows and centres that bounds rule out."""
 
     def __init__(
-        self,
-        rows: ScreenedRows,
-        in_floats: Callable[[], ScreenedRows],
-        labels: Array,
-        centers: Array,
-        repeated: bool,
-        counters: Array,
+        self, screen: LloydScreen, labels: Array, centers: Array, repeated: bool, counters: Array
     ) -> None:
-        self._rows, self._in_floats, self._counters = rows, in_floats, counters
+        """`repeated` says that enough calls will follow to repay grouping the centres by nearness."""
+        self._screen, self._labels, self._counters = screen, labels, counters
+        rows = self._rows = screen.rows
         matrix, k = rows.matrix, len(centers)
         panels_per_group = _panels_per_group(rows, k)
         n_groups = pieces(k, panels_per_group * PANEL)
@@ -103,60 +98,63 @@ class YinyangSearch:
         self._groups = _new_groups(self._order, panels_per_group)
         self._bounds = _new_bounds(matrix.count, block_size(k), n_groups)
         self._scratch = _new_scratch(matrix.team.size, block_size(k), k, n_groups)
-        self._in_order, self._on_trial, self._last_scores = np.arange(k, dtype=np.int32), rows.in_bytes, 0
-        self._done, self._may_retry = count_work(counters), repeated
-        self._retry: ScreenedRows | None = None
+        self._in_order = np.arange(k, dtype=np.int32)
         # With one group, some centre is always too near for the gaps to rule it out.
-        self._labels, self._uses_gaps = labels, n_groups > 1 and not matrix.is_sparse
+        self._uses_gaps = n_groups > 1 and not matrix.is_sparse
+        self._work_so_far = count_work(counters)
+        self._last_scores = 0
+
+    def _follow_screen(self) -> bool:
+        """Make panels to match the screen if it has changed. Returns whether it has."""
+        if self._screen.rows is self._rows:
+            return False
+        self._rows = self._screen.rows
+        self._panels = self._rows.new_panels(self._order)
+        self._work_so_far = count_work(self._counters)
+        return True
 
     def _prepare(self, centers: Centers, shifts: Array) -> CenterGroups:
         rows, groups, matrix = self._rows, self._groups, self._rows.matrix
+        k, n_groups = len(shifts), len(groups.drifts)
         rows.encode(centers, self._panels)
-        cycles = len(shifts) ** 2 * matrix.row_cycles
-        if cycles < GAPS_SHARE * self._last_scores * rows.score_cycles and self._uses_gaps:
-            groups = groups._replace(center_gaps=np.empty((len(groups.drifts), len(shifts)), np.float32))
+        gap_cycles = k**2 * matrix.row_cycles
+        with_gaps = self._uses_gaps and gap_cycles < GAPS_SHARE * self._last_scores * rows.score_cycles
+        if with_gaps:
+            groups = groups._replace(center_gaps=np.empty((n_groups, k), np.float32))
         arguments = centers.values, shifts, self._panels, groups
-        matrix.team.run(
-            bounded.prepare_group, len(groups.drifts), len(groups.center_gaps) and cycles, *arguments
-        )
+        matrix.team.run(bounded.prepare_group, n_groups, gap_cycles if with_gaps else 0, *arguments)
         return groups
 
-    def _search(self, centers: Centers, ranks: Array, groups: CenterGroups, first: int, end: int) -> bool:
-        """Label some blocks. Returns whether that showed floats to be the better screen, and switched."""
+    def _label_blocks(
+        self, centers: Centers, ranks: Array, groups: CenterGroups, first: int, end: int
+    ) -> None:
         rows, panels, matrix = self._rows, self._panels, self._rows.matrix
         cycles = (end - first) * self._bounds.upper.shape[1] * (60 + len(panels.order) * rows.score_cycles)
         state = self._bounds, self._scratch, self._labels, self._counters
         arguments = matrix.rows, centers, ranks, rows.tightest(panels, len(ranks)), panels, groups, *state
         matrix.team.run(bounded.assign_bounded, end, cycles, *arguments, start=first)
-        if not rows.in_bytes and not self._uses_gaps:
-            return False
-        before, self._done = self._done, count_work(self._counters)
-        self._last_scores = self._done.screened - before.screened
-        if not rows.bytes_lose(self._last_scores, self._done.exact - before.exact):
-            return False
-        # The first centres are often rows, which bytes tell apart far worse than they do means.
-        self._retry, self._may_retry = rows if self._may_retry else None, False
-        self._use(ScreenedRows(matrix) if self._retry else self._in_floats())
-        return True
-
-    def _use(self, rows: ScreenedRows) -> None:
-        self._rows, self._panels = rows, rows.new_panels(self._order)
+        if rows.in_bytes or self._uses_gaps:  # nothing else depends on the counts
+            before, self._work_so_far = self._work_so_far, count_work(self._counters)
+            work = self._work_so_far.since(before)
+            self._last_scores = work.screened
+            self._screen.review(work)
 
     def assign(self, centers: Array, shifts: Array | None, ranks: Array | None) -> None:
         """After the first call, `shifts` has each centre's squared distance from where it was."""
-        if self._retry:
-            self._use(self._retry)
-            self._retry, self._on_trial, self._done = None, True, count_work(self._counters)
-        exact, blocks, trial = self._rows.matrix.centers(centers), len(self._bounds.upper), 0
         shifts = np.zeros(len(centers)) if shifts is None else shifts
         ranks = self._in_order if ranks is None else ranks
+        exact = self._rows.matrix.centers(centers)
+        blocks = len(self._bounds.upper)
+        trial_blocks = min(blocks, self._screen.start_pass())
+        self._follow_screen()
         groups = self._prepare(exact, shifts)
-        if self._on_trial:  # bytes get a few blocks before they are trusted with all
-            trial, self._on_trial = min(blocks, TRIAL_BLOCKS), False
-            if self._search(exact, ranks, groups, 0, trial):
+        if trial_blocks:
+            self._label_blocks(exact, ranks, groups, 0, trial_blocks)
+            if self._follow_screen():
                 self._last_scores = 0
                 groups = self._prepare(exact, shifts)
-        self._search(exact, ranks, groups, trial, blocks)
+        self._label_blocks(exact, ranks, groups, trial_blocks, blocks)
+        self._follow_screen()
 
     def close_calls(self, margin: float) -> Array:
         return (self._bounds.lower.min(axis=1) <= self._bounds.upper + margin).ravel()[: len(self._labels)]

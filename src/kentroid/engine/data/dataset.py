@@ -8,7 +8,7 @@ from kentroid.engine.data import leaves, strips
 from kentroid.engine.data.bounded import YinyangSearch
 from kentroid.engine.data.matrix import Matrix, take_rows
 from kentroid.engine.data.repeats import RowMapping, merge_repeats
-from kentroid.engine.data.screens import ScreenedRows, bytes_pay
+from kentroid.engine.data.screen_choice import LloydScreen, SharedScreen
 from kentroid.engine.data.work import Work, count_work, new_counters
 from kentroid.kernels.jit import Array
 from kentroid.kernels.leaves import Boxes
@@ -30,8 +30,7 @@ class Dataset:
             if leaves.is_narrow(given) and self.matrix.count >= leaves.FEWEST_ROWS_TO_ORDER:
                 self._arrange(leaves.order_along_leaves(self.matrix))
         self.counters = new_counters(self.team.size)
-        self._screened: ScreenedRows | None = None
-        self._bytes_lost = False
+        self.screen = SharedScreen(self.matrix)
 
     def _arrange(self, mapping: RowMapping | None) -> None:
         """Hold the rows as `mapping` has them. If they are merged already, it reorders the merged ones."""
@@ -91,28 +90,15 @@ class Dataset:
     def boxes(self) -> Boxes:
         return leaves.measure_boxes(self.matrix)
 
-    def _in_bytes(self, scores_per_row: float) -> bool:
-        return not self._bytes_lost and bytes_pay(self.matrix, scores_per_row)
-
-    def screened(self, scores_per_row: float) -> ScreenedRows:
-        """The quickest screen for about this much work."""
-        in_bytes = self._in_bytes(scores_per_row)
-        if self._screened is None or in_bytes > self._screened.in_bytes:
-            self._screened = ScreenedRows(self.matrix, in_bytes)
-        return self._screened
-
-    def give_up_bytes(self) -> ScreenedRows:
-        self._bytes_lost, self._screened = True, None
-        return self.screened(0)
-
     def search(
         self, labels: Array, centers: Array, passes: int
     ) -> leaves.LeafSearch | strips.StripSearch | YinyangSearch:
         """A nearest-centre search for about `passes` calls, starting near these centres."""
         if leaves.is_narrow(self.matrix):
             return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
-        scores = max(len(centers), 16) * passes
-        if strips.suits_lloyd(self.matrix, len(centers)) and not self._in_bytes(scores):
+        scores_per_row = max(len(centers), 16) * passes
+        if strips.suits_lloyd(self.matrix, len(centers)) and not self.screen.prefers_bytes(scores_per_row):
             return strips.StripSearch(self.matrix, labels, centers, True, self.counters)
-        rows = self.screened(scores)
-        return YinyangSearch(rows, self.give_up_bytes, labels, centers, passes > 3, self.counters)
+        repeated = passes > 3
+        screen = LloydScreen(self.screen, scores_per_row, second_chance=repeated)
+        return YinyangSearch(screen, labels, centers, repeated, self.counters)

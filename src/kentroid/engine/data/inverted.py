@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from kentroid.engine.data.matrix import Matrix, frozen
-from kentroid.engine.data.screens import BYTE_COLUMNS, EVERY_SLOT, ScreenedRows
+from kentroid.engine.data.screen_choice import bytes_suit
+from kentroid.engine.data.screens import EVERY_SLOT, ScreenedRows
 from kentroid.engine.data.work import count_work, new_counters
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.neighbors import (
@@ -18,7 +19,7 @@ from kentroid.kernels.neighbors import (
 )
 from kentroid.kernels.rows import Centers
 from kentroid.kernels.screen import Panels
-from kentroid.kernels.target import BYTE_PRODUCT, PANEL
+from kentroid.kernels.target import PANEL
 
 #: Queries in a task. They share each list while it is cached.
 QUERY_BLOCK = 128
@@ -76,7 +77,7 @@ class ScreenedScanner:
 
     def __init__(self, matrix: Matrix, lists: InvertedLists, centers: Array) -> None:
         self._rows, self._lists, self._counters = matrix.array, lists, new_counters(1)
-        self._in_bytes = BYTE_PRODUCT is not None and matrix.width in BYTE_COLUMNS
+        self._in_bytes = bytes_suit(matrix)
         encoder = ScreenedRows(matrix, self._in_bytes, staged=1, near=centers[0])
         self._panels = encoder.new_panels(lists.members)
         members = matrix.centers(matrix.rows)

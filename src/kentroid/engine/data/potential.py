@@ -150,8 +150,7 @@ def seed_from_pools(
 class PooledPotential(Potential):
     def add_seeds(self, count: int) -> Array:
         data, trials, matrix = self._data, self._trials, self._data.matrix
-        # Bytes cost exact distances for each row that a seed improves, so they pay later than in Lloyd.
-        self._rows = data.screened(count * trials / 4 if matrix.width >= 128 else 0)
+        self._rows = data.screen.for_seeding(count * trials)
         self._n_seeds = 0
         # The pool may take half the rows' memory or 4 MB, and its candidates as much again.
         budget = max(matrix.values.nbytes // 2, 1 << 22)
@@ -182,6 +181,7 @@ class PooledPotential(Potential):
     def use_pool(self, candidates: Array, thresholds: Array, seeds: Array) -> tuple[int, Array]:
         data, matrix, trials = self._data, self._data.matrix, self._trials
         size = len(candidates)
+        before = data.work
         centers = matrix.centers(matrix.take(candidates))
         scored = self._score_pool(candidates, centers, thresholds)
         accepted = np.empty(trials, np.int64)
@@ -189,7 +189,6 @@ class PooledPotential(Potential):
         state = matrix.rows, centers, scored, self._state, accepted, gains, totals, data.counters
         cycles_per_seed = matrix.count * (trials + (matrix.row_cycles if self._rows.in_bytes else 0))
         cycles_to_share = cycles_per_seed if matrix.blocks > 12 else 0
-        before = data.work.exact
         taken = cursor = n_accepted = 0
         while taken < len(seeds) and cursor < size:
             some = seeds[taken : taken + data.team.per_call(cycles_per_seed)]
@@ -198,9 +197,7 @@ class PooledPotential(Potential):
             )
             taken += more
         self._n_seeds += taken
-        # The first seeds improve many rows, whatever the screen.
-        if self._n_seeds > 32 and self._rows.bytes_lose(size * matrix.count, data.work.exact - before):
-            self._rows = data.give_up_bytes()
+        self._rows = data.screen.for_next_pool(self._rows, data.work.since(before), self._n_seeds)
         return taken, candidates[accepted[:n_accepted]]
 
 

@@ -12,11 +12,7 @@ from kentroid.kernels.target import PANEL
 
 
 def sharp_screen(data: Dataset, scores_per_row: float, mean_cost: float) -> ScreenedRows:
-    """The dataset's screen, unless rounding to bytes blurs distances of the usual size."""
-    rows = data.screened(scores_per_row)
-    if rows.in_bytes and np.median(rows.screen.radii[: data.matrix.count : 16]) > 0.15 * mean_cost**0.5:
-        return data.give_up_bytes()
-    return rows
+    return data.screen.for_proposals(scores_per_row, mean_cost)
 
 
 class Proposer:

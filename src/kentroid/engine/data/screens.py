@@ -1,4 +1,4 @@
-"""Choose and build a matrix's screen, and the panels of centres that go with it."""
+"""Build a matrix's screen, and the panels of centres that go with it."""
 
 import math
 from functools import cached_property
@@ -11,22 +11,12 @@ from kentroid.kernels import amx, encode
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import BLOCK, Centers
 from kentroid.kernels.screen import ROUNDOFF, TINY, Panels, Screen
-from kentroid.kernels.target import AMX, BYTE_PRODUCT, PANEL
+from kentroid.kernels.target import AMX, PANEL
 from kentroid.kernels.tile import RUN
 
-#: Bytes pay from this many columns; past the upper limit their 32-bit sums could overflow.
-BYTE_COLUMNS = range(48, 1 << 16)
-#: Blocks after which it is clear whether bytes can tell the centres apart.
-TRIAL_BLOCKS = 4
 #: Roughly how many columns of one score a cycle computes.
 FLOATS_PER_CYCLE, BYTES_PER_CYCLE = 14, 50
 EVERY_SLOT = np.arange(BLOCK, dtype=np.int32)
-
-
-def bytes_pay(matrix: Matrix, scores_per_row: float) -> bool:
-    """Whether rounding the rows to bytes is likely to earn its cost back."""
-    possible = BYTE_PRODUCT is not None and not matrix.is_sparse and matrix.width in BYTE_COLUMNS
-    return possible and scores_per_row >= 64 and matrix.count >= BLOCK
 
 
 def block_size(k: int) -> int:
@@ -151,10 +141,3 @@ class ScreenedRows:
         panels = self.new_panels(np.arange(len(centers.values)))
         self.encode(centers, panels)
         return panels
-
-    def bytes_lose(self, scores: float, exact: float) -> bool:
-        """Whether floats would have been quicker than these many byte scores and exact distances."""
-        return (
-            self.in_bytes
-            and exact * self.matrix.row_cycles > 1.5 * scores * self.matrix.width / FLOATS_PER_CYCLE
-        )

@@ -12,6 +12,9 @@ class Work(NamedTuple):
     screened: int
     exact: int
 
+    def since(self, earlier: "Work") -> "Work":
+        return Work(self.screened - earlier.screened, self.exact - earlier.exact)
+
 
 def new_counters(threads: int) -> Array:
     """A row for each thread, on a cache line of its own, that starts with the fields of `Work`."""
