@@ -1,80 +1,41 @@
-"""The one place where tests look inside the engine, and a way to run Python afresh."""
+"""The engine's trace of a test, and a way to run Python afresh."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("reference")
 
 
 class Engine:
-    """What the fits and predictions of a test did."""
+    """What the fits and predictions of a test did, from the engine's own trace."""
 
-    def __init__(self, monkeypatch):
-        from kentroid.engine.data import bounded, dataset, potential, screen_choice, screens
-        from kentroid.engine.memory import partition
-        from kentroid.kernels import target
-
-        #: Names of the paths taken, so that a test can tell that it reached the one it is about.
-        self.paths = set()
-        self._has_bytes = target.BYTE_PRODUCT is not None
-
-        def after(owner, name, note):
-            original = getattr(owner, name)
-
-            def watched(*args, **kwargs):
-                result = original(*args, **kwargs)
-                self.paths.update(note(result, *args) or ())
-                return result
-
-            monkeypatch.setattr(owner, name, watched)
-
-        after(dataset.Dataset, "__init__", self._note_dataset)
-        after(screen_choice.SharedScreen, "give_up_bytes", lambda *_: ["bytes given up"])
-        after(dataset.Dataset, "search", lambda search, *_: [type(search).__name__])
-        after(partition.MemoryPartition, "__init__", lambda _, made, *__: setattr(self, "_partition", made))
-        after(screens.ScreenedRows, "__init__", self._note_screen)
-        after(
-            bounded.YinyangSearch, "_prepare", lambda groups, *_: ["centre gaps"][: len(groups.center_gaps)]
-        )
-        after(potential.ColumnPotential, "_seed", self._note_columns)
-        after(potential.PooledPotential, "add_seeds", lambda *_: ["pool"])
-
-    def _note_dataset(self, _, data, *__):
-        self._data = data
-        if data.matrix is not data.given:
-            return ["merged" if data.matrix.count < data.given.count else "ordered"]
-
-    def _note_screen(self, _, rows, matrix, *__):
-        if rows.in_bytes or matrix.is_sparse:
-            return ["bytes" if rows.in_bytes else "sparse"]
-        return ["floats copied" if len(rows.target) else "floats in place"]
-
-    def _note_columns(self, _, potential, uniforms, dtype, boxes, *__):
-        return ["boxes" if len(boxes.leaves) else f"{np.dtype(dtype)} columns"]
+    def __init__(self, trace, has_bytes):
+        self._trace, self._has_bytes = trace, has_bytes
 
     def took(self, *paths):
         """Byte paths count as taken on a processor that has none."""
-        return {path for path in paths if self._has_bytes or "bytes" not in path} <= self.paths
+        return {path for path in paths if self._has_bytes or "bytes" not in path} <= self._trace.paths
 
     @property
     def labels(self):
-        """The labels of the fit in progress, in the order of its start."""
-        return self._partition.data.in_given_order(self._partition.labels).copy()
+        return self._trace.labels
 
     @property
     def work(self):
-        """The screened and the exact distances of the latest fit or seeding."""
-        return self._data.work
+        return self._trace.work
 
 
 @pytest.fixture
-def engine(monkeypatch):
-    return Engine(monkeypatch)
+def engine():
+    from kentroid.engine.data.work import tracing
+    from kentroid.kernels.target import BYTE_PRODUCT
+
+    with tracing() as trace:
+        yield Engine(trace, has_bytes=BYTE_PRODUCT is not None)
 
 
 @pytest.fixture

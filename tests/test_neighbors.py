@@ -92,14 +92,16 @@ def test_a_custom_metric():
     assert index.query(X[:20], 100, n_probe=1).indices.max() < len(X)
 
 
-def test_the_screen_and_the_lists_save_work():
+def test_the_screen_and_the_lists_save_work(engine):
     X = blobs(6000, 64, np.float32)
     index = neighbors(KMeans(48, random_state=0).fit(X), X)
+    before = engine.work
     index.query(X[:100], 5)
-    screened, exact = index._search.work
-    assert screened < 0.9 * 100 * len(X) and exact < 0.03 * 100 * len(X)
+    screened, exact = engine.work.since(before)
+    assert 0 < screened < 0.9 * 100 * len(X) and exact < 0.03 * 100 * len(X)
+    before = engine.work
     index.query(X[:100], 5, n_probe=2)
-    assert index._search.work[0] - screened < 0.1 * 100 * len(X)
+    assert 0 < engine.work.since(before).screened < 0.1 * 100 * len(X)
 
 
 def test_the_index_owns_its_rows_and_pickles():

@@ -77,13 +77,16 @@ def test_one_column_reaches_the_optimum(seed):
     check_model(model, values[:, None], weights)
 
 
-def test_one_long_column_comes_close_with_some_of_the_cuts(monkeypatch):
-    X = np.random.default_rng(0).lognormal(size=(40_000, 1))
-    best = KMeans(40, random_state=0).fit(X)
-    monkeypatch.setattr("kentroid.engine.refine.line.MOST_CUTS", 0)
-    close = KMeans(40, random_state=0).fit(X)
-    assert best.inertia_ * (1 - 1e-9) <= close.inertia_ < best.inertia_ * 1.002
-    assert close.inertia_ < 0.99 * KMeans(40, random_state=0, refine=False).fit(X).inertia_
+def test_one_long_column_comes_close_with_some_of_the_cuts(engine):
+    part, copies = np.random.default_rng(0).lognormal(size=(15_000, 1)), 7
+    # The least cost is convex in k, so distant copies of a column do best with equal shares of the centres.
+    best = copies * KMeans(40, random_state=0).fit(part).inertia_
+    assert not engine.took("some cuts")
+    X, k = np.concatenate([part + 1000 * copy for copy in range(copies)]), 40 * copies
+    close = KMeans(k, random_state=0).fit(X)
+    assert engine.took("some cuts")
+    assert best * (1 - 1e-9) <= close.inertia_ < best * 1.002
+    assert close.inertia_ < 0.99 * KMeans(k, random_state=0, refine=False).fit(X).inertia_
     check_model(close, X)
 
 

@@ -28,11 +28,11 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "leaves32": Shape(701, 3, 19, np.float32, ("LeafSearch",)),
-    "ordered64": Shape(2101, 2, 37, np.float64, ("LeafSearch",)),
-    "ordered32": Shape(2500, 4, 21, np.float32, ("LeafSearch",)),
-    "strips32": Shape(1301, 21, 13, np.float32, ("StripSearch",)),
-    "strips64": Shape(1301, 35, 30, np.float64, ("StripSearch",)),
+    "leaves32": Shape(701, 3, 19, np.float32, ("leaf search",)),
+    "ordered64": Shape(2101, 2, 37, np.float64, ("leaf search",)),
+    "ordered32": Shape(2500, 4, 21, np.float32, ("leaf search",)),
+    "strips32": Shape(1301, 21, 13, np.float32, ("strip search",)),
+    "strips64": Shape(1301, 35, 30, np.float64, ("strip search",)),
     "floats32": Shape(901, 45, 70, np.float32, ("floats in place",)),
     "floats64": Shape(901, 43, 53, np.float64, ("floats copied",)),
     "bytes32": Shape(777, 131, 67, np.float32, ("bytes",)),

@@ -107,7 +107,7 @@ def test_ctrl_c_stops_a_fit_midway(engine, phase):
     earlier = engine.work
 
     def interrupt():
-        while not finished.is_set() and engine.work in (earlier, (0, 0)):
+        while not finished.is_set() and engine.work == earlier:
             time.sleep(0.001)
         if not finished.is_set():
             os.kill(os.getpid(), signal.SIGINT)
@@ -125,5 +125,5 @@ def test_ctrl_c_stops_a_fit_midway(engine, phase):
         watcher.join()
         signal.signal(signal.SIGINT, previous)
     # Promptness is counted in distances: the fit ended well within its first pass over all pairs.
-    assert sum(engine.work) < len(X) * k / 4
+    assert sum(engine.work.since(earlier)) < len(X) * k / 4
     assert (model.fit(X[:60_000]).labels_ == expected).all()

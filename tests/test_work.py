@@ -31,7 +31,7 @@ def test_bounds_skip_most_scores_and_screens_most_exact_distances(engine, d, lay
 
 def test_bounds_skip_most_scores_of_a_few_centres(engine):
     plain = brute_force_work(np.random.default_rng(0).permutation(blobs(8000, 12, 20, spread=0.2)), 20)
-    assert engine.took("StripSearch")
+    assert engine.took("strip search")
     assert 0 < sum(engine.work) < 0.5 * plain
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kentroid.engine.data.screen_choice import LloydScreen
 from kentroid.engine.data.screens import ScreenedRows, block_size
-from kentroid.engine.data.work import count_work
+from kentroid.engine.data.work import count_work, note_path
 from kentroid.kernels import bounded
 from kentroid.kernels.bounded import CenterGroups, YinyangBounds, YinyangScratch
 from kentroid.kernels.jit import Array, aligned, pieces
@@ -120,6 +120,7 @@ class YinyangSearch:
         gap_cycles = k**2 * matrix.row_cycles
         with_gaps = self._uses_gaps and gap_cycles < GAPS_SHARE * self._last_scores * rows.score_cycles
         if with_gaps:
+            note_path("centre gaps")
             groups = groups._replace(center_gaps=np.empty((n_groups, k), np.float32))
         arguments = centers.values, shifts, self._panels, groups
         matrix.team.run(bounded.prepare_group, n_groups, gap_cycles if with_gaps else 0, *arguments)

@@ -9,7 +9,7 @@ from kentroid.engine.data.bounded import YinyangSearch
 from kentroid.engine.data.matrix import Matrix, take_rows
 from kentroid.engine.data.repeats import RowMapping, merge_repeats
 from kentroid.engine.data.screen_choice import LloydScreen, SharedScreen
-from kentroid.engine.data.work import Work, count_work, new_counters
+from kentroid.engine.data.work import Work, count_work, new_counters, note_labels, note_path
 from kentroid.kernels.jit import Array
 from kentroid.kernels.leaves import Boxes
 
@@ -94,10 +94,13 @@ class Dataset:
         self, labels: Array, centers: Array, passes: int
     ) -> leaves.LeafSearch | strips.StripSearch | YinyangSearch:
         """A nearest-centre search for about `passes` calls, starting near these centres."""
+        note_labels(lambda: self.in_given_order(labels))
         if leaves.is_narrow(self.matrix):
+            note_path("leaf search")
             return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
         scores_per_row = max(len(centers), 16) * passes
         if strips.suits_lloyd(self.matrix, len(centers)) and not self.screen.prefers_bytes(scores_per_row):
+            note_path("strip search")
             return strips.StripSearch(self.matrix, labels, centers, True, self.counters)
         repeated = passes > 3
         screen = LloydScreen(self.screen, scores_per_row, second_chance=repeated)

@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.engine.data.matrix import Matrix, frozen
 from kentroid.engine.data.screen_choice import bytes_suit
 from kentroid.engine.data.screens import EVERY_SLOT, ScreenedRows
-from kentroid.engine.data.work import count_work, new_counters
+from kentroid.engine.data.work import new_counters
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.neighbors import (
     Heaps,
@@ -76,7 +76,7 @@ class ScreenedScanner:
     """For squared Euclidean distances between dense rows."""
 
     def __init__(self, matrix: Matrix, lists: InvertedLists, centers: Array) -> None:
-        self._rows, self._lists, self._counters = matrix.array, lists, new_counters(1)
+        self._rows, self._lists = matrix.array, lists
         self._in_bytes = bytes_suit(matrix)
         encoder = ScreenedRows(matrix, self._in_bytes, staged=1, near=centers[0])
         self._panels = encoder.new_panels(lists.members)
@@ -106,12 +106,6 @@ class ScreenedScanner:
         scoring = _probed_rows(self._lists, probes) * staged.score_cycles
         measuring = heaps.rows.size * 10 * queries.row_cycles
         team.run(scan_screened, pieces(queries.count, size), scoring + measuring, *index, *block)
-        self._counters += counters.sum(axis=0)
-
-    @property
-    def work(self) -> tuple[int, int]:
-        """The screened and the exact distances of all searches so far."""
-        return count_work(self._counters)
 
 
 def _panels_between(panels: Panels, first_lane: int, end_lane: int) -> Panels:

@@ -4,6 +4,7 @@ import numpy as np
 
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.repeats import RowMapping
+from kentroid.engine.data.work import note_path
 from kentroid.kernels import leaves, ordering
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.leaves import BRANCH, LEAF, MOST_COLUMNS, Boxes
@@ -17,6 +18,7 @@ def is_narrow(matrix: Matrix) -> bool:
 
 
 def order_along_leaves(matrix: Matrix) -> RowMapping:
+    note_path("ordered")
     depth = min(DEEPEST, (matrix.count // LEAF).bit_length())
     cells = 1 << depth
     sample = matrix.subset(np.linspace(0, matrix.count - 1, min(matrix.count, 4 * cells), dtype=np.int32))

@@ -8,6 +8,7 @@ import numpy as np
 from kentroid.engine.data import leaves
 from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.screens import EVERY_SLOT
+from kentroid.engine.data.work import note_path
 from kentroid.kernels import columns, pool, sampling
 from kentroid.kernels.columns import ColumnMajorRows
 from kentroid.kernels.counters import SCREENED
@@ -65,7 +66,9 @@ class ColumnPotential(Potential):
     def add_seeds(self, count: int) -> Array:
         uniforms = self._rng.random((count, self._trials))
         if leaves.is_narrow(self._data.matrix):
+            note_path("boxes")
             return self._seed(uniforms, np.float64, self._data.boxes, np.zeros(MOST_COLUMNS))
+        note_path("float32 columns")
         before = self._closest_dist_sq.copy()
         first_sum = self._state.leaf_sums.sum()
         seeds = self._seed(uniforms, np.float32, NO_BOXES, self._data.matrix.rows[self.first])
@@ -75,6 +78,7 @@ class ColumnPotential(Potential):
         fits_float32 = last_sum > 1e-25 * len(before) and before.max() < 1e30
         if is_precise and fits_float32:
             return seeds
+        note_path("float64 columns")
         self._closest_dist_sq[:] = before
         sampling.sum_leaves(self._state)
         return self._seed(uniforms, np.float64, NO_BOXES, np.zeros(self._data.matrix.width))
@@ -150,6 +154,7 @@ def seed_from_pools(
 class PooledPotential(Potential):
     def add_seeds(self, count: int) -> Array:
         data, trials, matrix = self._data, self._trials, self._data.matrix
+        note_path("pool")
         self._rows = data.screen.for_seeding(count * trials)
         self._n_seeds = 0
         # The pool may take half the rows' memory or 4 MB, and its candidates as much again.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.engine.data.matrix import Matrix, frozen
+from kentroid.engine.data.work import note_path
 from kentroid.kernels import repeats
 from kentroid.kernels.jit import Array
 
@@ -71,4 +72,7 @@ def merge_repeats(matrix: Matrix) -> RowMapping | None:
     collided = np.zeros(1, np.bool_)
     arguments = _words(matrix), _words(distinct), inverse, collided
     matrix.team.run(repeats.find_collisions, matrix.blocks, matrix.values.nbytes / 2, *arguments)
-    return None if collided[0] else RowMapping(distinct, representatives[:found], inverse, counts[:found])
+    if collided[0]:
+        return None
+    note_path("merged")
+    return RowMapping(distinct, representatives[:found], inverse, counts[:found])

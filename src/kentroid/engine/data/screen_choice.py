@@ -11,7 +11,7 @@ import numpy as np
 
 from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.screens import FLOATS_PER_CYCLE, ScreenedRows
-from kentroid.engine.data.work import Work, count_work
+from kentroid.engine.data.work import Work, count_work, note_path
 from kentroid.kernels.jit import Array, pieces
 from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.target import BYTE_PRODUCT
@@ -61,6 +61,7 @@ class SharedScreen:
         return self._rows
 
     def give_up_bytes(self) -> ScreenedRows:
+        note_path("bytes given up")
         self._gave_up_bytes = True
         self._rows = None  # frees the bytes first
         return self.for_work(0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.data.matrix import Matrix, frozen
+from kentroid.engine.data.work import note_path
 from kentroid.kernels import amx, encode
 from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.rows import BLOCK, Centers
@@ -69,10 +70,13 @@ class ScreenedRows:
         #: A writable view of the rounded copy, which is empty if the rows are scored in place.
         self.target: Array
         if in_bytes:
+            note_path("bytes")
             self.target = aligned((n_copied, self._depth), np.int8)
             rows = frozen(self.target.view(np.int32))
             self._depth //= 4  # from here on, in words of four bytes
         else:
+            float_path = "floats copied" if copied else "floats in place"
+            note_path("sparse" if matrix.is_sparse else float_path)
             self.target = aligned((n_copied, matrix.width), np.float32)
             rows = frozen(self.target) if copied else matrix.rows
         padded = BLOCK * pieces(n_copied or matrix.count, BLOCK)

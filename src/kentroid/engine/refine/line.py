@@ -3,6 +3,7 @@
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
+from kentroid.engine.data.work import note_path
 from kentroid.kernels.jit import Array, kernel, pieces
 
 #: Entries in the table of cuts, or two for each row if that is more. Past it, only some cuts are considered.
@@ -46,6 +47,7 @@ def _allowed_cuts(values: Array, labels: Array, most: int) -> Array:
     gaps = np.diff(values)
     if np.count_nonzero(gaps) < most:
         return np.r_[0, np.flatnonzero(gaps) + 1]
+    note_path("some cuts")
     allowed = np.diff(labels) != 0
     allowed[np.argpartition(-gaps, most // 4)[: most // 4]] = True
     allowed[:: pieces(4 * len(gaps), 3 * most)] = True
