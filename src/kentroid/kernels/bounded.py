@@ -259,9 +259,8 @@ def _label_by_score(panels: Panels, labels: Array, scratch: YinyangScratch, n_ca
         slot, position = np.uint32(candidates[at, 0]), np.uint32(candidates[at, 1])
         new = smallest(load(scores, (position // PANEL, slot, position % PANEL), 1))
         best = best_scores[slot]
-        labels[slot], best_scores[slot] = (
-            (panels.order[position], new) if new < best else (labels[slot], best)
-        )
+        label, least = (panels.order[position], new) if new < best else (labels[slot], best)
+        labels[slot], best_scores[slot] = label, least
     return np.intp(n_kept)
 
 

@@ -43,9 +43,8 @@ class LabelScratch(NamedTuple):
     #: False if the screen is complete as it is.
     needs_encoding: bool
     scores: Array  # [thread, panel, slot, lane]
-    limits: (
-        Array  # [thread, slot]: a row's least score, and then the highest that its nearest centre can have
-    )
+    #: [thread, slot]: a row's least score, and then the highest that its nearest centre can have.
+    limits: Array
 
 
 @inline

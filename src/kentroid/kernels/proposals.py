@@ -42,7 +42,8 @@ def propose(
     `positions` has each cluster's place among the lanes of all panels, and `joining_factors` the factor of
     `joining_cost` for each lane. With `apply`, the labels take each proposal that seems to pay.
     """
-    start, count, first_panel, panel_count = spans[task, 0], spans[task, 1], spans[task, 2], spans[task, 3]
+    start, count = spans[task, 0], spans[task, 1]
+    first_panel, panel_count = spans[task, 2], spans[task, 3]
     scores, rows = scratch[thread], listed[start:]
     for panel in range(panel_count):
         score(screen, panels, first_panel + panel, RowSelection(0, rows, count, True), scores[panel])
@@ -51,8 +52,8 @@ def propose(
         i = np.uint32(rows[at])
         out.ratios[i] = np.inf
         if labels[i] >= 0:
-            lane = np.uint64(positions[labels[i]] - first_panel * PANEL)
-            own = lane // np.uint64(PANEL), at, lane % np.uint64(PANEL)
+            position = np.uint64(positions[labels[i]] - first_panel * PANEL)
+            own = position // np.uint64(PANEL), at, position % np.uint64(PANEL)
             out.ratios[i] = leaving_gain(scores[own], cluster_weights[labels[i]], weights[i])
             scores[own] = np.inf
     for at in range(count):

@@ -36,7 +36,8 @@ class Dataset:
         """Hold the rows as `mapping` has them. If they are merged already, it reorders the merged ones."""
         if mapping is None:
             return
-        if merged := self._mapping:
+        merged = self._mapping
+        if merged is not None:
             assert merged.counts is not None
             mapping = RowMapping(
                 mapping.matrix,

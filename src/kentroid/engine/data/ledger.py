@@ -86,9 +86,8 @@ class Ledger:
     def _forget(self, clusters: Array, centers: Array) -> None:
         """Drop the sums of some clusters, and anchor them as near their means as is known."""
         anchors, offset_sums, moments, counted = self._sums
-        offset_sums, moments = (
-            each.reshape(self._parts, len(centers), -1) for each in (offset_sums, moments)
-        )
+        by_part = self._parts, len(centers), -1
+        offset_sums, moments = offset_sums.reshape(by_part), moments.reshape(by_part)
         if not self._data.matrix.is_sparse:
             for j in np.flatnonzero(clusters):
                 totals = moments[:, j].sum(axis=0)
