@@ -56,7 +56,7 @@ def run(rows, panel, offsets, slots, out, packed):
     tile(rows, panel, offsets, slots, out, 0, len(slots), packed, True, packed)
 
 run.compile("(int32[:, ::1], int32[:, ::1], int32[:, ::1], int32[::1], float32[:, ::1], boolean)")
-print(run.inspect_asm(run.signatures[0]))
+print(run.dispatcher.inspect_asm(run.signatures[0]))
 """
 AVX512 = f"{AVX2},+avx512f,+avx512bw,+avx512vl,+avx512dq"
 

@@ -14,7 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kentroid.kernels.jit import Array, compile_inline, inline, kernel
+from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.pipelines import compile_inline
 from kentroid.kernels.vector import I32, call
 
 # Cells that different threads write lie on different cache lines.
@@ -87,9 +88,9 @@ def _run(_: Any, function: Any, arguments: Any, first: Any, end: Any, seat: Any)
 
 def _job(function: Callable[..., None], arguments: Any) -> Any:
     """Gives the addresses of a function that runs a range of tasks, and of a copy of their arguments."""
-    compiled = compile_inline(function, (types.intp, types.intp, *arguments))
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        compiled = compile_inline(function, (types.intp, types.intp, *arguments))
         copy = cgutils.alloca_once_value(builder, args[0])
         runner = ir.Function(builder.module, RUNNER, compiled.fndesc.mangled_name + ".tasks")
         runner.linkage = "internal"

@@ -7,66 +7,69 @@ and so does without the cache.
 """
 
 import hashlib
+import logging
 import os
-import pickle
-import sys
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 import numba
-from numba.core import caching, config, serialize
 
-from kentroid.kernels import sources, target
+from kentroid.kernels import internals, sources, target
 
 DIGEST_SIZE = hashlib.sha256().digest_size
 
 
-class KernelCache(caching.NullCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        # A kernel may live outside this folder, and use what lies beside it.
-        self._home = os.path.dirname(sys.modules[function.__module__].__file__ or "")
-        sources.watch(self._home)
+@contextmanager
+def _dispensable() -> Iterator[None]:
+    """A full disk, an upgrade or a change in Numba's internals must cost no more than compile time."""
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger("kentroid").info("A kernel does without the disk cache: %r", error)
 
-    @cached_property
-    def _store(self) -> Any:
-        try:
-            return caching.CompileResultCacheImpl(self._function)
-        except RuntimeError:  # no folder is writable
-            return None
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        settings = numba.__version__, llvmlite.__version__, config.BOUNDSCHECK, config.OPT, target.AMX
+@_dispensable()
+def keep_on_disk(dispatcher: Any, function: Callable[..., Any], pipeline: str) -> None:
+    """Cache what a dispatcher compiles, apart from what another pipeline makes of the same function."""
+    files = _KernelFiles(function, pipeline)
+    internals.attach_cache(dispatcher, files.load, files.save)
+
+
+class _KernelFiles:
+    def __init__(self, function: Callable[..., Any], pipeline: str) -> None:
+        self._home, self._pipeline = sources.home_of(function), pipeline
+        self._packer = internals.Packer(function)
+
+    def _path(self, signature: Any) -> Path:
+        compiler = numba.__version__, llvmlite.__version__, self._pipeline
+        settings = numba.config.BOUNDSCHECK, numba.config.OPT, self._packer.processor, target.AMX
         code = [sources.digest(folder) for folder in (sources.KERNELS, self._home)]
-        key = hashlib.sha256(f"{signature} {codegen.magic_tuple()} {settings} {code}".encode()).hexdigest()
-        return Path(self._store.locator.get_cache_path(), f"{self._store.filename_base}.{key[:24]}.nbc")
+        key = hashlib.sha256(f"{signature} {compiler} {settings} {code}".encode()).hexdigest()
+        return Path(self._packer.folder, f"{self._packer.name}.{key[:24]}.nbc")
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if self._store is None:
-            return None
-        try:
-            content = self._path(sig, target_context.codegen()).read_bytes()
-        except OSError:
-            return None
+    @_dispensable()
+    def load(self, signature: Any, context: Any) -> Any:
+        path = self._path(signature)
+        content = path.read_bytes() if path.exists() else b""
         digest, payload = content[:DIGEST_SIZE], content[DIGEST_SIZE:]
         if digest != hashlib.sha256(payload).digest():
             return None
-        return self._store.rebuild(target_context, pickle.loads(payload))
+        # Numba's runtime is slow to load, and only the stock pipeline's code may call it.
+        return self._packer.unpack(payload, context, load_runtime=self._pipeline == "stock")
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if self._store is None or not self._store.check_cachable(cres):
+    @_dispensable()
+    def save(self, signature: Any, compiled: Any) -> None:
+        payload = self._packer.pack(compiled)
+        if payload is None:
             return
-        payload = serialize.dumps(self._store.reduce(cres))
-        with suppress(OSError):  # a full disk or an upgrade only costs the next run its compile time
-            path = self._path(sig, cres.codegen)
-            draft = path.with_suffix(f".{uuid.uuid4().hex}")
-            try:
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                os.replace(draft, path)
-            finally:
-                draft.unlink(missing_ok=True)
+        path = self._path(signature)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)

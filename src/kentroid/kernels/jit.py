@@ -1,19 +1,15 @@
 """Decorators that compile functions. Compiled code never allocates: its callers pass scratch arrays."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils, compiler
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, register_model
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kentroid.kernels.cache import KernelCache
-from kentroid.kernels.libraries import InlinedLibrary, KernelCompiler, LeanCompiler
+from kentroid.kernels.pipelines import Kernel, compile_inline, passed_as
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,71 +18,26 @@ CACHE_LINE = 64
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls, and that runs without the GIL."""
-    # Without Numba's runtime there is no reference counting, which threads would contend for.
-    options = {
-        "_nrt": False,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-        "pipeline_class": KernelCompiler,
-    }
-    dispatcher = numba.njit(nogil=True, **options)(function)
-    dispatcher._cache = KernelCache(function)
-    return cast(Function, dispatcher)
-
-
-class _Bundle(types.NamedTuple):
-    """A named tuple that is passed as one value. Numba would pass each field of each array in it singly."""
-
-    def __init__(self, kind: Any) -> None:
-        super().__init__(tuple(kind), kind.instance_class)
-
-
-@register_model(_Bundle)
-class _BundleModel(models.TupleModel):
-    def get_argument_type(self) -> Any:
-        return self.get_value_type()
-
-    def as_argument(self, builder: Any, value: Any) -> Any:
-        return value
-
-    from_argument = as_argument
-
-
-def _passed_as(kind: Any) -> Any:
-    return _Bundle(kind) if isinstance(kind, types.NamedTuple) else types.unliteral(kind)
-
-
-def compile_inline(function: Callable[..., Any], kinds: Iterable[Any]) -> Any:
-    return _compile_inline(function, tuple(map(_passed_as, kinds)))
-
-
-@cache
-def _compile_inline(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
-    flags = compiler.Flags()
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
-    flags.nrt, flags.error_model = False, "numpy"
-    typing, target = cpu_target.typing_context, cpu_target.target_context
-    library = InlinedLibrary(target.codegen(), function.__qualname__)
-    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library, LeanCompiler)
+    """A function that only Python calls, with every argument by position, and that runs without the GIL."""
+    return cast(Function, Kernel(function))
 
 
 def by_type(choose: Callable[..., Callable[..., Any]]) -> Any:
     """A name, for compiled code only, of the function that `choose` returns for the arguments' types."""
 
     def call(_: Any, *kinds: Any) -> Any:
-        compiled = compile_inline(choose(*kinds), kinds)
+        function = choose(*kinds)
 
         def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            # Numba remembers this closure, and may use it again after the other pipeline has taken over.
+            compiled = compile_inline(function, kinds)
             context.add_linking_libs([compiled.library])
             values = cgutils.unpack_tuple(builder, args[0])
-            return context.call_internal(builder, compiled.fndesc, compiled.signature, values)
+            result = context.call_internal(builder, compiled.fndesc, compiled.signature, values)
+            return context.cast(builder, result, compiled.signature.return_type, signature.return_type)
 
-        return compiled.signature.return_type(
-            types.StarArgTuple(
-                [kind if isinstance(kind, _Bundle) else types.unliteral(kind) for kind in kinds]
-            )
-        ), codegen
+        return_type = compile_inline(function, kinds).signature.return_type
+        return return_type(types.StarArgTuple([passed_as(kind) for kind in kinds])), codegen
 
     return intrinsic(call)
 

@@ -6,9 +6,15 @@ which leaves the process with the old code, or with some of each.
 
 import hashlib
 import os
+import sys
+from collections.abc import Callable, Iterator
 from functools import cache
+from typing import Any
 
-KERNELS = os.path.dirname(__file__)
+from kentroid import kernels
+
+#: Any kernel may use any code in this folder and its subfolders, so they count as one.
+KERNELS = os.path.dirname(kernels.__file__)
 
 #: For each source file of a folder, what changes when it is written or replaced.
 Marks = dict[str, tuple[int, ...]]
@@ -26,9 +32,13 @@ def watch(folder: str) -> None:
 
 
 def watch_package() -> None:
-    for folder, inner, _ in os.walk(os.path.dirname(KERNELS)):
-        inner[:] = set(inner) - {"__pycache__"}
+    for folder in _tree(os.path.dirname(KERNELS)):
         watch(folder)
+
+
+def home_of(function: Callable[..., Any]) -> str:
+    """The folder that defines a kernel. It may lie outside KERNELS, and the kernel may use what is in it."""
+    return os.path.dirname(getattr(sys.modules[function.__module__], "__file__", None) or "")
 
 
 def digest(folder: str) -> str:
@@ -40,8 +50,8 @@ def digest(folder: str) -> str:
 @cache
 def _digest(folder: str) -> str:
     contents = hashlib.sha256()
-    for name in sorted(_first_seen[folder]):
-        with open(os.path.join(folder, name), "rb") as file:
+    for path in sorted(_first_seen[folder]):
+        with open(path, "rb") as file:
             contents.update(file.read())
     _require_unchanged(folder)  # while they were being read
     return contents.hexdigest()
@@ -52,10 +62,18 @@ def _require_unchanged(folder: str) -> None:
         raise ChangedError(folder)
 
 
+def _tree(root: str) -> Iterator[str]:
+    for folder, inner, _ in os.walk(root):
+        inner[:] = set(inner) - {"__pycache__"}
+        yield folder
+
+
 def _marks(folder: str) -> Marks:
+    found: dict[str, os.stat_result] = {}
     try:
-        with os.scandir(folder) as entries:
-            found = {entry.name: entry.stat() for entry in entries if entry.name.endswith(".py")}
+        for part in _tree(folder) if folder == KERNELS else [folder]:
+            with os.scandir(part) as entries:
+                found |= {entry.path: entry.stat() for entry in entries if entry.name.endswith(".py")}
     except OSError:  # in a zip file, or in the middle of an upgrade
         return {}
-    return {name: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found.items()}
+    return {path: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in found.items()}

@@ -3,11 +3,22 @@
 import ctypes
 import sys
 
-from numba.core import codegen, config
+from llvmlite import binding
+from numba import config
 
-# LLVM lists a feature only if the operating system also saves its registers.
-_listed = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-FEATURES = frozenset(name[1:] for name in _listed.split(",") if name.startswith("+"))
+
+def _features() -> list[str]:
+    if config.CPU_FEATURES is not None:
+        return [name[1:] for name in config.CPU_FEATURES.split(",") if name.startswith("+")]
+    try:
+        # LLVM lists a feature only if the operating system also saves its registers.
+        host = binding.get_host_cpu_features()
+    except RuntimeError:  # it cannot tell on this system
+        return []
+    return [name for name in host if host[name] and (config.ENABLE_AVX or not name.startswith("avx"))]
+
+
+FEATURES = frozenset(_features())
 
 #: 32-bit lanes in a vector register.
 LANES = 16 if "avx512bw" in FEATURES else 8 if "avx" in FEATURES else 4

@@ -10,10 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils, config
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 I32 = ir.IntType(32)
 
@@ -119,13 +118,11 @@ def _compare(builder: Any, symbol: str, left: Any, right: Any) -> Any:
 def _define_operator(function: Any, name: str) -> None:
     """`name` is an LLVM instruction or a comparison's symbol."""
 
-    @infer_global(function)
-    class Typing(AbstractTemplate):
-        def generic(self, args: Any, kws: Any) -> Any:
-            like = _common(args)
-            if like is None:
-                return None
-            return (like if name.isalpha() else Vector(types.boolean, like.lanes))(*args)
+    def result_type(left: Any, right: Any) -> Vector | None:
+        like = _common((left, right))
+        return like if like is None or name.isalpha() else Vector(types.boolean, like.lanes)
+
+    type_callable(function)(lambda _: result_type)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         like = next(kind for kind in signature.args if isinstance(kind, Vector))
