@@ -50,6 +50,15 @@ def no_room(monkeypatch):
     monkeypatch.setattr(Budget, "streaming_threads", lambda *_: 1)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_silent_fallback():
+    """The stock pipeline would cover up a kernel, or a release of Numba, that breaks the lean one."""
+    yield
+    from kentroid.kernels import pipelines
+
+    assert pipelines.lean_failure is None
+
+
 @pytest.fixture
 def read(tmp_path):
     """Save some content as a file, and open that as a table."""

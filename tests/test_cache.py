@@ -30,12 +30,14 @@ def start(start_python, install, tmp_path):
     """Run a program in a new process, with a package, a home and a cache of its own."""
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], str(tmp_path / "home"))
     variables = homes | {"PYTHONPATH": str(install.parent), "NUMBA_CACHE_DIR": ""}
-    return lambda program=PREDICT, *arguments: start_python("-c", program, *arguments, **variables)
+    return lambda program=PREDICT, *arguments, **more: start_python(
+        "-c", program, *arguments, **variables | more
+    )
 
 
 @pytest.fixture
 def run(start, output_of):
-    return lambda *arguments: output_of(start(*arguments))
+    return lambda *arguments, **variables: output_of(start(*arguments, **variables))
 
 
 def block(folder):
@@ -59,6 +61,11 @@ def test_life_of_a_cached_kernel(start, output_of, install):
     with (install / "kernels" / "vector.py").open("a") as inlined:
         inlined.write("\n# changed\n")
     assert output_of(start()) == COMPILED, "a change to an inlined function was missed"
+
+
+def test_each_pipeline_has_its_own_files(run):
+    runs = [run(KENTROID_STOCK_PIPELINE=stock) for stock in "1010"]
+    assert runs == [COMPILED, COMPILED, LOADED, LOADED]
 
 
 def test_a_read_only_install_caches_in_the_home(start, output_of, install, tmp_path):
@@ -121,3 +128,13 @@ def test_an_upgrade_under_a_running_process(run, install, tmp_path, folder, firs
 
     (old / "constant.py").write_text("RELEASE = 333\n")
     assert run(afresh) == "(1, 333)\n", "a change beside the kernel was missed"
+
+
+def test_a_change_in_a_subfolder_of_the_kernels(run, install):
+    inner = write_release(install / "kernels" / "inner", 1)
+    outer = write_release(install / "support", 1)
+    (outer / "constant.py").write_text("from kentroid.kernels.inner.constant import RELEASE\n")
+    program = "from kentroid.support.probe import releases; print(releases())"
+    assert run(program) == "(1, 1)\n"
+    write_release(inner, 22)
+    assert run(program) == "(1, 22)\n"
