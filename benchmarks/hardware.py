@@ -44,7 +44,9 @@ def shares(X, k, seconds, peak):
         problem = MemorySource(X).prepare(None, Goal(geometry_of("euclidean"), k, many_passes=True), team)[0]
         descend(problem, common_start(X, k), STEPS, 0)
         screened, exact = problem.dataset.work
-        kind = "boxes" if not screened else "bytes" if problem.dataset.screen.for_work(0).in_bytes else "floats"
+        kind = (
+            "boxes" if not screened else "bytes" if problem.dataset.screen.for_work(0).in_bytes else "floats"
+        )
     values = problem.dataset.given.values
     arithmetic = (screened + exact) * len(values) / X.shape[0] / seconds / peak.get(kind, peak["floats"])
     reading = (STEPS + 1) * values.nbytes / seconds / peak["memory"]
