@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from kentroid import KMeans
+from kentroid.backends.gpu.device import find_device
+from kentroid.backends.gpu.source import on_device
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.engine.source import Goal
-from kentroid.gpu.device import find_device
-from kentroid.gpu.source import on_device
-from kentroid.kernels.team import Team
+from kentroid.kernels.jit.team import Team
 
 SHAPES = ("1000000x128x1024", "1000000x768x4096", "10000000x16x256")
 #: The PyTorch loop gets the best of these: how many scores it holds at a time.

@@ -15,7 +15,7 @@ import numpy as np
 import kentroid
 from benchmarks.timing import isolated, sse
 from benchmarks.workloads import WORKLOADS, blobs
-from kentroid.sources.npy import NpyFile, NpyWriter
+from kentroid.storage.npy import NpyFile, NpyWriter
 
 FILE_COLUMNS, FILE_CLUSTERS, MANY_CLUSTERS, PASSES = 128, 100, 1000, 6
 

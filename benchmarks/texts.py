@@ -17,7 +17,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
 
 from kentroid import cluster_texts
-from kentroid.texts.terms import is_unspaced
+from kentroid.jobs.texts.terms import is_unspaced
 
 TOPICS, WORDS, LENGTH = 20, 50_000, 20
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from kentroid.cli import command
+from kentroid.__main__ import command
 
 # Two groups, with centres (0, 1) and (9, 1) and an SSE of 4.
 POINTS = [[0, 0], [9, 0], [0, 1], [9, 2], [0, 2]]

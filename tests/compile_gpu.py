@@ -16,9 +16,9 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from kentroid.gpu.device import OPTIONS
-from kentroid.gpu.search import MARK_ROWS
-from kentroid.gpu.tile import tiling_for
+from kentroid.backends.gpu.device import OPTIONS
+from kentroid.backends.gpu.search import MARK_ROWS
+from kentroid.backends.gpu.tile import tiling_for
 
 
 def describe(kernel):

@@ -31,8 +31,8 @@ class Engine:
 
 @pytest.fixture
 def engine():
-    from kentroid.engine.data.work import tracing
-    from kentroid.kernels.target import BYTE_PRODUCT
+    from kentroid.engine.trace import tracing
+    from kentroid.kernels.jit.target import BYTE_PRODUCT
 
     with tracing() as trace:
         yield Engine(trace, has_bytes=BYTE_PRODUCT is not None)
@@ -41,7 +41,7 @@ def engine():
 @pytest.fixture
 def no_room(monkeypatch):
     """Cells and results go to disk and fits are streamed, as if even a small file were large."""
-    from kentroid.sources.memory import Budget
+    from kentroid.backends.blocks.budget import Budget
 
     monkeypatch.setattr(Budget, "fits", lambda *_: False)
     monkeypatch.setattr(Budget, "may_keep", lambda *_: False)
@@ -54,7 +54,7 @@ def no_room(monkeypatch):
 def no_silent_fallback():
     """The stock pipeline would cover up a kernel, or a release of Numba, that breaks the lean one."""
     yield
-    from kentroid.kernels import pipelines
+    from kentroid.kernels.jit import pipelines
 
     assert pipelines.lean_failure is None
 

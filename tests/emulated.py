@@ -7,12 +7,12 @@ definitions.
 from llvmlite import ir
 from numba.core import cgutils
 
-from kentroid.kernels import target
+from kentroid.kernels.jit import target
 
 target.LANES, target.REGISTERS, target.PANEL, target.BYTE_PRODUCT, target.AMX = 16, 32, 32, "vnni", True
 
 from kentroid.kernels import amx, tile  # noqa: E402
-from kentroid.kernels.vector import broadcast, shuffle  # noqa: E402
+from kentroid.kernels.jit.vector import broadcast, shuffle  # noqa: E402
 
 I32, INDEX = ir.IntType(32), cgutils.intp_t
 LINE, BYTES, WIDE = ir.VectorType(I32, 16), ir.VectorType(ir.IntType(8), 64), ir.VectorType(I32, 64)

@@ -14,8 +14,8 @@ FILE_SIZES = 2_000, 100_000, 1_000_000
 LOADED = "scikit-learn, in memory"
 #: The command, made to stream a file that would fit in memory.
 STREAMED = """
-from kentroid.cli import main
-from kentroid.sources.memory import Budget
+from kentroid.__main__ import main
+from kentroid.backends.blocks.budget import Budget
 Budget.fits = lambda *_: False
 main()
 """

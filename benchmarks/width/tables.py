@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer
 
 from benchmarks.width.case import Case
-from kentroid.preparation.learning import learn_recipe, sample_rows
-from kentroid.preparation.options import PrepareOptions
+from kentroid.jobs.segments.preparation.learning import learn_recipe, sample_rows
+from kentroid.jobs.segments.preparation.options import PrepareOptions
 from kentroid.tables import from_frame, open_table, write_labels
 
 SIZES, SLOW_SIZES = (300, 20_000, 200_000), (100, 1000, 10_000)

@@ -15,7 +15,7 @@ from sklearn.datasets import make_blobs, make_moons
 
 import kentroid
 from kentroid import KMeans, plot
-from kentroid.workflows.demo.starts import gaussians
+from kentroid.jobs.demo.starts import gaussians
 
 HERE = Path(__file__).parent
 WIDEST = 1200

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from kentroid.backends.blocks.budget import Budget, as_bytes
+from kentroid.backends.blocks.scale import Scale
 from kentroid.cli.estimator_options import POSITIVE
-from kentroid.sources.memory import Budget, as_bytes
-from kentroid.sources.scale import Scale
 
 Command = Callable[..., Any]
 

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics.base import Geometry, weighted_sum
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: A row's nearest candidate, and its cost there.
 NEAREST = np.dtype([("cost", np.float64), ("label", np.int32)])

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.lloyd import lloyd_steps, start_from
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.merging import merge
 from kentroid.engine.metrics.custom import Custom
 from kentroid.engine.partition import AnyPartition, State
 from kentroid.engine.problem import Problem
 from kentroid.engine.sampling import Importance
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: The rows drawn are this many times the root of all rows, within these limits on them and on their values.
 ROWS_PER_ROOT, FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 4, 256, 4096, 1 << 22
@@ -34,14 +34,14 @@ class FarGroups(NamedTuple):
 
 def find_far_groups(problem: Problem, state: State, prices: Array, rng: np.random.Generator) -> FarGroups:
     """Up to one group for each of the rising `prices`, where a centre would save more than that price."""
-    (partition, centers, tally), metric = state, problem.metric.inner
+    (partition, centers, stats), metric = state, problem.metric.inner
     none = FarGroups(centers[:0], np.empty(0))
-    if not tally.costs.max() > prices[0]:  # a tight group lies in one cluster, and cannot save more
+    if not stats.costs.max() > prices[0]:  # a tight group lies in one cluster, and cannot save more
         return none
     size = max(
         FEWEST_ROWS, min(ROWS_PER_ROOT * math.isqrt(problem.count), MOST_ROWS, MOST_VALUES // problem.width)
     )
-    if not (quantum := tally.sse / size):
+    if not (quantum := stats.sse / size):
         return none
     # With a copy of the generator, a search that finds nothing does not change the course of the fit.
     drawn, weights = partition.draw(centers, Importance(None, quantum), deepcopy(rng))
@@ -70,7 +70,7 @@ def find_far_groups(problem: Problem, state: State, prices: Array, rng: np.rando
 
 def merge_losses(problem: Problem, state: State) -> Array:
     """Roughly what it costs to free the first centre, the second, and so on to all but one."""
-    return np.sort(problem.cheapest_merges(state.tally.means, state.tally.weights)[1])[1:]
+    return np.sort(problem.cheapest_merges(state.stats.means, state.stats.weights)[1])[1:]
 
 
 def serve_far_groups(
@@ -81,16 +81,16 @@ def serve_far_groups(
     if k == 1 or isinstance(problem.metric, Custom):  # its centres cannot be merged by averaging
         return state
     for _ in range(MOST_ROUNDS):
-        tally = state.tally
-        if not tally.costs.max() > LEAST_SAVING * tally.sse:
+        stats = state.stats
+        if not stats.costs.max() > LEAST_SAVING * stats.sse:
             break
-        groups = find_far_groups(problem, state, merge_losses(problem, state) + LEAST_SAVING * tally.sse, rng)
+        groups = find_far_groups(problem, state, merge_losses(problem, state) + LEAST_SAVING * stats.sse, rng)
         if not len(groups.weights):
             break
-        means, weights = np.vstack([tally.means, groups.centers]), np.r_[tally.weights, groups.weights]
+        means, weights = np.vstack([stats.means, groups.centers]), np.r_[stats.weights, groups.weights]
         centers = merge(problem, means, weights, state.partition.trim_threshold, k)
         moved = next(lloyd_steps(problem, start_from(problem, centers, steps + 1), 0))
-        if not moved.tally.sse < tally.sse:
+        if not moved.stats.sse < stats.sse:
             break
         state = moved
     return state

@@ -13,7 +13,7 @@ from kentroid.engine.options import KMeansOptions, warn_of_empty_clusters
 from kentroid.engine.restarts import Plan, best_run
 from kentroid.engine.result import Clustering
 from kentroid.engine.source import Goal, Source
-from kentroid.kernels.team import Team
+from kentroid.kernels.jit.team import Team
 
 
 def fit(
@@ -44,13 +44,13 @@ def fit(
         rng = validation.as_generator(source.seed(options.random_state))
         problem, units = source.prepare(weights, goal, team)
         run = best_run(problem, units, plan, rng)
-        partition, centers, tally = state = one_center_a_direction(problem, run.state)
+        partition, centers, stats = state = one_center_a_direction(problem, run.state)
         order = np.arange(k) if goal.starts else number_clusters(state)
-        labelling = partition.finish(centers, tally, order, units)
+        labelling = partition.finish(centers, stats, order, units)
     warn_of_empty_clusters(labelling.nonempty, k, warn_as)
     return Clustering(
         centers=units.restore(centers[order]),
-        mean_costs=units.mean_costs(tally.costs, tally.weights)[order],
+        mean_costs=units.mean_costs(stats.costs, stats.weights)[order],
         initial_centers=units.restore(run.initial_centers[order]),
         history=tuple(run.history),
         **labelling._asdict(),

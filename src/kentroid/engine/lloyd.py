@@ -5,10 +5,10 @@ from itertools import islice
 
 import numpy as np
 
-from kentroid.engine.data.ledger import Tally
+from kentroid.engine.data.running_sums import ClusterStats
 from kentroid.engine.partition import AnyPartition, State
 from kentroid.engine.problem import Problem
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: A run is abandoned once it would take over this many steps like the last to reach its target.
 MOST_STEPS_TO_TARGET = 12
@@ -26,9 +26,9 @@ def rounding_of(centers: Array) -> float:
     return max(4 * float(np.finfo(centers.dtype).eps), 1e-13)
 
 
-def is_rounding(problem: Problem, tally: Tally) -> bool:
+def is_rounding(problem: Problem, stats: ClusterStats) -> bool:
     """Whether the cost is no more than scaling the rows to unit length could have caused."""
-    return problem.metric.unit and tally.sse <= rounding_of(tally.means) ** 2 * tally.weights.sum()
+    return problem.metric.unit and stats.sse <= rounding_of(stats.means) ** 2 * stats.weights.sum()
 
 
 def lloyd_steps(
@@ -40,25 +40,25 @@ def lloyd_steps(
     more than `tol` times the columns' mean variance. With `cost_only`, the first is enough. The caller bounds
     the steps.
     """
-    partition, centers, tally = state
+    partition, centers, stats = state
     while True:
-        cost_before = tally.sse
-        has_converged = tally.moved == 0 and not tally.shifts.any()
-        if np.count_nonzero(tally.weights) < len(centers):
-            refilled = partition.fill_empty(centers, np.flatnonzero(tally.weights == 0))
+        cost_before = stats.sse
+        has_converged = stats.moved == 0 and not stats.shifts.any()
+        if np.count_nonzero(stats.weights) < len(centers):
+            refilled = partition.fill_empty(centers, np.flatnonzero(stats.weights == 0))
             if refilled:
-                tally, has_converged = refilled, False
+                stats, has_converged = refilled, False
         if has_converged:  # scikit-learn, too, counts the step that finds nothing to do
-            yield State(partition, centers, tally)
+            yield State(partition, centers, stats)
             return
-        centers, shifts, nonempty = tally.means, tally.shifts, np.count_nonzero(tally.weights)
-        tally = partition.assign(centers, shifts)
-        yield State(partition, centers, tally)
-        if cost_before - tally.sse > tol * cost_before:
+        centers, shifts, nonempty = stats.means, stats.shifts, np.count_nonzero(stats.weights)
+        stats = partition.assign(centers, shifts)
+        yield State(partition, centers, stats)
+        if cost_before - stats.sse > tol * cost_before:
             continue
-        if is_rounding(problem, tally):  # rows of one direction would change places for ever
+        if is_rounding(problem, stats):  # rows of one direction would change places for ever
             return
-        if np.count_nonzero(tally.weights) < nonempty:
+        if np.count_nonzero(stats.weights) < nonempty:
             continue
         if not shifts.any():
             return
@@ -72,9 +72,9 @@ def descend_towards(
     """Like `descend`, but only while the SSE may reach `target`; and the steps that it took."""
     state, taken = start_from(problem, centers, steps), 0
     for following in islice(lloyd_steps(problem, state, tol, cost_only=True), steps):
-        progress = state.tally.sse - following.tally.sse
+        progress = state.stats.sse - following.stats.sse
         state, taken = following, taken + 1
-        if state.tally.sse - target > MOST_STEPS_TO_TARGET * progress:
+        if state.stats.sse - target > MOST_STEPS_TO_TARGET * progress:
             break
     return state, taken
 

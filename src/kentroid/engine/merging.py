@@ -3,7 +3,7 @@
 import numpy as np
 
 from kentroid.engine.problem import Problem
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: A merge this many times as costly as those it stands in for waits: the next round may offer a cheaper one.
 MOST_LOSS_RATIO = 2

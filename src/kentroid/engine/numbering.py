@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.engine.lloyd import is_rounding, rounding_of
 from kentroid.engine.partition import AnyPartition, State
 from kentroid.engine.problem import Problem
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: Sums in another order have other last digits, so weights and means are compared in steps of this share.
 STEP = 2.0**-31
@@ -36,21 +36,21 @@ def heaviest_first(weights: Array, means: Array) -> Array:
 
 def number_clusters(state: State) -> Array:
     """The order of `heaviest_first`. Ties of distance are made to follow it, and so can change it."""
-    partition, centers, tally = state
+    partition, centers, stats = state
     order = np.arange(len(centers))
     for _ in range(len(order)):
-        by_weight = order[heaviest_first(partition.total_weights(tally)[order], tally.means[order])]
+        by_weight = order[heaviest_first(partition.total_weights(stats)[order], stats.means[order])]
         if (by_weight == order).all():
             break
         order = by_weight
-        tally = partition.assign(centers, ranks=np.argsort(order).astype(np.int32))
+        stats = partition.assign(centers, ranks=np.argsort(order).astype(np.int32))
     return order
 
 
 def one_center_a_direction(problem: Problem, state: State[AnyPartition]) -> State[AnyPartition]:
     """Make centres equal where only rounding tells their directions apart, so that one gets all the rows."""
-    partition, centers, tally = state
-    if not is_rounding(problem, tally):
+    partition, centers, stats = state
+    if not is_rounding(problem, stats):
         return state
     scaled = centers / np.maximum(np.abs(centers).max(axis=0), np.finfo(centers.dtype).tiny)
     # Along a random line, centres that are all but equal are neighbours.

@@ -15,8 +15,8 @@ from kentroid.engine.result import Progress
 from kentroid.engine.seeding import SEEDINGS
 from kentroid.engine.source import Goal, Source
 from kentroid.engine.validation import Seed, require, require_amount, require_count
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 
 #: With fewer steps than this the user wants a quick fit, which refine="auto" respects.
 FEWEST_STEPS_TO_REFINE = 20

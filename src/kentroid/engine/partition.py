@@ -7,10 +7,10 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 from typing_extensions import TypeVar
 
-from kentroid.engine.data.ledger import Tally
+from kentroid.engine.data.running_sums import ClusterStats
 from kentroid.engine.sampling import Importance
 from kentroid.engine.units import Units
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 class Labelling(NamedTuple):
@@ -28,7 +28,7 @@ class Partition(ABC):
     """Each row's cluster."""
 
     @abstractmethod
-    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> Tally:
+    def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> ClusterStats:
         """Give each row to its nearest centre. An exact tie goes to the lowest rank, or else number.
 
         Where centres have moved since the last call, `shifts` has the squared distance that each went.
@@ -36,7 +36,7 @@ class Partition(ABC):
         """
 
     @abstractmethod
-    def fill_empty(self, centers: Array, empty: Array) -> Tally | None:
+    def fill_empty(self, centers: Array, empty: Array) -> ClusterStats | None:
         """Give each empty cluster the farthest row of positive weight, together with its copies.
 
         Rows that are all that their cluster has are passed over. Returns None if no row could move.
@@ -47,22 +47,22 @@ class Partition(ABC):
         """An array or CSR matrix of untrimmed rows, and their weights, as `Importance.draw` picks them."""
 
     @abstractmethod
-    def finish(self, centers: Array, tally: Tally, order: Array, units: Units) -> Labelling:
-        """End a fit at the last centres and their tally, with the clusters numbered in this order."""
+    def finish(self, centers: Array, stats: ClusterStats, order: Array, units: Units) -> Labelling:
+        """End a fit at the last centres and their stats, with the clusters numbered in this order."""
 
     @property
     def trim_threshold(self) -> float:
         """The highest cost of a row that is not trimmed."""
         return np.inf
 
-    def jump(self, old: Array, new: Array) -> Tally:
-        """Assign to centres that are not the last tally's means."""
+    def jump(self, old: Array, new: Array) -> ClusterStats:
+        """Assign to centres that are not the last means."""
         steps = np.subtract(new, old, dtype=np.float64)
         return self.assign(new, np.einsum("ij,ij->i", steps, steps))
 
-    def total_weights(self, tally: Tally) -> Array:
+    def total_weights(self, stats: ClusterStats) -> Array:
         """The clusters' weights, trimmed rows included."""
-        return tally.weights
+        return stats.weights
 
 
 class ResidentPartition(Partition):
@@ -94,7 +94,7 @@ class State(NamedTuple, Generic[AnyPartition]):
 
     partition: AnyPartition
     centers: Array
-    tally: Tally
+    stats: ClusterStats
 
 
 def refills(

@@ -7,13 +7,13 @@ import numpy as np
 
 from kentroid.engine.candidates import Candidates
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics.base import Geometry
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.engine.partition import AnyPartition, AnyResidentPartition
 from kentroid.engine.sampling import Importance
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 
 MERGE_PARTNERS = 16
 
@@ -41,7 +41,7 @@ class Problem(ABC, Generic[AnyPartition]):
     count: int
     width: int
     #: The largest absolute value, and the columns' mean variance whatever the rows' weights.
-    peak: float
+    max_abs: float
     variance: float
     #: For the methods that read rows one by one: the rows themselves, if this process holds them.
     dataset: Dataset | None = None
@@ -89,8 +89,8 @@ class Problem(ABC, Generic[AnyPartition]):
     def draw_around(self, centers: Array, size: int, rng: np.random.Generator) -> tuple[Matrix, Array | None]:
         """About `size` weighted rows that stand for all. Those far from these centres are favoured."""
         partition = self.partition(centers, 1)
-        tally = partition.assign(centers)
-        rows, weights = partition.draw(centers, Importance.for_summary(tally.weights, tally.sse, size), rng)
+        stats = partition.assign(centers)
+        rows, weights = partition.draw(centers, Importance.for_summary(stats.weights, stats.sse, size), rng)
         return Matrix(rows, self.team), weights
 
     def affordable_summary(self, rows: int) -> int:

@@ -7,8 +7,8 @@ from typing import Generic
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.lloyd import lloyd_steps, start_from
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.problem import MemoryProblem, sample_of, with_rows
 from kentroid.engine.partition import AnyPartition, ResidentPartition, State
 from kentroid.engine.problem import Problem, ResidentProblem
@@ -17,7 +17,7 @@ from kentroid.engine.result import Progress, Step
 from kentroid.engine.sampling import Importance
 from kentroid.engine.seeding import seed
 from kentroid.engine.units import Units
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: A summary has this many rows for each centre, and no fewer than SUMMARY_ROWS, if memory allows.
 SUMMARY_ROWS_PER_CENTER, SUMMARY_ROWS, FEWEST_ROWS_PER_CENTER = 512, 1 << 16, 8
@@ -54,7 +54,7 @@ class Run(Generic[AnyPartition]):
         for phase, state in steps:
             self.state = state
             number = self.history[-1].step + 1 if self.history and self.history[-1].phase == phase else 1
-            self.history.append(Step(phase, number, units.cost(state.tally.sse), state.tally.moved))
+            self.history.append(Step(phase, number, units.cost(state.stats.sse), state.stats.moved))
             if plan.callback:
                 progress = Progress(self.restart, *self.history[-1], units.restore(state.centers))
                 self.stopped = bool(plan.callback(progress))
@@ -77,21 +77,21 @@ def _refine(
 ) -> Iterator[tuple[str, State[ResidentPartition]]]:
     before = state.partition.copy_labels()
     for phase, state in refine(problem, state, plan.effort, rng):  # noqa: B020
-        yield phase, state._replace(tally=state.tally._replace(moved=state.partition.moved_since(before)))
+        yield phase, state._replace(stats=state.stats._replace(moved=state.partition.moved_since(before)))
         before = state.partition.copy_labels()
-    if state.tally.moved or state.tally.shifts.any():
+    if state.stats.moved or state.stats.shifts.any():
         yield from _lloyd("finish", problem, state, plan, cost_only=False)
 
 
 def _summary(problem: Problem, state: State, rng: np.random.Generator) -> MemoryProblem:
     """Weighted rows in memory on which centres near the state's cost about what they do on all."""
-    partition, centers, tally = state
+    partition, centers, stats = state
     k = len(centers)
     size = problem.affordable_summary(max(SUMMARY_ROWS, SUMMARY_ROWS_PER_CENTER * k))
     size = max(size, FEWEST_ROWS_PER_CENTER * k)
     if problem.count <= size:
         return sample_of(problem, size, rng)[0]
-    rows, weights = partition.draw(centers, Importance.for_summary(tally.weights, tally.sse, size), rng)
+    rows, weights = partition.draw(centers, Importance.for_summary(stats.weights, stats.sse, size), rng)
     return with_rows(problem, Matrix(rows, problem.team), weights, k)
 
 
@@ -102,7 +102,7 @@ def _refined_on_summary(
     plan = replace(plan, starts=[state.centers], callback=None)
     centers = best_run(_summary(problem, state, rng), Units(), plan, rng).state.centers
     better = start_from(problem, centers, plan.max_iter)
-    return better if better.tally.sse < state.tally.sse else state
+    return better if better.stats.sse < state.stats.sse else state
 
 
 def _best_restart(
@@ -118,7 +118,7 @@ def _best_restart(
         if plan.effort and not problem.resident:
             state = _refined_on_summary(problem, state, plan, rng)
         run.follow(_lloyd("lloyd", problem, state, plan, cost_only=plan.effort > 0), plan, units)
-        if best is None or run.state.tally.sse < best.state.tally.sse * (1 - 1e-12):
+        if best is None or run.state.stats.sse < best.state.stats.sse * (1 - 1e-12):
             best = run
         if run.stopped:
             best.stopped = True

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 class Step(NamedTuple):

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 class Importance(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics.base import Geometry
 from kentroid.engine.problem import Problem
 from kentroid.engine.units import Units
 from kentroid.engine.validation import Seed
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 
 #: A callable `init` is shown this many rows, or this many for each cluster, if it cannot be shown all.
 SHOWN_ROWS, SHOWN_ROWS_PER_CLUSTER = 20_000, 16
@@ -33,9 +33,9 @@ class Goal(NamedTuple):
         """Of the restarts' starts, keep those that are not the name of a seeding."""
         return self._replace(starts=[start for start in starts if not isinstance(start, str)])
 
-    def start_peak(self, team: Team) -> float:
+    def start_max_abs(self, team: Team) -> float:
         """The largest absolute value in any start."""
-        return max((Matrix(start, team).peak() for start in self.starts), default=0)
+        return max((Matrix(start, team).max_abs() for start in self.starts), default=0)
 
 
 class Source(ABC):

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 from kentroid.support.errors import InputError
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix, sparse_rows
-from kentroid.kernels.jit import Array
+from kentroid.engine.matrix import Matrix, sparse_rows
+from kentroid.kernels.arrays import Array
 from kentroid.kernels.scans import check_entries
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -68,11 +68,11 @@ def not_finite(name: str, value: float, index: Any) -> ValueError:
     )
 
 
-def finite_peak(matrix: Matrix, name: str = "X") -> float:
+def finite_max_abs(matrix: Matrix, name: str = "X") -> float:
     """The largest absolute value of a matrix, all of which must be finite."""
-    if math.isnan(peak := matrix.peak()):
+    if math.isnan(max_abs := matrix.max_abs()):
         raise first_not_finite(matrix, name)
-    return peak
+    return max_abs
 
 
 def _index_of(matrix: Matrix, at: int) -> Any:

@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kentroid import inputs
+from kentroid.backends import inputs
 from kentroid.engine import validation
+from kentroid.engine.anomalies import Yardstick
 from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.options import FitOptions
 from kentroid.engine.source import Source
 from kentroid.engine.validation import on_host
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
-from kentroid.models.anomalies import Yardstick
-from kentroid.models.model_file import PathLike, Stored, write_model
-from kentroid.models.stored_estimator import restore_estimator, store_estimator
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
+from kentroid.storage.model_file import PathLike, Stored, write_model
+from kentroid.storage.stored_estimator import restore_estimator, store_estimator
 
 
 def _float_type(values: Any) -> np.dtype:

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from kentroid import inputs
+from kentroid.backends import inputs
 from kentroid.engine import validation
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.metrics.base import weighted_sum
@@ -15,9 +15,9 @@ from kentroid.engine.minibatch.fit import fit_in_batches, fit_one_batch
 from kentroid.engine.options import MiniBatchOptions
 from kentroid.engine.validation import Seed, require_count
 from kentroid.estimators.base import CenterEstimator
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
-from kentroid.models.model_file import Stored
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
+from kentroid.storage.model_file import Stored
 
 
 class MiniBatchKMeans(CenterEstimator):

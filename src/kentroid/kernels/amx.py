@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from kentroid.kernels.vector import call
+from kentroid.kernels.jit.vector import call
 
 I8 = ir.IntType(8)
 #: A matrix register holds 16 lines of 16 words. Four hold sums, two rows and two centres.

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import fma, load, minimum, select, smallest, splat, store
 from kentroid.kernels.rows import BLOCK
-from kentroid.kernels.vector import fma, load, minimum, select, smallest, splat, store
 
 #: Colours from this one up are opaque, and those below VISIBLE are clear.
 OPAQUE, VISIBLE = 0xFF000000, 0x01000000

@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array, inline
-from kentroid.kernels.rows import BLOCK, Centers, Rows
-from kentroid.kernels.screen import MAX_SQUARED_NORM, ROUNDOFF, TINY, Panels, Screen, by_form
-from kentroid.kernels.target import BYTE_PRODUCT, PANEL
-from kentroid.kernels.tile import RUN
-from kentroid.kernels.vector import (
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline
+from kentroid.kernels.jit.target import BYTE_PRODUCT, PANEL
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import (
     absolute,
     convert,
     fma,
@@ -27,6 +25,9 @@ from kentroid.kernels.vector import (
     total,
     transpose,
 )
+from kentroid.kernels.rows import BLOCK, Centers, Rows
+from kentroid.kernels.screen import MAX_SQUARED_NORM, ROUNDOFF, TINY, Panels, Screen, by_form
+from kentroid.kernels.tile import RUN
 
 NARROW_SUMS = BYTE_PRODUCT == "pairs"
 #: x86 multiplies unsigned by signed bytes.

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.vector import convert, fma, load, store
 from kentroid.kernels.rows import Rows, SparseRows, by_layout, prefetch_row, squared_distance
-from kentroid.kernels.vector import convert, fma, load, store
 
 #: A move must cost under this share of its gain, so that rounding cannot send a row back and forth.
 MOVE_FACTOR = 1 - 1e-9

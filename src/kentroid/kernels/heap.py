@@ -3,7 +3,8 @@
 Of equal costs the lower row is the better, so the result does not depend on the order of the stream.
 """
 
-from kentroid.kernels.jit import Array, inline
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline
 
 
 @inline

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
+from kentroid.kernels.arrays import Array
 from kentroid.kernels.counters import EXACT, SCREENED
 from kentroid.kernels.encode import encode_row
-from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.target import PANEL
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import bits, count_bits, load, lowest_bit, minimum, smallest, splat, store
 from kentroid.kernels.rows import SAFE_HIGH, SAFE_LOW, Centers, Rows, distance
 from kentroid.kernels.screen import HUGE, Panels, RowSelection, Screen, highest_score, score, upper_bound
-from kentroid.kernels.target import PANEL
-from kentroid.kernels.vector import bits, count_bits, load, lowest_bit, minimum, smallest, splat, store
 
 
 @kernel

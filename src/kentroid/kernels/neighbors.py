@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
+from kentroid.kernels.arrays import Array
 from kentroid.kernels.counters import EXACT, SCREENED
 from kentroid.kernels.encode import encode_row
 from kentroid.kernels.heap import push_if_better, sort_heap
-from kentroid.kernels.jit import Array, inline
+from kentroid.kernels.jit.decorators import inline
+from kentroid.kernels.jit.target import PANEL
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import bits, load, lowest_bit, minimum
 from kentroid.kernels.rows import Centers, Rows, distance, prefetch_row, squared_distance
 from kentroid.kernels.screen import HUGE, Panels, RowSelection, Screen, highest_score, score
-from kentroid.kernels.target import PANEL
-from kentroid.kernels.vector import bits, load, lowest_bit, minimum
 
 #: Far more than the relative error of a distance to a centre.
 MARGIN = 1e-9

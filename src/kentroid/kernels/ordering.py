@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.task_queue import parallel
 from kentroid.kernels.rows import BLOCK
 
 # The last axis of the statistics of each node and column.

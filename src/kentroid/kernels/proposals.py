@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
+from kentroid.kernels.arrays import Array
 from kentroid.kernels.hartigan import leaving_gain
-from kentroid.kernels.jit import Array
+from kentroid.kernels.jit.target import PANEL
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import bits, load, lowest_bit, minimum, smallest, splat
 from kentroid.kernels.screen import HUGE, Panels, RowSelection, Screen, score
-from kentroid.kernels.target import PANEL
-from kentroid.kernels.vector import bits, load, lowest_bit, minimum, smallest, splat
 
 
 class Proposals(NamedTuple):

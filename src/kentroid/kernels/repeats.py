@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array, kernel
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import kernel
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import bits, load, prefetch, store
 from kentroid.kernels.rows import BLOCK
-from kentroid.kernels.vector import bits, load, prefetch, store
 
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 HALF_BITS = np.uint64(32)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import CACHE_LINE, Array, by_type, inline
-from kentroid.kernels.vector import (
+from kentroid.kernels.arrays import CACHE_LINE, Array
+from kentroid.kernels.jit.decorators import by_type, inline
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import (
     absolute,
     bits,
     convert,

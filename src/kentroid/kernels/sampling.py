@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.vector import fma, load, splat, total
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.vector import fma, load, splat, total
 
 #: Rows in a leaf: a run of rows whose chances are added up.
 LEAF = 64

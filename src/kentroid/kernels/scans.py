@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array, kernel
-from kentroid.kernels.rows import BLOCK, SparseRows
-from kentroid.kernels.vector import (
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import kernel
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import (
     absolute,
     bits,
     convert,
@@ -18,6 +18,7 @@ from kentroid.kernels.vector import (
     store_some,
     total,
 )
+from kentroid.kernels.rows import BLOCK, SparseRows
 
 #: Values in a task of `magnitudes`.
 STRETCH = 16384

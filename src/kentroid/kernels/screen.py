@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from kentroid.kernels.jit import Array, by_type, inline
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import by_type, inline
+from kentroid.kernels.jit.target import PANEL
+from kentroid.kernels.jit.vector import fma, load, maximum, minimum, prefetch, select, sqrt, store
 from kentroid.kernels.rows import Rows
-from kentroid.kernels.target import PANEL
 from kentroid.kernels.tile import tile
-from kentroid.kernels.vector import fma, load, maximum, minimum, prefetch, select, sqrt, store
 
 #: Scores from here up may have overflowed, and say only that the distance is at least about 1e18.
 HUGE = np.float32(1e36)

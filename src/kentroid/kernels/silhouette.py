@@ -7,12 +7,13 @@ import math
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array, inline
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline
+from kentroid.kernels.jit.target import PANEL
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import absolute, convert, load, splat, sqrt, store, total
 from kentroid.kernels.rows import SparseRows
-from kentroid.kernels.target import PANEL
 from kentroid.kernels.tile import tile
-from kentroid.kernels.vector import absolute, convert, load, splat, sqrt, store, total
 
 #: A difference under this share of its terms has lost too many digits.
 CANCELLED = 1e-4

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from kentroid.kernels.jit import Array, inline
-from kentroid.kernels.vector import count_bits, load, store
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline
+from kentroid.kernels.jit.vector import count_bits, load, store
 
 _BITS = (np.arange(256)[:, None] >> np.arange(8)) & 1
 #: The positions of the set bits of each byte, in order.

@@ -9,24 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.kernels.board import tasks
+from kentroid.kernels.arrays import Array
 from kentroid.kernels.counters import EXACT, SCREENED
-from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.rows import SAFE_HIGH, prefetch_row, squared_distance
-from kentroid.kernels.screen import (
-    CACHED_WORDS,
-    HUGE,
-    ROUND_DOWN,
-    ROUND_UP,
-    ROUNDOFF,
-    TINY,
-    UNDERFLOW_MARGIN,
-    lower_bound,
-    upper_bound,
-)
-from kentroid.kernels.slots import append
-from kentroid.kernels.target import PANEL as STRIP
-from kentroid.kernels.vector import (
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.target import PANEL as STRIP
+from kentroid.kernels.jit.task_queue import tasks
+from kentroid.kernels.jit.vector import (
     bits,
     fma,
     gather,
@@ -42,6 +30,19 @@ from kentroid.kernels.vector import (
     store_some,
     transpose,
 )
+from kentroid.kernels.rows import SAFE_HIGH, prefetch_row, squared_distance
+from kentroid.kernels.screen import (
+    CACHED_WORDS,
+    HUGE,
+    ROUND_DOWN,
+    ROUND_UP,
+    ROUNDOFF,
+    TINY,
+    UNDERFLOW_MARGIN,
+    lower_bound,
+    upper_bound,
+)
+from kentroid.kernels.slots import append
 
 #: Rows in a task, and centres that are scored together.
 TASK_ROWS, CENTERS_AT_ONCE = 1024, 4

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kentroid.kernels.arrays import Array
 from kentroid.kernels.hartigan import MOVE_FACTOR, HartiganClusters, join, joining_cost, leaving_gain
-from kentroid.kernels.jit import Array, inline, kernel
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.vector import bits, fma, load, lowest_bit, minimum, smallest, splat, store
 from kentroid.kernels.rows import squared_distance
-from kentroid.kernels.vector import bits, fma, load, lowest_bit, minimum, smallest, splat, store
 
 #: A row at squared distance a from its mean is tried against a cluster only if their means' squared gap
 #: is under this times (a + the cost to beat). Lloyd's rule would need 2; Hartigan's reaches a little farther.

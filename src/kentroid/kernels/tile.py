@@ -14,8 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kentroid.kernels import amx
-from kentroid.kernels.target import AMX, BYTE_PRODUCT, LANES, PANEL, REGISTERS
-from kentroid.kernels.vector import I32, address, broadcast, call, call_lanewise, emit_prefetch
+from kentroid.kernels.jit.target import AMX, BYTE_PRODUCT, LANES, PANEL, REGISTERS
+from kentroid.kernels.jit.vector import I32, address, broadcast, call, call_lanewise, emit_prefetch
 
 I8, I16, F32 = ir.IntType(8), ir.IntType(16), ir.FloatType()
 WORDS = ir.VectorType(I32, LANES)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from kentroid.kernels.board import parallel
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.target import PANEL
+from kentroid.kernels.jit.task_queue import parallel
+from kentroid.kernels.jit.vector import bits, load, lowest_bit, sqrt, store_some
 from kentroid.kernels.rows import BLOCK, Centers, Rows, distance
 from kentroid.kernels.screen import Panels, RowSelection, Screen, score
-from kentroid.kernels.target import PANEL
-from kentroid.kernels.vector import bits, load, lowest_bit, sqrt, store_some
 
 
 @parallel

@@ -9,9 +9,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
-from kentroid.kernels.team import Team
+from kentroid.kernels.jit.team import Team
 from kentroid.plot.canvas import labelled, words
 from kentroid.plot.colors import INK
 from kentroid.plot.files import replacing

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.ticker import FuncFormatter
 
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.validation import on_host
-from kentroid.kernels.team import Team
+from kentroid.kernels.jit.team import Team
 from kentroid.plot.canvas import labelled, prepared, words
 from kentroid.plot.colors import INK, PALETTE, color
 from kentroid.plot.view import View

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.backends.inputs import as_matrix
 from kentroid.engine import validation
-from kentroid.engine.data.matrix import Matrix
-from kentroid.inputs import as_matrix
-from kentroid.kernels.team import Team
+from kentroid.engine.matrix import Matrix
+from kentroid.kernels.jit.team import Team
 from kentroid.plot.projection import principal_plane
 from kentroid.support.wording import Wording
 
@@ -27,7 +27,7 @@ class View:
         self.X = as_matrix(X)
         self.count, self.width = self.X.shape
         with Team(None) as team:
-            validation.finite_peak(Matrix(self.X, team))
+            validation.finite_max_abs(Matrix(self.X, team))
         self._names = None if given is None else [str(name)[:LONGEST_NAME] for name in given]
         if self._names is not None and len(self._names) != self.width:
             raise ValueError(f"There are {len(self._names)} names, but X has {self.width} columns.")

@@ -1,5 +1,7 @@
-"""Fill in one of `pages/`: NAME.html, which extends base.html, with the messages in NAME.toml."""
+"""The frame of every report: base.html, which a job's page extends, and the messages in base.toml."""
 
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -10,16 +12,8 @@ from kentroid.plot.colors import color
 from kentroid.report import formats
 from kentroid.support.wording import LANGUAGES, Wording
 
-PAGES = Path(__file__).with_name("pages")
-
-_environment = Environment(
-    loader=FileSystemLoader(PAGES),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_environment.filters |= {
+FRAME = Path(__file__).parent
+FILTERS = {
     "number": formats.number,
     "percent": formats.percent,
     "shorten": formats.shorten,
@@ -29,19 +23,40 @@ _environment.filters |= {
 }
 
 
-def wording_of(page: str, lang: str) -> Wording:
-    return Wording(lang, PAGES / "base.toml", PAGES / f"{page}.toml")
+@dataclass(frozen=True)
+class Page:
+    #: NAME.html, beside which NAME.toml has the page's messages.
+    template: Path
+
+    def wording(self, lang: str) -> Wording:
+        return Wording(lang, FRAME / "base.toml", self.template.with_suffix(".toml"))
+
+    def write(self, path: Path, /, *, lang: str, source: str, command: str, **values: object) -> None:
+        """`source` names the data, and `command` reproduces it. The template gets `values` and `t`."""
+        html = (
+            _environment(self.template.parent)
+            .get_template(self.template.name)
+            .render(
+                t=self.wording(lang),
+                language=LANGUAGES[lang],
+                version=__version__,
+                source=source,
+                command=command,
+                **values,
+            )
+        )
+        # A file's name may hold bytes that are not text.
+        path.write_text(html, encoding="utf-8", errors="replace")
 
 
-def write_page(path: Path, page: str, /, *, lang: str, source: str, command: str, **values: object) -> None:
-    """`source` names the data, and `command` reproduces the report. The template gets `values` and `t`."""
-    html = _environment.get_template(f"{page}.html").render(
-        t=wording_of(page, lang),
-        language=LANGUAGES[lang],
-        version=__version__,
-        source=source,
-        command=command,
-        **values,
+@cache
+def _environment(folder: Path) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader([folder, FRAME]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    # A file's name may hold bytes that are not text.
-    path.write_text(html, encoding="utf-8", errors="replace")
+    environment.filters |= FILTERS
+    return environment

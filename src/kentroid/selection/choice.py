@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 from kentroid.support.wording import Wording
 
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kentroid.backends.inputs import as_source
 from kentroid.engine import validation
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.problem import MemoryProblem, in_memory, with_rows
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.numbering import heaviest_first
@@ -14,9 +15,8 @@ from kentroid.engine.seeding.summary import summarize
 from kentroid.engine.source import Goal, Source
 from kentroid.engine.units import Units
 from kentroid.engine.validation import Seed, require, require_count
-from kentroid.inputs import as_source
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 from kentroid.selection import scores as scoring
 from kentroid.selection.choice import KChoice
 from kentroid.selection.gap import gap_statistic
@@ -130,7 +130,7 @@ def _score(
     problem, weights, ks = swept.problem, swept.weights, np.array(swept.ks)
     solutions, count, team = [swept.solutions[k] for k in swept.ks], len(weights), problem.dataset.team
     costs = np.array([each.cost for each in solutions])
-    total = swept.solutions[1].cost if 1 in swept.solutions else solve(problem, 1, rng).tally.sse
+    total = swept.solutions[1].cost if 1 in swept.solutions else solve(problem, 1, rng).stats.sse
     all_costs = np.array([each.cost for each in swept.solutions.values()])
     few = max(700, 5 * swept.ks[-1])
     boxes, rows = (10, count) if method == "gap" else (2, min(count, few))

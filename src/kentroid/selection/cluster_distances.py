@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix, sparse_rows
-from kentroid.engine.data.screens import EVERY_SLOT
+from kentroid.engine.matrix import Matrix, sparse_rows
 from kentroid.engine.metrics import BUILT_IN, geometry_of
-from kentroid.kernels.jit import Array, aligned, pieces
+from kentroid.engine.search.screens import EVERY_SLOT
+from kentroid.kernels.arrays import Array, aligned, pieces
+from kentroid.kernels.jit.target import PANEL
 from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.silhouette import sum_distances, sum_sparse_distances
-from kentroid.kernels.target import PANEL
 from kentroid.selection.means import membership
 from kentroid.support.blas import one_blas_thread
 
@@ -122,7 +122,7 @@ def _by_means(rows: Matrix, ends: Array, blank: Array) -> tuple[Array, Array]:
         costs[members, labels] = np.inf
         np.minimum(other, costs.min(axis=1), out=other)
     # The mean of equal rows is off by its rounding.
-    rounding = (1e-14 * rows.peak()) ** 2 * rows.width
+    rounding = (1e-14 * rows.max_abs()) ** 2 * rows.width
     return own * (own > rounding * np.repeat(sizes, sizes)), other * (other > rounding)
 
 
@@ -139,7 +139,7 @@ def _by_built_in(rows: Matrix, ends: Array, scored: Array, metric: str) -> tuple
         rows, norms = rows.normalized(np.float64)
         return _at(scored, *_by_means(rows, ends, norms == 0))
     # A silhouette ignores scale, so this one leaves squares the most room on both sides.
-    rows = rows.scaled(np.finfo(rows.dtype).maxexp // 3 - math.frexp(rows.peak())[1])
+    rows = rows.scaled(np.finfo(rows.dtype).maxexp // 3 - math.frexp(rows.max_abs())[1])
     if metric == "sqeuclidean":
         return _at(scored, *_by_means(rows.widened(), ends, np.zeros(rows.count)))
     step = min(PASS, PANEL * pieces(CHUNK_VALUES, PANEL * len(ends)))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
+from kentroid.backends.inputs import as_matrix
 from kentroid.engine import validation
 from kentroid.engine.fit import fit
 from kentroid.engine.validation import Seed, require_count
-from kentroid.inputs import as_matrix
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 from kentroid.selection.inputs import require_runs
 from kentroid.selection.silhouette import silhouette_score
 from kentroid.support.wording import Wording

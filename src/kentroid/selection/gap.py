@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.lloyd import descend
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.metrics import BUILT_IN
 from kentroid.engine.seeding.plusplus import plusplus_rows
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 from kentroid.selection.means import cluster_means
 from kentroid.selection.sweep import Solution
 
@@ -27,7 +27,7 @@ def _uniform_curve(sides: Array, rows: int, ks: Array, team: Team, rng: np.rando
     noise = rng.random((rows, len(sides))) * sides
     problem = MemoryProblem(Dataset(Matrix(noise, team), None, fitted[-1]), BUILT_IN["euclidean"])
     seeds = noise[plusplus_rows(problem, fitted[-1], rng, None)]
-    costs = [descend(problem, seeds[:k], 12, 2e-3).tally.sse / rows for k in fitted]
+    costs = [descend(problem, seeds[:k], 12, 2e-3).stats.sse / rows for k in fitted]
     return np.interp(np.log(ks), np.log(fitted), np.log(costs))
 
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.backends.inputs import as_matrix
 from kentroid.engine import validation
 from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.source import Goal
 from kentroid.engine.units import Units
-from kentroid.inputs import as_matrix
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 
 MOST_RUNS = 10_000
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from kentroid.engine.data.ledger import by_cluster
-from kentroid.kernels.jit import Array
+from kentroid.engine.data.running_sums import sum_by_cluster
+from kentroid.kernels.arrays import Array
 
 
 def membership(labels: Array, weights: Array, k: int) -> sparse.csc_array:
@@ -15,5 +15,5 @@ def membership(labels: Array, weights: Array, k: int) -> sparse.csc_array:
 
 def cluster_means(points: Array, weights: Array, labels: Array, k: int) -> tuple[Array, Array]:
     """Each cluster's mean and weight, without the rows labelled -1."""
-    totals = by_cluster(labels, weights, k)
+    totals = sum_by_cluster(labels, weights, k)
     return membership(labels, weights, k) @ points / np.where(totals > 0, totals, 1)[:, None], totals

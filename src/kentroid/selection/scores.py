@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kentroid.engine.data.ledger import by_cluster
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.running_sums import sum_by_cluster
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.metrics.cosine import Cosine
 from kentroid.engine.seeding.plusplus import plusplus_rows
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 from kentroid.selection.cluster_distances import CHUNK_VALUES
 from kentroid.selection.means import membership
 from kentroid.selection.silhouette import from_sums
@@ -62,7 +62,7 @@ def silhouettes(
     for at, solution in enumerate(solutions):
         labels, k = solution.labels[rows], len(solution.centers)
         counted = weights * (labels >= 0)
-        totals = by_cluster(labels, counted, k)
+        totals = sum_by_cluster(labels, counted, k)
         if np.count_nonzero(totals) > 1:
             sums = membership(labels, weights, k) @ distances
             own, sums[labels, every], sums[totals == 0] = sums[labels, every] / weights, np.inf, np.inf
@@ -81,7 +81,7 @@ def davies_bouldin(problem: MemoryProblem, weights: Array, solution: Solution) -
     if live.sum() < 2:
         return math.nan
     distances = _distances(problem, problem.metric.own_costs(matrix, centers, labels))
-    spreads = by_cluster(labels, weights * distances, len(centers))[live] / sizes[live]
+    spreads = sum_by_cluster(labels, weights * distances, len(centers))[live] / sizes[live]
     gaps = _distances(
         problem, problem.metric.inner.costs_between(Matrix(centers[live], matrix.team), centers[live])
     )

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.backends.inputs import as_matrix
 from kentroid.engine import validation
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.validation import Seed, require_count
-from kentroid.inputs import as_matrix
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 from kentroid.selection.cluster_distances import own_and_other
 from kentroid.selection.inputs import by_label, numbered, stratified
 
@@ -65,7 +65,7 @@ def _silhouettes(
 
 def _checked(X: Any, metric: Any, team: Team) -> Matrix:
     matrix = Matrix(as_matrix(X), team)
-    validation.finite_peak(matrix)
+    validation.finite_max_abs(matrix)
     if metric == "precomputed":
         if matrix.count != matrix.width:
             raise ValueError(f"Precomputed distances must be a square matrix, not {matrix.array.shape}.")

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 from kentroid.support.blas import one_blas_thread
 
 #: A column is looked at only if this many of its values have a tie.

@@ -10,8 +10,8 @@ from kentroid.engine import validation
 from kentroid.engine.memory.problem import with_rows
 from kentroid.engine.numbering import heaviest_first
 from kentroid.engine.validation import Seed, require_count
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 from kentroid.selection.inputs import numbered, prepared, require_runs, stratified
 from kentroid.selection.sweep import solve
 
@@ -74,7 +74,7 @@ def stability(
             validation.require_enough_rows(matrix.count, int(labels))
             _require_few(int(labels))
             state = solve(problem, int(labels), rng)
-            labels = np.argsort(heaviest_first(state.tally.weights, state.tally.means))[
+            labels = np.argsort(heaviest_first(state.stats.weights, state.stats.means))[
                 state.partition.labels
             ]
         names, numbers = numbered(labels, matrix.count)

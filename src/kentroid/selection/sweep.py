@@ -12,7 +12,7 @@ from kentroid.engine.partition import State
 from kentroid.engine.refine import refine
 from kentroid.engine.refine.breathing import shrink, split
 from kentroid.engine.seeding import seed
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 STEPS, TOL = 30, 5e-4
 #: Solutions get a little refinement up to this k, and from there at every few.
@@ -46,7 +46,7 @@ def solve(
 
 def _solution(state: State[MemoryPartition]) -> Solution:
     labels = state.partition.data.in_given_order(state.partition.counted).copy()
-    return Solution(state.centers, labels, state.tally.weights, state.tally.sse)
+    return Solution(state.centers, labels, state.stats.weights, state.stats.sse)
 
 
 def sweep(problem: MemoryProblem, low: int, high: int, rng: np.random.Generator) -> dict[int, Solution]:
@@ -56,22 +56,22 @@ def sweep(problem: MemoryProblem, low: int, high: int, rng: np.random.Generator)
     solutions that an early split led astray.
     """
     state = solve(problem, low, rng)
-    solutions, tallies = {low: _solution(state)}, {low: state.tally}
+    solutions, tallies = {low: _solution(state)}, {low: state.stats}
     for k in range(low + 1, high + 1):
-        if state.tally.sse == 0:
+        if state.stats.sse == 0:
             break
         finer = one_center_a_direction(problem, descend(problem, split(problem, state, 1, rng), STEPS, TOL))
-        if is_rounding(problem, state.tally) and not finer.tally.weights.all():
+        if is_rounding(problem, state.stats) and not finer.stats.weights.all():
             solutions[k - 1] = solutions[k - 1]._replace(cost=0)
             break
         state = finer
         if k % max(EVERY, high // 10) == 0 or k <= ALWAYS_REFINED or k == high:
             state = _refined(problem, state, EFFORT, rng)
-        solutions[k], tallies[k] = _solution(state), state.tally
+        solutions[k], tallies[k] = _solution(state), state.stats
     for k in range(max(solutions) - 1, max(low, 2) - 1, -1):
         state, _ = descend_towards(problem, shrink(problem, state, k), STEPS, TOL, solutions[k].cost)
-        if state.tally.sse < solutions[k].cost:
+        if state.stats.sse < solutions[k].cost:
             solutions[k] = _solution(state)
         else:  # a merge reads no labels
-            state = state._replace(tally=tallies[k])
+            state = state._replace(stats=tallies[k])
     return solutions

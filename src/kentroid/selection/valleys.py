@@ -10,11 +10,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from kentroid.engine.data.ledger import by_cluster
-from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.principal import MOST_COLUMNS_TO_SOLVE, principal_components
+from kentroid.engine.data.running_sums import sum_by_cluster
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import BUILT_IN
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 from kentroid.selection.inputs import by_label
 from kentroid.selection.means import cluster_means
 from kentroid.selection.smoothing import observations, smoothed
@@ -148,7 +148,7 @@ class Landscape:
         members = np.split(by_label(labels + 1), np.cumsum(sizes)[:-1])[1:]
         matrix, euclidean = Matrix(points, self._team), BUILT_IN["euclidean"]
         gaps = euclidean.costs_between(Matrix(means, self._team), means) + 1e-300
-        scatters = by_cluster(labels, weights * euclidean.own_costs(matrix, means, labels), k)
+        scatters = sum_by_cluster(labels, weights * euclidean.own_costs(matrix, means, labels), k)
         is_tight = scatters * TIGHT**2 <= totals * np.sort(gaps, axis=1)[:, min(1, k - 1)]
         # The sample favours far rows. Unless they lie close together, they count by their weight.
         counted = np.where(is_tight, sizes[1:], np.minimum(sizes[1:], totals / weights.mean()))
@@ -163,7 +163,7 @@ class Landscape:
             course = _straight(np.square(distances, out=distances), gaps)
         pairs = real[_neighbours(gaps[np.ix_(real, real)])]
         counts = np.empty((len(pairs), BINS + 2 * MARGIN))
-        squares = by_cluster(labels, self._squares, k)
+        squares = sum_by_cluster(labels, self._squares, k)
         for line, (i, j) in zip(counts, pairs, strict=True):
             along, across = course(i, j)
             radius = max(np.sort(across[members[c]])[int(TUBE * len(members[c]))] for c in (i, j))

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from kentroid.kernels.team import default_threads
+from kentroid.kernels.jit.team import default_threads
 from kentroid.support.ahead import map_ahead
 from kentroid.support.allowance import Allowance
 from kentroid.tables.grid import Grid

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import duckdb
 import numpy as np
 
-from kentroid.kernels.team import default_threads
+from kentroid.kernels.jit.team import default_threads
 from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
 from kentroid.tables.decoding import PIECE_BYTES, Progress

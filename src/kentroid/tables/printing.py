@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.vector import bits, load, lowest_bit, store
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.vector import bits, load, lowest_bit, store
 from kentroid.tables.scanning import COMMA, CR, LANES, LF, NINE, QUOTE, SPACE, ZERO
 
 APOSTROPHE, PLUS, MINUS, POINT, EQUALS, AT, LOWER_E = b"'+-.=@e"

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kentroid.kernels.team import default_threads
+from kentroid.kernels.jit.team import default_threads
 from kentroid.tables.grid import ALL, Grid, Grids
 from kentroid.tables.scanning import FIRST_SHAPE, MAX_SHAPES, MIX, SHAPE_SLOTS, reduce_cells
 from kentroid.tables.shapes import shape_of

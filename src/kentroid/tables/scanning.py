@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from kentroid.kernels.jit import Array, inline, kernel
-from kentroid.kernels.vector import bits, load, lowest_bit, store
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.decorators import inline, kernel
+from kentroid.kernels.jit.vector import bits, load, lowest_bit, store
 
 TAB, LF, CR, SPACE, QUOTE, COMMA, ZERO, NINE, SEMICOLON, BACKSLASH = b'\t\n\r ",09;\\'
 NO_BYTE = 0xFF

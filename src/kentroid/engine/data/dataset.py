@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from kentroid.engine.data import leaves, strips
-from kentroid.engine.data.bounded import YinyangSearch
-from kentroid.engine.data.matrix import Matrix, take_rows
-from kentroid.engine.data.repeats import RowMapping, merge_repeats
-from kentroid.engine.data.screen_choice import LloydScreen, SharedScreen
-from kentroid.engine.data.work import Work, count_work, new_counters, note_labels, note_path
-from kentroid.kernels.jit import Array
-from kentroid.kernels.leaves import Boxes
+from kentroid.engine.matrix import Matrix, take_rows
+from kentroid.engine.search import kd_leaves, strips
+from kentroid.engine.search.repeats import RowMapping, merge_repeats
+from kentroid.engine.search.screen_choice import LloydScreen, SharedScreen
+from kentroid.engine.search.yinyang import YinyangSearch
+from kentroid.engine.trace import Work, count_work, new_counters, note_labels, note_path
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.kd_leaves import Boxes
 
 #: With fewer centres than this, rearranging the rows costs more than it saves.
 FEWEST_CENTERS_TO_ARRANGE = 6
@@ -27,8 +27,8 @@ class Dataset:
         self._mapping: RowMapping | None = None
         if k >= FEWEST_CENTERS_TO_ARRANGE:
             self._arrange(merge_repeats(given))
-            if leaves.is_narrow(given) and self.matrix.count >= leaves.FEWEST_ROWS_TO_ORDER:
-                self._arrange(leaves.order_along_leaves(self.matrix))
+            if kd_leaves.is_narrow(given) and self.matrix.count >= kd_leaves.FEWEST_ROWS_TO_ORDER:
+                self._arrange(kd_leaves.order_along_leaves(self.matrix))
         self.counters = new_counters(self.team.size)
         self.screen = SharedScreen(self.matrix)
 
@@ -83,22 +83,22 @@ class Dataset:
         return count_work(self.counters)
 
     @cached_property
-    def peak(self) -> float:
+    def max_abs(self) -> float:
         """The largest absolute value, or NaN if any is not finite."""
-        return self.matrix.peak()
+        return self.matrix.max_abs()
 
     @cached_property
     def boxes(self) -> Boxes:
-        return leaves.measure_boxes(self.matrix)
+        return kd_leaves.measure_boxes(self.matrix)
 
     def search(
         self, labels: Array, centers: Array, passes: int
-    ) -> leaves.LeafSearch | strips.StripSearch | YinyangSearch:
+    ) -> kd_leaves.LeafSearch | strips.StripSearch | YinyangSearch:
         """A nearest-centre search for about `passes` calls, starting near these centres."""
         note_labels(lambda: self.in_given_order(labels))
-        if leaves.is_narrow(self.matrix):
+        if kd_leaves.is_narrow(self.matrix):
             note_path("leaf search")
-            return leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
+            return kd_leaves.LeafSearch(self.matrix, self.boxes, labels, len(centers), self.counters)
         scores_per_row = max(len(centers), 16) * passes
         if strips.suits_lloyd(self.matrix, len(centers)) and not self.screen.prefers_bytes(scores_per_row):
             note_path("strip search")

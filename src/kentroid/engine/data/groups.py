@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 def members(labels: Array, wanted: Array) -> Iterator[tuple[int, Array]]:

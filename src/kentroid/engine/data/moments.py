@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.ledger import Ledger, Tally
-from kentroid.engine.data.matrix import Matrix
-from kentroid.kernels.jit import Array
+from kentroid.engine.data.running_sums import ClusterStats, RunningSums
+from kentroid.engine.matrix import Matrix
+from kentroid.kernels.arrays import Array
 
 
 class Moments(NamedTuple):
@@ -21,8 +21,8 @@ class Moments(NamedTuple):
 def measure(matrix: Matrix, weights: Array | None, labels: Array, centers: Array) -> Moments:
     data = Dataset(matrix, weights)
     centers = centers.astype(np.float64, copy=False)
-    tally = Ledger(data, labels, centers, data.weights).tally(centers)
-    return Moments(tally.means, tally.weights, tally.costs)
+    stats = RunningSums(data, labels, centers, data.weights).stats(centers)
+    return Moments(stats.means, stats.weights, stats.costs)
 
 
 def combine(first: Moments, second: Moments) -> Moments:
@@ -35,7 +35,7 @@ def combine(first: Moments, second: Moments) -> Moments:
     return Moments(means, weights, first.costs + second.costs)
 
 
-def as_tally(moments: Moments, centers: Array, unit: bool, moved: int) -> Tally:
+def as_stats(moments: Moments, centers: Array, unit: bool, moved: int) -> ClusterStats:
     """With `unit`, means are scaled to unit length."""
     means, weights, costs = moments
     kept = weights == 0
@@ -46,4 +46,4 @@ def as_tally(moments: Moments, centers: Array, unit: bool, moved: int) -> Tally:
     means = means.astype(centers.dtype)
     means[kept] = centers[kept]
     steps = np.subtract(means, centers, dtype=np.float64)
-    return Tally(means, weights, costs, float(costs.sum()), np.einsum("ij,ij->i", steps, steps), moved)
+    return ClusterStats(means, weights, costs, float(costs.sum()), np.einsum("ij,ij->i", steps, steps), moved)

@@ -5,19 +5,19 @@ from typing import Protocol
 
 import numpy as np
 
-from kentroid.engine.data import leaves
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.screens import EVERY_SLOT
-from kentroid.engine.data.work import note_path
-from kentroid.kernels import columns, pool, sampling
-from kentroid.kernels.columns import ColumnMajorRows
+from kentroid.engine.search import kd_leaves
+from kentroid.engine.search.screens import EVERY_SLOT
+from kentroid.engine.trace import note_path
+from kentroid.kernels import plusplus_columns, plusplus_pool, sampling
+from kentroid.kernels.arrays import Array, aligned, pieces
 from kentroid.kernels.counters import SCREENED
-from kentroid.kernels.jit import Array, aligned, pieces
-from kentroid.kernels.leaves import BRANCH, MOST_COLUMNS, Boxes
-from kentroid.kernels.pool import LINE, Pool
+from kentroid.kernels.jit.target import PANEL
+from kentroid.kernels.kd_leaves import BRANCH, MOST_COLUMNS, Boxes
+from kentroid.kernels.plusplus_columns import ColumnMajorRows
+from kentroid.kernels.plusplus_pool import LINE, Pool
 from kentroid.kernels.rows import BLOCK, Centers
 from kentroid.kernels.sampling import LEAF, SeedDistances
-from kentroid.kernels.target import PANEL
 
 #: Pools come in multiples of this on every processor, so that a seed draws the same rows on each.
 POOL_STEP = 16
@@ -65,7 +65,7 @@ class ColumnPotential(Potential):
 
     def add_seeds(self, count: int) -> Array:
         uniforms = self._rng.random((count, self._trials))
-        if leaves.is_narrow(self._data.matrix):
+        if kd_leaves.is_narrow(self._data.matrix):
             note_path("boxes")
             return self._seed(uniforms, np.float64, self._data.boxes, np.zeros(MOST_COLUMNS))
         note_path("float32 columns")
@@ -89,7 +89,7 @@ class ColumnPotential(Potential):
         leaf_count, branches = pieces(matrix.count, LEAF), pieces(matrix.count, LEAF * BRANCH)
         values = aligned((leaf_count, matrix.width, LEAF), dtype)
         arguments = matrix.rows, origin.astype(np.float64), values
-        data.team.run(columns.copy_columns, branches, 2 * len(matrix.values), *arguments)
+        data.team.run(plusplus_columns.copy_columns, branches, 2 * len(matrix.values), *arguments)
         copy = ColumnMajorRows(values, boxes, np.full(leaf_count, np.inf), np.full(branches, np.inf))
         candidates = np.empty(trials, np.int64)
         points = np.zeros((trials, max(matrix.width, MOST_COLUMNS)), dtype)
@@ -102,7 +102,9 @@ class ColumnPotential(Potential):
         for first in range(0, count, seeds_per_call):
             some = seeds[first : first + seeds_per_call]
             cycles_to_share = cycles_per_seed * len(some) if branches > 2 else 0
-            taken = data.team.lead(columns.seed_from_columns, cycles_to_share, *state, uniforms[first:], some)
+            taken = data.team.lead(
+                plusplus_columns.seed_from_columns, cycles_to_share, *state, uniforms[first:], some
+            )
             if taken < len(some):
                 return seeds[: first + taken]
         return seeds
@@ -179,7 +181,7 @@ class PooledPotential(Potential):
         scored = Pool(entries, np.empty((matrix.blocks, size, 2), np.uint32), candidates, thresholds)
         arguments = rows.screen, rows.panels_of(centers), self._state, EVERY_SLOT, self._scores, self._scratch
         cycles = matrix.count * size * (0.5 + rows.score_cycles)
-        data.team.run(pool.fill_pool, matrix.blocks, cycles, *arguments, scored)
+        data.team.run(plusplus_pool.fill_pool, matrix.blocks, cycles, *arguments, scored)
         data.counters[0, SCREENED] += matrix.count * size
         return scored
 
@@ -198,7 +200,7 @@ class PooledPotential(Potential):
         while taken < len(seeds) and cursor < size:
             some = seeds[taken : taken + data.team.per_call(cycles_per_seed)]
             more, cursor, n_accepted = data.team.lead(
-                pool.seed_from_pool, cycles_to_share, *state, cursor, some
+                plusplus_pool.seed_from_pool, cycles_to_share, *state, cursor, some
             )
             taken += more
         self._n_seeds += taken
@@ -210,6 +212,6 @@ def start_potential(data: Dataset, rng: np.random.Generator, trials: int) -> Pot
     matrix = data.matrix
     is_small = matrix.width <= CACHED_COLUMNS and len(matrix.values) <= CACHED_VALUES
     suits_columns = is_small and matrix.count >= CACHED_ROWS and not matrix.is_sparse
-    if leaves.is_narrow(matrix) or suits_columns:
+    if kd_leaves.is_narrow(matrix) or suits_columns:
         return ColumnPotential(data, rng, trials)
     return PooledPotential(data, rng, trials)

@@ -3,19 +3,15 @@
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.screens import ScreenedRows, block_size
+from kentroid.engine.search.screens import ScreenedRows, block_size
 from kentroid.kernels import proposals
+from kentroid.kernels.arrays import Array, aligned, pieces
 from kentroid.kernels.counters import SCREENED
-from kentroid.kernels.jit import Array, aligned, pieces
+from kentroid.kernels.jit.target import PANEL
 from kentroid.kernels.proposals import Proposals
-from kentroid.kernels.target import PANEL
 
 
-def sharp_screen(data: Dataset, scores_per_row: float, mean_cost: float) -> ScreenedRows:
-    return data.screen.for_proposals(scores_per_row, mean_cost)
-
-
-class Proposer:
+class MoveProposer:
     """Clusters come in consecutive families, and each family has its own rows, which stay within it."""
 
     def __init__(self, data: Dataset, rows: ScreenedRows, families: list[int]) -> None:

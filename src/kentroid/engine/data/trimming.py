@@ -1,12 +1,12 @@
-"""Leave the farthest share of the weight out of a tally."""
+"""Leave the farthest share of the weight out of the clusters' stats."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.data.ledger import Tally
-from kentroid.kernels.jit import Array
+from kentroid.engine.data.running_sums import ClusterStats
+from kentroid.kernels.arrays import Array
 
 
 class Cut(NamedTuple):
@@ -33,15 +33,15 @@ def farthest_share(costs: Array, weights: Array, share: float) -> Cut:
 
 
 class Trimmer:
-    """Keeps the labels and weights that a ledger reads."""
+    """Keeps the labels and weights that the running sums read."""
 
     def __init__(self, weights: Array, share: float) -> None:
         self._whole, self._share, self._edge = weights, share, 0
         self.labels, self.weights = np.full(len(weights), -1, np.int32), weights.copy()
         #: The highest cost of a row that counts.
-        self.ceiling = np.inf
+        self.threshold = np.inf
 
-    def update(self, labels: Array, costs: Array, tally: Callable[[], Tally]) -> Tally:
+    def update(self, labels: Array, costs: Array, stats: Callable[[], ClusterStats]) -> ClusterStats:
         cut = farthest_share(costs, self._whole, self._share)
         before = self.labels.copy()
         # The last edge row gets its weight back, unless it is the new one too.
@@ -49,10 +49,10 @@ class Trimmer:
         changed = [row for row, weight in wanted.items() if self.weights[row] != weight]
         if changed:
             self.labels[changed] = -1
-            tally()  # a row must leave the sums with the weight that it came with
+            stats()  # a row must leave the sums with the weight that it came with
             self.weights[list(wanted)] = list(wanted.values())
-        self._edge, self.ceiling = cut.edge, float(costs[cut.edge])
+        self._edge, self.threshold = cut.edge, float(costs[cut.edge])
         self.labels[:] = labels
         self.labels[cut.trimmed] = -1
         moved = (self.labels != before) & (self.labels >= 0)
-        return tally()._replace(moved=int(np.count_nonzero(moved)))
+        return stats()._replace(moved=int(np.count_nonzero(moved)))

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.engine.candidates import Candidates, candidate_totals, draw_by_cost, nearest_candidates
 from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.metrics.base import Geometry, weighted_sum
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 class MemoryCandidates(Candidates):

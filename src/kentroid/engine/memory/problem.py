@@ -6,15 +6,15 @@ from typing import cast
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.ledger import by_cluster, mean_variance
-from kentroid.engine.data.matrix import Matrix
 from kentroid.engine.data.potential import start_potential
+from kentroid.engine.data.running_sums import mean_variance, sum_by_cluster
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.candidates import MemoryCandidates
 from kentroid.engine.memory.partition import MemoryPartition, Original
 from kentroid.engine.metrics.base import Geometry, weighted_sum
 from kentroid.engine.problem import Batches, PlusPlusState, Problem, ResidentProblem
 from kentroid.engine.sampling import Importance, draw_sample
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: A stored value of a sparse row costs about as much as this many dense ones.
 SPARSE_OPERATIONS = 16
@@ -31,8 +31,8 @@ class MemoryProblem(ResidentProblem[MemoryPartition]):
         self._original = original or (dataset.given, dataset.given_weights)
 
     @cached_property
-    def peak(self) -> float:  # type: ignore[override]
-        return self.dataset.peak
+    def max_abs(self) -> float:  # type: ignore[override]
+        return self.dataset.max_abs
 
     @cached_property
     def variance(self) -> float:  # type: ignore[override]
@@ -60,7 +60,7 @@ class MemoryProblem(ResidentProblem[MemoryPartition]):
         # A partition would apply the metric's rule for a centre to all rows, and a user's rule may be slow.
         matrix, weights = self.dataset.matrix, self.dataset.weights
         labels, costs = self.metric.inner.nearest(matrix, centers)
-        totals = by_cluster(labels, weights, len(centers)), weighted_sum(costs, weights)
+        totals = sum_by_cluster(labels, weights, len(centers)), weighted_sum(costs, weights)
         rates = Importance.for_summary(*totals, size).rates(labels, costs)
         rows, masses = draw_sample(matrix.count, weights * rates, size, rng)
         return matrix.subset(rows), masses / rates[rows]

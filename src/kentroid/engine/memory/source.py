@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.metrics.base import Geometry
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.engine.source import Goal, HostSource
 from kentroid.engine.units import Units, WeightSurvey, scaled_weights
 from kentroid.engine.validation import as_weights, first_not_finite
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 
 
 class MemorySource(HostSource):
@@ -40,14 +40,14 @@ class MemorySource(HostSource):
         # Trimming counts rows one by one, so they cannot be merged.
         is_arranged = goal.many_passes and not goal.trim and isinstance(metric.inner, Euclidean)
         k = goal.k if is_arranged else 0
-        data, peak = Dataset(rows, weights, k), 1.0
+        data, max_abs = Dataset(rows, weights, k), 1.0
         if not metric.unit:
-            if math.isnan(data.peak):  # merged rows are quicker to check
+            if math.isnan(data.max_abs):  # merged rows are quicker to check
                 raise first_not_finite(given)
-            start_peak = goal.start_peak(team)
-            metric.require_span(given, data, start_peak)
-            peak = max(data.peak, start_peak)
-        units = metric.units(peak, survey)._replace(columns=columns)
+            start_max_abs = goal.start_max_abs(team)
+            metric.require_span(given, data, start_max_abs)
+            max_abs = max(data.max_abs, start_max_abs)
+        units = metric.units(max_abs, survey)._replace(columns=columns)
         if units.values:
             data = Dataset(rows.scaled(units.values), weights, k)
         return MemoryProblem(data, metric, goal.trim, (given, given_weights)), units

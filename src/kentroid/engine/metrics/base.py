@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.ledger import Tally
-from kentroid.engine.data.matrix import LARGEST, Matrix, safe_exponent
+from kentroid.engine.data.running_sums import ClusterStats
+from kentroid.engine.matrix import LARGEST, Matrix, safe_exponent
 from kentroid.engine.units import Units, WeightSurvey
-from kentroid.kernels.jit import Array, pieces
+from kentroid.kernels.arrays import Array, pieces
 from kentroid.kernels.scans import least_columns
 
 
@@ -19,17 +19,17 @@ class NearestSearch(Protocol):
 
     def assign(self, centers: Array, shifts: Array | None, ranks: Array | None) -> None: ...
 
-    def forget(self, rows: Array) -> None:
+    def reset_bounds(self, rows: Array) -> None:
         """These rows' labels were changed from outside."""
 
-    def close_calls(self, margin: float) -> Array:
+    def near_ties(self, margin: float) -> Array:
         """A mask of at least the rows whose two nearest centres are within this much of each other."""
 
 
 class CenterUpdate(Protocol):
     """Keeps the best centres and the costs of the clusters in step with an array of labels."""
 
-    def tally(self, centers: Array) -> Tally: ...
+    def stats(self, centers: Array) -> ClusterStats: ...
 
 
 class Geometry(ABC):
@@ -79,23 +79,23 @@ class Geometry(ABC):
     def cost(self, matrix: Matrix, centers: Array, weights: Array | None) -> float:
         return weighted_sum(self.nearest(matrix, centers)[1], weights)
 
-    def exponent(self, peak: float) -> int:
+    def exponent(self, max_abs: float) -> int:
         """The power of two by which values this large are to be multiplied, so that costs can be summed."""
-        return safe_exponent(peak)
+        return safe_exponent(max_abs)
 
-    def units(self, peak: float, survey: WeightSurvey) -> Units:
+    def units(self, max_abs: float, survey: WeightSurvey) -> Units:
         """For a fit on rows and starts whose values are at most this large."""
-        values = 0 if self.unit else self.exponent(peak)
+        values = 0 if self.unit else self.exponent(max_abs)
         # Between unit vectors, the squared distance is twice the cosine distance.
         return Units(values, self.power * values + self.unit, survey.exponent(), survey.left_out)
 
-    def require_span(self, given: Matrix, data: Dataset, start_peak: float) -> None:  # noqa: B027
+    def require_span(self, given: Matrix, data: Dataset, start_max_abs: float) -> None:  # noqa: B027
         """Refuse rows that no one scale suits. `data` holds the given rows."""
 
     def narrowed(self, matrix: Matrix, starts: Sequence[Array] = ()) -> tuple[Matrix, Array | None]:
         """Sparse rows without their empty columns, which cost in a dense centre; and a mask of the rest."""
         # Values that will be refused must keep their place, for the message.
-        if not (matrix.is_sparse and self.ignores_empty_columns and matrix.peak() <= LARGEST):
+        if not (matrix.is_sparse and self.ignores_empty_columns and matrix.max_abs() <= LARGEST):
             return matrix, None
         used = np.zeros(matrix.width, bool)
         used[matrix.rows.columns] = True
@@ -112,9 +112,9 @@ class Geometry(ABC):
         """The geometry in which the prepared rows are measured."""
         return self
 
-    def rounding_shows(self, tally: Tally) -> bool:
+    def rounding_shows(self, stats: ClusterStats) -> bool:
         """Whether the rows lie so near their centres that preparing them may have changed the cost."""
-        return tally.sse < 100 * self.rounding_margin * tally.weights.sum()
+        return stats.sse < 100 * self.rounding_margin * stats.weights.sum()
 
     def sketch(self, matrix: Matrix) -> Matrix:
         """Rows at about the same distances from each other, for heuristics that compare many pairs."""
@@ -128,7 +128,7 @@ class Geometry(ABC):
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> NearestSearch: ...
 
     @abstractmethod
-    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> CenterUpdate: ...
+    def center_update(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> CenterUpdate: ...
 
     @abstractmethod
     def costs_between(self, points: Matrix, centers: Array) -> Array:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.ledger import Ledger
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.running_sums import RunningSums
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics.base import Geometry, NearestSearch
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.engine.validation import first_not_finite
-from kentroid.kernels.jit import Array
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array
+from kentroid.kernels.jit.team import Team
 
 EUCLIDEAN = Euclidean()
 
@@ -81,8 +81,8 @@ class Cosine(Geometry):
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> NearestSearch:
         return data.search(labels, centers, passes)
 
-    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Ledger:
-        return Ledger(data, labels, centers, weights, unit=True)
+    def center_update(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> RunningSums:
+        return RunningSums(data, labels, centers, weights, unit=True)
 
     def costs_between(self, points: Matrix, centers: Array) -> Array:
         return EUCLIDEAN.costs_between(points, centers)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix, frozen
+from kentroid.engine.matrix import Matrix, read_only
 from kentroid.engine.metrics.pairwise import Pairwise
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 class Metric(NamedTuple):
@@ -51,7 +51,7 @@ class Custom(Pairwise):
         self._metric = metric
 
     def measure(self, matrix: Matrix, centers: Array) -> Array:
-        result = self._metric.distance(_shown(matrix), frozen(centers))
+        result = self._metric.distance(_shown(matrix), read_only(centers))
         distances = _checked(result, (matrix.count, len(centers)), "distance")
         # Formulas such as 1 - cos round to a little below zero.
         if distances.min() < -1e-6 * max(1, distances.max()):

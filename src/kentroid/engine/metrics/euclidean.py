@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.distances import all_distances
-from kentroid.engine.data.labels import label_all, label_few
-from kentroid.engine.data.ledger import Ledger
-from kentroid.engine.data.matrix import LARGEST, Matrix, safe_exponent
+from kentroid.engine.data.running_sums import RunningSums
+from kentroid.engine.matrix import LARGEST, Matrix, safe_exponent
 from kentroid.engine.metrics.base import Geometry, NearestSearch, weighted_sum
+from kentroid.engine.search.distances import all_distances
+from kentroid.engine.search.labels import label_all, label_few
 from kentroid.engine.units import Units, weights_for_sums
-from kentroid.engine.validation import describe_largest, finite_peak
-from kentroid.kernels.jit import Array
+from kentroid.engine.validation import describe_largest, finite_max_abs
+from kentroid.kernels.arrays import Array
 
 
 def _in_one_type(matrix: Matrix, centers: Array) -> tuple[Matrix, Array]:
@@ -25,22 +25,23 @@ def _in_one_type(matrix: Matrix, centers: Array) -> tuple[Matrix, Array]:
 
 
 def _reach(centers: Array, matrix: Matrix) -> float:
-    return finite_peak(Matrix(centers, matrix.team), "cluster_centers_")
+    return finite_max_abs(Matrix(centers, matrix.team), "cluster_centers_")
 
 
-def _spans_too_much(matrix: Matrix, centers_peak: float, peak: float) -> bool:
+def _spans_too_much(matrix: Matrix, centers_max_abs: float, max_abs: float) -> bool:
     """Whether no one scale lets float64 square both the largest value and the smallest that matters."""
-    exponent = safe_exponent(max(peak, centers_peak))
-    least = np.abs(matrix.values[matrix.values != 0]).min(initial=np.inf) if exponent < 0 else peak
+    exponent = safe_exponent(max(max_abs, centers_max_abs))
+    least = np.abs(matrix.values[matrix.values != 0]).min(initial=np.inf) if exponent < 0 else max_abs
     return 0 < least < np.inf and math.frexp(least)[1] + exponent < -math.frexp(LARGEST)[1]
 
 
 def _in_range(matrix: Matrix, centers: Array) -> tuple[Matrix, Array, Units]:
     matrix, centers = _in_one_type(matrix, centers)
-    peak, reach = finite_peak(matrix), _reach(centers, matrix)
-    exponent = safe_exponent(max(peak, reach))
+    max_abs, reach = finite_max_abs(matrix), _reach(centers, matrix)
+    exponent = safe_exponent(max(max_abs, reach))
     if exponent < 0 and (
-        _spans_too_much(matrix, reach, peak) or _spans_too_much(Matrix(centers, matrix.team), peak, reach)
+        _spans_too_much(matrix, reach, max_abs)
+        or _spans_too_much(Matrix(centers, matrix.team), max_abs, reach)
     ):
         exponent = 0  # the ordinary distances stay right, and the others are infinite
     units = Units(exponent, 2 * exponent)
@@ -57,7 +58,7 @@ def _label(matrix: Matrix, centers: Array) -> tuple[Array, Matrix, Array, Units]
     labels = label_all(matrix, centers)
     if len(far := np.flatnonzero(labels < 0)):
         rows = matrix.subset(far)
-        shrunk = Units(safe_exponent(max(rows.peak(), _reach(centers, matrix))))
+        shrunk = Units(safe_exponent(max(rows.max_abs(), _reach(centers, matrix))))
         labels[far] = label_all(rows.scaled(shrunk.values), shrunk.inward(centers))
     return labels, matrix, centers, units
 
@@ -88,9 +89,11 @@ class Euclidean(Geometry):
         total = weighted_sum(self.own_costs(matrix, centers, labels), weights)
         return units._replace(weights=exponent).cost(total)
 
-    def require_span(self, given: Matrix, data: Dataset, start_peak: float) -> None:
-        if _spans_too_much(data.matrix, start_peak, data.peak):
-            largest = f"init has {start_peak:g}" if start_peak > data.peak else describe_largest(given)
+    def require_span(self, given: Matrix, data: Dataset, start_max_abs: float) -> None:
+        if _spans_too_much(data.matrix, start_max_abs, data.max_abs):
+            largest = (
+                f"init has {start_max_abs:g}" if start_max_abs > data.max_abs else describe_largest(given)
+            )
             raise ValueError(
                 f"{largest}, too far in size from the other values for float64 to hold all their squares. "
                 "If it stands for a missing value, fill it in or drop the row."
@@ -99,8 +102,8 @@ class Euclidean(Geometry):
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> NearestSearch:
         return data.search(labels, centers, passes)
 
-    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> Ledger:
-        return Ledger(data, labels, centers, weights)
+    def center_update(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> RunningSums:
+        return RunningSums(data, labels, centers, weights)
 
     def costs_between(self, points: Matrix, centers: Array) -> Array:
         return points.exact_distances(points.centers(centers))

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics.pairwise import Pairwise
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 from kentroid.kernels.rows import L1Centers
 
 
@@ -26,8 +26,8 @@ def _medians(columns: Array, weights: Array) -> Array:
 
 
 class Manhattan(Pairwise):
-    def exponent(self, peak: float) -> int:
-        return min(0, 900 - math.frexp(peak)[1])
+    def exponent(self, max_abs: float) -> int:
+        return min(0, 900 - math.frexp(max_abs)[1])
 
     def measure(self, matrix: Matrix, centers: Array) -> Array:
         return matrix.exact_distances(matrix.centers(centers, L1Centers))

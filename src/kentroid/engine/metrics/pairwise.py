@@ -7,11 +7,11 @@ import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
 from kentroid.engine.data.groups import members
-from kentroid.engine.data.ledger import Tally, by_cluster
-from kentroid.engine.data.matrix import Matrix
+from kentroid.engine.data.running_sums import ClusterStats, sum_by_cluster
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics.base import Geometry
-from kentroid.engine.validation import finite_peak
-from kentroid.kernels.jit import Array
+from kentroid.engine.validation import finite_max_abs
+from kentroid.kernels.arrays import Array
 
 
 class Pairwise(Geometry):
@@ -23,7 +23,7 @@ class Pairwise(Geometry):
     def center(self, matrix: Matrix, weights: Array) -> Array:
         """The best centre for some rows of positive weight."""
 
-    def exponent(self, peak: float) -> int:
+    def exponent(self, max_abs: float) -> int:
         return 0
 
     def in_chunks(self, matrix: Matrix, centers: Array) -> Iterator[tuple[slice, Array]]:
@@ -34,7 +34,7 @@ class Pairwise(Geometry):
         return self.nearest(matrix, centers)[0]
 
     def nearest(self, matrix: Matrix, centers: Array) -> tuple[Array, Array]:
-        finite_peak(matrix)
+        finite_max_abs(matrix)
         labels, costs = np.empty(matrix.count, np.int32), np.empty(matrix.count)
         for rows, distances in self.in_chunks(matrix, centers):
             labels[rows] = distances.argmin(axis=1)
@@ -42,7 +42,7 @@ class Pairwise(Geometry):
         return labels, costs
 
     def distances(self, matrix: Matrix, centers: Array) -> Array:
-        finite_peak(matrix)
+        finite_max_abs(matrix)
         out = np.empty((matrix.count, len(centers)), np.result_type(matrix.dtype, centers.dtype))
         for rows, distances in self.in_chunks(matrix, centers):
             with np.errstate(over="ignore"):
@@ -50,7 +50,7 @@ class Pairwise(Geometry):
         return out
 
     def own_distances(self, matrix: Matrix, centers: Array, labels: Array) -> Array:
-        finite_peak(matrix)
+        finite_max_abs(matrix)
         return self.own_costs(matrix, centers, labels)
 
     def costs_between(self, points: Matrix, centers: Array) -> Array:
@@ -65,7 +65,7 @@ class Pairwise(Geometry):
     def search(self, data: Dataset, labels: Array, centers: Array, passes: int) -> "BruteForceSearch":
         return BruteForceSearch(self, data, labels)
 
-    def ledger(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> "RuleUpdate":
+    def center_update(self, data: Dataset, labels: Array, centers: Array, weights: Array) -> "RuleUpdate":
         return RuleUpdate(self, data, labels, centers, weights)
 
 
@@ -78,10 +78,10 @@ class BruteForceSearch:
         for rows, distances in self._metric.in_chunks(self._matrix, centers[order]):
             self._labels[rows] = order[distances.argmin(axis=1)]
 
-    def close_calls(self, margin: float) -> Array:
+    def near_ties(self, margin: float) -> Array:
         return np.ones(len(self._labels), bool)
 
-    def forget(self, rows: Array) -> None:
+    def reset_bounds(self, rows: Array) -> None:
         """Nothing is remembered between calls."""
 
 
@@ -94,16 +94,18 @@ class RuleUpdate:
         self._metric, self._data, self._labels, self._weights = metric, data, labels, weights
         self._counted, self._best = np.full(len(labels), -1, np.int32), centers.copy()
 
-    def tally(self, centers: Array) -> Tally:
+    def stats(self, centers: Array) -> ClusterStats:
         data, labels, k = self._data, self._labels, len(centers)
         moved, changed = np.flatnonzero(labels != self._counted), np.zeros(k + 1, bool)
         changed[labels[moved]] = changed[self._counted[moved]] = True  # -1 lands in the spare place
         self._counted[moved] = labels[moved]
         for j, rows in members(np.where(self._weights > 0, labels, -1), changed[:k]):
             self._best[j] = self._metric.center(data.matrix.subset(rows), self._weights[rows])
-        weights = by_cluster(labels, self._weights, k)
-        costs = by_cluster(labels, self._metric.own_costs(data.matrix, centers, labels) * self._weights, k)
+        weights = sum_by_cluster(labels, self._weights, k)
+        costs = sum_by_cluster(
+            labels, self._metric.own_costs(data.matrix, centers, labels) * self._weights, k
+        )
         best = np.where(weights[:, None] > 0, self._best, centers)
         with np.errstate(over="ignore"):
             shifts = np.square(np.subtract(best, centers, dtype=np.float64)).sum(axis=1)
-        return Tally(best, weights, costs, float(costs.sum()), shifts, int((labels[moved] >= 0).sum()))
+        return ClusterStats(best, weights, costs, float(costs.sum()), shifts, int((labels[moved] >= 0).sum()))

@@ -23,8 +23,8 @@ from kentroid.engine.refine import swaps
 from kentroid.engine.result import Progress
 from kentroid.engine.source import Goal, Source
 from kentroid.engine.units import Units
-from kentroid.kernels.jit import Array, pieces
-from kentroid.kernels.team import Team
+from kentroid.kernels.arrays import Array, pieces
+from kentroid.kernels.jit.team import Team
 
 #: The fit on the first sample: its most steps and its `tol`.
 INIT_STEPS, INIT_TOL = 4, 1e-3
@@ -65,8 +65,8 @@ def _first_centers(
     """Centres, and the sample's weight at each: seeded and fitted there, or the best of those given."""
     if goal.starts:
         states = (start_from(sample, units.inward(start), 0) for start in goal.starts)
-        best = min(states, key=lambda state: state.tally.sse)
-        return best.centers, best.tally.weights
+        best = min(states, key=lambda state: state.stats.sse)
+        return best.centers, best.stats.weights
     weights = sample.dataset.given_weights
     found = fit(
         sample.dataset.given.array,
@@ -114,13 +114,13 @@ def _on_all_rows(problem: Problem, size: int, centers: Array, run: Convergence) 
     """Lloyd's steps, until the run is done and then until every cluster has a row, if any can."""
     state = start_from(problem, centers, 0 if run.is_done else 8)
     steps = lloyd_steps(problem, state, 0)
-    run.cost = state.tally.sse / state.tally.weights.sum()
+    run.cost = state.stats.sse / state.stats.weights.sum()
     while not run.is_done:
-        shifts, state = state.tally.shifts, next(steps, state)
-        cost = state.tally.sse / state.tally.weights.sum()
+        shifts, state = state.stats.shifts, next(steps, state)
+        cost = state.stats.sse / state.stats.weights.sum()
         run.note(problem.count // size, cost, shifts, state.centers, noisy=False)
     for _ in range(MOST_REFILLING_STEPS):
-        if state.tally.weights.all() or not (following := next(steps, None)):
+        if state.stats.weights.all() or not (following := next(steps, None)):
             break
         state = following
     return state
@@ -156,7 +156,7 @@ def fit_in_batches(
         ratio = float(options.reassignment_ratio)
         if goal.starts:
             # A given centre may serve a rare group, so it moves only if it has no row at all.
-            is_used = counts > 0 if counts.all() else start_from(problem, centers, 0).tally.weights > 0
+            is_used = counts > 0 if counts.all() else start_from(problem, centers, 0).stats.weights > 0
             counts, ratio = np.maximum(counts, is_used), 0
         else:
             counts = np.maximum(counts, 1)
@@ -166,14 +166,14 @@ def fit_in_batches(
         # Density seeds are asked for to keep centres off far rows.
         if ratio and options.init != "density":
             state = serve_far_groups(problem, state, 0, rng)
-        partition, centers, tally = state = one_center_a_direction(problem, state)
+        partition, centers, stats = state = one_center_a_direction(problem, state)
         order = np.arange(k) if goal.starts else number_clusters(state)
-        labelling = partition.finish(centers, tally, order, units)
+        labelling = partition.finish(centers, stats, order, units)
     warn_of_empty_clusters(labelling.nonempty, k, warn_as)
     return MiniBatchClustering(
         centers=units.restore(centers[order]),
-        counts=np.ldexp(tally.weights[order], -units.weights),
-        mean_costs=units.mean_costs(tally.costs, tally.weights)[order],
+        counts=np.ldexp(stats.weights[order], -units.weights),
+        mean_costs=units.mean_costs(stats.costs, stats.weights)[order],
         steps=run.steps,
         epochs=pieces(run.steps * size, problem.count),
         labelling=labelling,

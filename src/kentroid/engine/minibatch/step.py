@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kentroid.engine.data.matrix import Matrix
-from kentroid.engine.data.moments import Moments, as_tally, combine, measure
+from kentroid.engine.data.moments import Moments, as_stats, combine, measure
+from kentroid.engine.matrix import Matrix
 from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.partition import refills
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 class BatchStep(NamedTuple):
@@ -52,7 +52,7 @@ def step_towards(batch: MemoryProblem, centers: Array, counts: Array, reassignme
             counts[moved] = 0
             used = measure(matrix, weights, changed, centers)
     merged = combine(Moments(centers, counts, np.zeros_like(counts)), used)
-    tally, counts = as_tally(merged, centers, unit, 0), merged.weights
+    stats, counts = as_stats(merged, centers, unit, 0), merged.weights
     if unit:  # the sum of the rows is this long
         counts = counts * np.sqrt(np.einsum("ij,ij->i", merged.means, merged.means))
-    return BatchStep(tally.means, counts, labels, found, tally.shifts)
+    return BatchStep(stats.means, counts, labels, found, stats.shifts)

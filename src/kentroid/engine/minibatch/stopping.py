@@ -7,7 +7,7 @@ import numpy as np
 
 from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.options import MiniBatchOptions
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: A round is an improvement if its mean cost is lower than the last one's by this share.
 IMPROVEMENT = 2e-3

@@ -10,16 +10,16 @@ from kentroid.engine.memory.problem import in_memory
 from kentroid.engine.metrics.euclidean import Euclidean
 from kentroid.engine.partition import AnyResidentPartition, State
 from kentroid.engine.problem import ResidentProblem
-from kentroid.engine.refine import line, swaps
+from kentroid.engine.refine import one_column, swaps
 from kentroid.engine.refine.breathing import breathe
-from kentroid.engine.refine.polish import polish
-from kentroid.kernels.jit import Array
+from kentroid.engine.refine.hartigan import hartigan_moves
+from kentroid.kernels.arrays import Array
 
 #: Breathing gets this many operations (about one for each value compared), within these many steps.
 BREATHING_OPERATIONS, FEWEST_STEPS, MOST_STEPS = 5e9, 15, 160
 #: In larger clusters than this, single swaps settle too slowly to do the work alone.
 ROWS_PER_CLUSTER_TO_BREATHE = 128
-POLISH_ROUNDS, POLISH_TOL = 8, 1e-4
+HARTIGAN_ROUNDS, HARTIGAN_TOL = 8, 1e-4
 #: With more rows than this for each value of the centres, a row hardly moves a mean, so Lloyd does as well.
 ROWS_PER_VALUE = 200
 
@@ -28,9 +28,9 @@ def _adopt(state: State[AnyResidentPartition], centers: Array) -> State[AnyResid
     """The state at other centres if it is better. Their own arithmetic is not trusted to say so."""
     partition = state.partition
     if np.isfinite(centers).all():
-        tally = partition.jump(state.centers, centers)
-        if tally.sse < state.tally.sse:
-            return State(partition, centers, tally)
+        stats = partition.jump(state.centers, centers)
+        if stats.sse < state.stats.sse:
+            return State(partition, centers, stats)
         partition.jump(centers, state.centers)
     return state
 
@@ -55,12 +55,15 @@ def refine(
     """Yield each phase's name and the best state so far. Every row is with its nearest centre in each."""
     k, data = len(state.centers), problem.dataset
     count = data.matrix.count if data else problem.count
-    if k == 1 or state.tally.sse == 0 or not state.tally.weights.all():
+    if k == 1 or state.stats.sse == 0 or not state.stats.weights.all():
         return
     # Hartigan's rule is about the means of all rows.
     by_means = isinstance(problem.metric, Euclidean) and not problem.trim
-    if by_means and data and line.suits(problem.width, k):
-        yield "cut", _adopt(state, line.best_centers(data, state.partition.copy_labels(), state.centers))
+    if by_means and data and one_column.suits(problem.width, k):
+        yield (
+            "cut",
+            _adopt(state, one_column.best_centers(data, state.partition.copy_labels(), state.centers)),
+        )
         return
     small = by_means and swaps.suits(count, problem.width, k)
     if not small or count > ROWS_PER_CLUSTER_TO_BREATHE * k:
@@ -68,10 +71,13 @@ def refine(
         steps = effort * min(max(BREATHING_OPERATIONS / operations, FEWEST_STEPS), MOST_STEPS)
         for state in breathe(problem, state, steps, rng):  # noqa: B020
             yield "breathe", state
-    if not by_means or not state.tally.weights.all():
+    if not by_means or not state.stats.weights.all():
         return
     if small:
         yield "swap", _adopt(state, _swapped(problem, state, effort, rng))
     elif data and problem.count < ROWS_PER_VALUE * state.centers.size:
-        rounds, labels = math.ceil(effort * POLISH_ROUNDS), state.partition.copy_labels()
-        yield "hartigan", _adopt(state, polish(data, labels, state.tally, rounds, POLISH_TOL / effort))
+        rounds, labels = math.ceil(effort * HARTIGAN_ROUNDS), state.partition.copy_labels()
+        yield (
+            "hartigan",
+            _adopt(state, hartigan_moves(data, labels, state.stats, rounds, HARTIGAN_TOL / effort)),
+        )

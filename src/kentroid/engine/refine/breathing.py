@@ -13,7 +13,7 @@ from kentroid.engine.lloyd import descend_towards
 from kentroid.engine.merging import merge
 from kentroid.engine.partition import AnyResidentPartition, ResidentPartition, State
 from kentroid.engine.problem import Problem
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: Centres moved in a breath: at first at least DEPTH, and after failures no fewer than LEAST_DEPTH.
 DEPTH, LEAST_DEPTH = 8, 4
@@ -30,7 +30,7 @@ SETUP_STEPS = 3
 
 def split(problem: Problem, state: State[ResidentPartition], depth: int, rng: np.random.Generator) -> Array:
     """The centres, with up to `depth` costly clusters cut in two. The second halves come last."""
-    centers, costs, added = state.centers.copy(), state.tally.costs, []
+    centers, costs, added = state.centers.copy(), state.stats.costs, []
     # The noise makes a try that follows a failed one pick other clusters.
     wanted = np.zeros(len(costs), bool)
     wanted[np.argsort(-costs * rng.lognormal(0, 0.4, len(costs)))[:depth]] = True
@@ -38,13 +38,13 @@ def split(problem: Problem, state: State[ResidentPartition], depth: int, rng: np
         offsets = rows - centers[j].astype(np.float64)
         offset = SPREAD * offsets[np.abs(offsets).sum(axis=1).argmax()]
         added.append(centers[j] + offset)
-        centers[j] = np.clip(centers[j] - offset, -problem.peak, problem.peak)
+        centers[j] = np.clip(centers[j] - offset, -problem.max_abs, problem.max_abs)
     return np.vstack([centers, *added]).astype(centers.dtype)
 
 
 def shrink(problem: Problem, state: State, k: int) -> Array:
     """k centres in place of the state's."""
-    return merge(problem, state.tally.means, state.tally.weights, state.partition.trim_threshold, k)
+    return merge(problem, state.stats.means, state.stats.weights, state.partition.trim_threshold, k)
 
 
 def breathe(
@@ -57,24 +57,24 @@ def breathe(
     k = len(state.centers)
     depth, patience = min(max(DEPTH, k // 12), k - 1), max(2, int(steps // 50))
     free_breaths, searched_at = k, np.inf
-    while steps > 0 and patience and state.tally.sse > 0:
+    while steps > 0 and patience and state.stats.sse > 0:
         centers = split(problem, state, depth, rng)
-        if state.tally.sse < searched_at * (1 - LARGE_GAIN):  # a smaller group shows as the other costs fall
-            prices, searched_at = MERGE_DISCOUNT * merge_losses(problem, state)[:depth], state.tally.sse
+        if state.stats.sse < searched_at * (1 - LARGE_GAIN):  # a smaller group shows as the other costs fall
+            prices, searched_at = MERGE_DISCOUNT * merge_losses(problem, state)[:depth], state.stats.sse
             centers = np.vstack([centers, find_far_groups(problem, state, prices, rng).centers])
         grown, spent = descend_towards(problem, centers, SPLIT_STEPS, SPLIT_TOL)
         centers = shrink(problem, grown, k)
         del grown
-        shrunk, taken = descend_towards(problem, centers, MERGED_STEPS, MERGED_TOL, state.tally.sse)
-        if free_breaths and shrunk.tally.sse <= state.tally.sse * (1 - LARGE_GAIN):
+        shrunk, taken = descend_towards(problem, centers, MERGED_STEPS, MERGED_TOL, state.stats.sse)
+        if free_breaths and shrunk.stats.sse <= state.stats.sse * (1 - LARGE_GAIN):
             free_breaths -= 1
         else:
             steps -= spent + taken + 2 * SETUP_STEPS
-        if shrunk.tally.sse > state.tally.sse * (1 - 10 * MERGED_TOL):
+        if shrunk.stats.sse > state.stats.sse * (1 - 10 * MERGED_TOL):
             if depth <= LEAST_DEPTH:
                 patience -= 1
             depth = min(depth, max(LEAST_DEPTH, depth * 2 // 3))
-        if shrunk.tally.sse < state.tally.sse:
+        if shrunk.stats.sse < state.stats.sse:
             state = shrunk
         del shrunk
         yield state

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from kentroid.engine.data.dataset import Dataset
-from kentroid.engine.data.matrix import frozen
+from kentroid.engine.matrix import read_only
+from kentroid.kernels.arrays import Array, aligned, pieces
 from kentroid.kernels.hartigan import HartiganClusters
-from kentroid.kernels.jit import Array, aligned, pieces
 from kentroid.kernels.swaps import FIRST_ROW, PENDING, RANDOM_STATE, SwapState, try_swaps
 
 #: The search suits problems up to these sizes; beyond them a trial costs as much as a Lloyd step of all rows.
@@ -107,7 +107,7 @@ class SwapSearch:
         saved = aligned(buffer.shape, np.float64)
         saved[:] = buffer
         self._state = state
-        self._arguments = frozen(rows), weights, state, buffer, saved
+        self._arguments = read_only(rows), weights, state, buffer, saved
 
     @property
     def means(self) -> Array:

@@ -14,7 +14,7 @@ from kentroid.engine.seeding.hierarchical import hierarchical_start
 from kentroid.engine.seeding.parallel import parallel_rows
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.engine.seeding.subsample import subsample_centers
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: The rounds of k-means|| where it stands in for k-means++, whose k passes would cost too much.
 FEW_ROUNDS = 3

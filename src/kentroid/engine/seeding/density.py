@@ -8,7 +8,7 @@ from kentroid.engine.data.trimming import farthest_share
 from kentroid.engine.memory.problem import MemoryProblem, sample_of, with_rows
 from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 ROWS_PER_CENTER, FEWEST_ROWS = 64, 4096
 LANDMARKS_PER_CENTER, FEWEST_LANDMARKS, MOST_LANDMARKS = 144, 1536, 4096

@@ -12,14 +12,14 @@ from typing import cast
 import numpy as np
 
 from kentroid.engine.data.groups import members
-from kentroid.engine.data.proposals import Proposer, sharp_screen
+from kentroid.engine.data.proposals import MoveProposer
 from kentroid.engine.lloyd import start_from
 from kentroid.engine.memory.partition import MemoryPartition
 from kentroid.engine.memory.problem import MemoryProblem, in_memory, with_rows
 from kentroid.engine.partition import AnyPartition, State
 from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: Below this, plain k-means++ is as quick.
 FEWEST_CENTERS = 32
@@ -28,7 +28,7 @@ SEEDING_ROWS, TRAINING_ROWS, TOP_TRAINING_ROWS = 3, 64, 400
 #: No row leaves its family later, and the top level is cheap, so it gets the more passes.
 TOP_PASSES, FAMILY_PASSES = 8, 3
 #: Beyond this, float32 scores overflow.
-HIGHEST_PEAK = 1e15
+LARGEST_VALUE = 1e15
 
 
 def _some(rows: Array, size: int, rng: np.random.Generator) -> Array:
@@ -84,7 +84,7 @@ class _Level:
         self.partition = problem.partition(self.centers, steps + 1)
         self.partition.labels[:] = -1
         gaps = np.square(np.diff(self.centers[:64], axis=0), dtype=np.float64).sum(axis=1)
-        self._proposer = Proposer(data, sharp_screen(data, math.inf, np.median(gaps) / 2), shares)
+        self._proposer = MoveProposer(data, data.screen.for_proposals(math.inf, np.median(gaps) / 2), shares)
         self._proposer.choose_rows(samples)
 
     def take_all_rows(self) -> None:
@@ -95,8 +95,8 @@ class _Level:
 
     def step(self) -> State[MemoryPartition]:
         self.move_rows()
-        state = State(self.partition, self.centers, self.partition.tally(self.centers))
-        self.centers, self.weights = state.tally.means, state.tally.weights
+        state = State(self.partition, self.centers, self.partition.stats(self.centers))
+        self.centers, self.weights = state.stats.means, state.stats.weights
         return state
 
 
@@ -107,14 +107,14 @@ def _divide(problem: MemoryProblem, k: int, rng: np.random.Generator) -> tuple[l
         problem, [np.arange(data.matrix.count, dtype=np.int32)], [count], TOP_TRAINING_ROWS, 0, rng, None
     )
     for _ in range(TOP_PASSES):
-        tally = top.step().tally
+        stats = top.step().stats
     top.take_all_rows()
     top.move_rows()
     labels = top.partition.labels
     sizes = np.bincount(labels if data.given_weights is None else labels[data.weights > 0], minlength=count)
     if not (live := sizes > 0).all():
         labels[~live[labels]] = live.argmax()  # these rows have no weight
-    return [rows for _, rows in members(labels, live)], _share_out(k, tally.costs[live], sizes[live].tolist())
+    return [rows for _, rows in members(labels, live)], _share_out(k, stats.costs[live], sizes[live].tolist())
 
 
 def _within_families(
@@ -122,7 +122,7 @@ def _within_families(
 ) -> State[MemoryPartition]:
     """A state in which each row is with a near centre of its own family, not yet its nearest of all."""
     data = problem.dataset
-    if k < FEWEST_CENTERS or not problem.is_squared_euclidean or data.peak > HIGHEST_PEAK:
+    if k < FEWEST_CENTERS or not problem.is_squared_euclidean or data.max_abs > LARGEST_VALUE:
         return start_from(problem, data.given.take(plusplus_rows(problem, k, rng, trials)), steps)
     level = _Level(
         problem, *_divide(problem, k, rng), TRAINING_ROWS, steps, rng, 2 if trials is None else trials
@@ -131,7 +131,7 @@ def _within_families(
         level.step()
     level.take_all_rows()
     state = level.step()
-    return state._replace(tally=state.tally._replace(moved=data.given.count))
+    return state._replace(stats=state.stats._replace(moved=data.given.count))
 
 
 def hierarchical_start(

@@ -5,7 +5,7 @@ import numpy as np
 from kentroid.engine.memory.problem import with_rows
 from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 #: Where a few rows have nearly all the cost, a round draws only those. Any seeds still missing are padded.
 MOST_EXTRA_ROUNDS = 64

@@ -6,7 +6,7 @@ import numpy as np
 
 from kentroid.engine.memory.problem import MemoryProblem, in_memory
 from kentroid.engine.problem import ResidentProblem
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 
 def _by_any_power(

@@ -7,7 +7,7 @@ from kentroid.engine.lloyd import descend
 from kentroid.engine.problem import Problem
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.engine.seeding.summary import summarize
-from kentroid.kernels.jit import Array
+from kentroid.kernels.arrays import Array
 
 ROWS_PER_CENTER, FEWEST_ROWS = 64, 4096
 

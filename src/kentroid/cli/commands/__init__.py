@@ -1,1 +1,0 @@
-"""One subcommand to a file, as a click command named after it. Each imports its workflow when it runs."""

@@ -1,0 +1,1 @@
+"""The ways to find each row's nearest centre."""

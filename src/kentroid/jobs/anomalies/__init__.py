@@ -1,0 +1,1 @@
+"""`kentroid anomalies`: the rows of a file that fit no cluster."""

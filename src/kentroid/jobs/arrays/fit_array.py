@@ -1,0 +1,84 @@
+"""From an array on disk to its clusters. The columns are used as they are."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kentroid.backends.blocks.scale import Scale
+from kentroid.jobs.arrays.description import describe_array
+from kentroid.jobs.arrays.rows import ArrayRows, held_rows, open_array
+from kentroid.jobs.arrays.saved import SavedCenters
+from kentroid.jobs.common.saved_model import SavedModel
+from kentroid.jobs.segments.fit_request import FitRequest, FitSummary
+from kentroid.jobs.segments.fitting import Wishes
+from kentroid.jobs.segments.kmeans import Clusters, run_kmeans
+from kentroid.jobs.segments.report.names import segment_names
+from kentroid.jobs.segments.report.page import write_report
+from kentroid.jobs.segments.starting_centers import centers_for_array
+from kentroid.kernels.jit.team import Team
+from kentroid.selection.choice import KChoice
+from kentroid.selection.choose import choose_k
+from kentroid.storage.atomic import staged_results
+from kentroid.storage.model_file import write_model
+from kentroid.storage.npy import NpyWriter
+from kentroid.support.errors import InputError
+
+FILES = ("report.html", "labels.npy", "centers.npy", "model.npz")
+
+
+def fit_array(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSummary, dict[str, Any]]:
+    """The summary, and the arguments of a plot."""
+    if request.xlsx:
+        raise InputError(f"--xlsx is for tables, but {request.data} is an array.")
+    with (
+        staged_results(request.out, FILES, request.inputs, request.force) as stage,
+        request.scale.workspace(request.out) as work,
+    ):
+        rows = open_array(request.data, request.array_name, request.scale, work)
+        wishes = _wishes(request, rows, earlier)
+        clusters, choice = fit_rows(rows, request.data, wishes, request.scale, work)
+        model = SavedCenters(clusters.kmeans, stage / "model.npz")
+        write_model(model.path, clusters.kmeans)
+        np.save(stage / "centers.npy", model.centers)
+        with (
+            Team(request.options.get("n_threads")) as team,
+            NpyWriter(stage / "labels.npy", None, np.int32) as labels,
+        ):
+            facts = describe_array(request, rows, model, wishes.judging, choice, labels.append, team)
+        write_report(stage / "report.html", facts, request.lang)
+    names, fields = segment_names(facts.segments, facts.columns, request.lang), clusters.kmeans.fields
+    written = [request.out / name for name in FILES]
+    summary = FitSummary(
+        facts, request.lang, names, rows.shape[1], fields.get("inertia"), fields["n_iter"], [], written, False
+    )
+    centers = {"centers": model.centers, "initial_centers": clusters.initial_centers}
+    return summary, {"X": facts.sample.features, "labels": facts.sample.labels, **centers}
+
+
+def fit_rows(
+    rows: ArrayRows, path: Path, wishes: Wishes, scale: Scale, work: Path
+) -> tuple[Clusters, KChoice | None]:
+    if wishes.k and wishes.k > len(rows):
+        raise InputError(f"-k is {wishes.k}, but {path} has only {len(rows)} row(s).")
+    with nullcontext(rows) if isinstance(rows, np.ndarray) else scale.open(rows.path, work, str(path)) as X:
+        k, choice = wishes.k, None
+        if k is None:
+            held, weights = held_rows(X, scale) if isinstance(X, np.ndarray) else (X, None)
+            choice = choose_k(held, sample_weight=weights, **wishes.judging)
+            k = choice.k
+        return run_kmeans(X, None, k, dict(wishes.kmeans)), choice
+
+
+def _wishes(request: FitRequest, rows: ArrayRows, earlier: SavedModel | None) -> Wishes:
+    options = dict(request.options)
+    if earlier:
+        earlier.check_array(request.data, rows.shape)
+        earlier.check_count(request.k)
+        options = {"metric": earlier.metric} | options | {"init": earlier.centers}
+    elif request.start:
+        options["init"] = centers_for_array(request.start, request.k, rows.shape[1])
+    else:
+        return Wishes(request.k, kmeans=options)
+    return Wishes(len(options["init"]), kmeans=options)

@@ -1,0 +1,1 @@
+"""`kentroid fit`, which hands a table to `segments` and an array to `arrays`."""

@@ -1,0 +1,1 @@
+"""The nearest rows to a query, through the clusters of a model."""

@@ -1,0 +1,68 @@
+"""How many segments to offer.
+
+`choose_k` counts the clusters that have gaps between them. Most real tables have none, and yet are far from
+noise: their owners still want them divided, and the report says that the structure is weak.
+"""
+
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from kentroid.jobs.segments.preparation.prototypes import rough_clustering, spaced
+from kentroid.selection.choice import KChoice
+from kentroid.selection.choose import choose_k
+from kentroid.support.blas import one_blas_thread
+
+#: Unless the evidence is strong, no more segments are offered than people can tell apart and act on.
+MOST_DOUBTFUL = 8
+#: The rows are compared with this many imitations, by how tightly each falls into this many groups.
+IMITATIONS, GROUPS, MOST_ROWS = 8, 8, 2000
+#: Fewer rows than this can show no subtler pattern than a correlation.
+FEWEST_ROWS = 100
+#: Rows are tighter than their imitations if they cost this share less, and this many standard deviations.
+LEAST_SAVING, LEAST_DEVIATIONS = 0.03, 3.5
+
+
+def count_segments(blurred: np.ndarray, weights: np.ndarray | None, options: dict[str, Any]) -> KChoice:
+    choice = choose_k(blurred, sample_weight=weights, **options)
+    is_too_many = choice.k > MOST_DOUBTFUL and choice.weak
+    if is_too_many or choice.k == 1 and choice.runners_up and _has_pattern(spaced(blurred, MOST_ROWS)):
+        most = min(MOST_DOUBTFUL, int(choice.ks[-1]))
+        fewer = choose_k(blurred, 2, most, sample_weight=weights, **options)
+        return replace(fewer, hint=choice.k) if is_too_many else fewer
+    return choice
+
+
+@one_blas_thread()
+def _has_pattern(rows: np.ndarray) -> bool:
+    """Whether the rows group better than noise with the same columns and correlations."""
+    if rows.shape[1] < 2:
+        return False
+    if len(rows) < FEWEST_ROWS:
+        return _is_correlated(rows)
+    rng, ordered = np.random.default_rng(0), np.sort(rows, axis=0)
+    normal = np.array([NormalDist().inv_cdf((at + 0.5) / len(rows)) for at in range(len(rows))])[_ranks(rows)]
+    _, sizes, axes = np.linalg.svd(normal, full_matrices=False)
+    costs = []
+    for _ in range(IMITATIONS):
+        # Orthonormal, so that chance adds no correlation of its own.
+        noise = np.linalg.qr(rng.normal(size=(len(rows), len(sizes))))[0] * sizes @ axes
+        costs.append(_cost(np.take_along_axis(ordered, _ranks(noise), axis=0)))
+    usual = np.mean(costs)
+    return bool(usual - _cost(rows) > max(LEAST_SAVING * usual, LEAST_DEVIATIONS * np.std(costs)))
+
+
+def _is_correlated(rows: np.ndarray) -> bool:
+    """Whether some two columns go together more than the closest of so many pairs would by chance."""
+    pairs = np.corrcoef(_ranks(rows).T)[np.triu_indices(rows.shape[1], 1)]
+    return bool(np.abs(pairs).max() * np.sqrt(len(rows) - 1) > 1.5 + np.sqrt(2 * np.log(len(pairs) + 1)))
+
+
+def _ranks(rows: np.ndarray) -> np.ndarray:
+    return rows.argsort(axis=0).argsort(axis=0)
+
+
+def _cost(rows: np.ndarray) -> float:
+    return rough_clustering(rows, GROUPS, effort=1).sse

@@ -1,0 +1,117 @@
+"""Gather the facts that a report on fitted segments is made from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kentroid.jobs.common.placed import nearest
+from kentroid.jobs.segments.census import Census
+from kentroid.jobs.segments.fitting import Fitted, Wishes
+from kentroid.jobs.segments.groups import members
+from kentroid.jobs.segments.judging import judge, judged_rows
+from kentroid.jobs.segments.model import Segments
+from kentroid.jobs.segments.preparation.notes import Note, note
+from kentroid.jobs.segments.preparation.prototypes import spaced
+from kentroid.jobs.segments.preparation.recipe import Decision
+from kentroid.jobs.segments.report import facts
+from kentroid.jobs.segments.traits import segment_traits, unusual_rows
+from kentroid.kernels.jit.team import Team
+from kentroid.tables import Table
+
+TYPICAL_ROWS, MAP_ROWS = 3, 2000
+
+
+def decisions_for(table: Table, segments: Segments) -> dict[str, Decision]:
+    """By the names of this table's columns, which need not be those that the model learned from."""
+    known = {
+        found.name: decision
+        for name, decision in segments.recipe.decisions.items()
+        if (found := table.find(name))
+    }
+    return {name: known.get(name, Decision("ignored", [note("not_in_model")])) for name in table.names}
+
+
+def columns_of(table: Table, segments: Segments, census: Census, lang: str) -> list[facts.Column]:
+    missing = {
+        table[c.name].name: int(count) for c, count in zip(segments.recipe.used, census.missing, strict=True)
+    }
+    return [
+        facts.Column(
+            name,
+            role,
+            [each.say(lang) for each in notes],
+            missing.get(name, table[name].n_missing),
+            table[name].unit,
+        )
+        for name, (role, notes) in decisions_for(table, segments).items()
+    ]
+
+
+def plain_cards(fitted: Fitted, census: Census, team: Team) -> list[facts.Segment]:
+    """The segments' sizes and traits, which is enough to name them."""
+    segments, sample = fitted.segments, fitted.sample
+    labels, _ = nearest(sample.features, segments.centers, segments.metric, team)
+    traits = segment_traits(segments.recipe.used, sample.values, labels, len(segments.centers))
+    return [facts.Segment(at, int(size), traits[at], []) for at, size in enumerate(census.sizes)]
+
+
+def describe(
+    table: Table, wishes: Wishes, fitted: Fitted, census: Census, command: str, lang: str, team: Team
+) -> facts.TableFacts:
+    """`census` has counted every row of the table."""
+    segments, sample, unusual = fitted.segments, fitted.sample, census.unusual.rows
+    labels, distances = nearest(sample.features, segments.centers, segments.metric, team)
+    judged = judged_rows(sample.features, len(segments.centers))
+    shown, options = sample.where(judged), wishes.judging | {"metric": segments.metric}
+    verdict = judge(
+        shown.features, labels[judged], shown.weights, options, fitted.choice, shown.blurred(segments.recipe)
+    )
+    # A row with gaps shows less of what its segment is like.
+    gaps = sum(~column.known(each) for column, each in zip(segments.recipe.used, sample.values, strict=True))
+    groups = members(labels, len(segments.centers), np.asarray(gaps), distances)
+    typical = [sample.rows[group[:TYPICAL_ROWS]] for group in groups]
+    cells = iter(table.cells(np.concatenate(typical)))
+    cards = [
+        replace(
+            card,
+            typical=[facts.Row(int(row) + 1, next(cells), card.cluster) for row in rows],
+            stability=verdict.stability.get(card.cluster),
+        )
+        for card, rows in zip(plain_cards(fitted, census, team), typical, strict=True)
+    ]
+    mapped, (_, _, features) = segments.place(table, np.union1d(spaced(sample.rows, MAP_ROWS), unusual), team)
+    return facts.TableFacts(
+        source=table.source,
+        command=command,
+        rows=len(table),
+        unusable=len(table) - int(census.sizes.sum()),
+        anomalies=int(census.anomalies.sum()),
+        columns=columns_of(table, segments, census, lang),
+        segments=cards,
+        unusual=[_against_medians(row, cards) for row in unusual_rows(table, segments, unusual, team)],
+        sample=facts.Sample(features, mapped.cluster, mapped.is_anomaly),
+        silhouette=verdict.silhouette,
+        choice=verdict.choice,
+        k_given=fitted.choice is None,
+        notes=[each.say(lang) for each in table.facts]
+        + [each.say(lang) for each in _notes(wishes, fitted, census)],
+    )
+
+
+def _notes(wishes: Wishes, fitted: Fitted, census: Census) -> list[Note]:
+    return [
+        *[note("refitted")] * bool(wishes.earlier),
+        *(each for each in fitted.segments.recipe.notes if not (wishes.earlier and each.key == "sampled")),
+        *[note("filled")] * bool(census.missing.any()),
+        *[note("outliers", count=len(fitted.outliers))] * bool(len(fitted.outliers)),
+        *fitted.warnings,
+    ]
+
+
+def _against_medians(row: facts.Row, cards: Sequence[facts.Segment]) -> facts.Row:
+    """So that what is called usual for the row is what its segment's card shows."""
+    medians = {trait.column: trait.value for trait in cards[row.cluster].traits if trait.category is None}
+    return replace(
+        row, traits=[replace(each, usual=medians.get(each.column, each.usual)) for each in row.traits]
+    )

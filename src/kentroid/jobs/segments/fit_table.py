@@ -1,0 +1,88 @@
+"""From a table on disk to its segments, their report and the model."""
+
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kentroid.jobs.common.saved_model import SavedModel
+from kentroid.jobs.common.table_passes import label_table, open_within
+from kentroid.jobs.segments.census import Census
+from kentroid.jobs.segments.description import describe
+from kentroid.jobs.segments.fit_request import FitRequest, FitSummary
+from kentroid.jobs.segments.fitting import Wishes, fit_segments
+from kentroid.jobs.segments.model import Segments
+from kentroid.jobs.segments.report.names import segment_names
+from kentroid.jobs.segments.report.page import write_report
+from kentroid.jobs.segments.saved import SavedSegments
+from kentroid.jobs.segments.starting_centers import centers_for_table
+from kentroid.kernels.jit.team import Team
+from kentroid.storage.atomic import staged_results
+from kentroid.storage.model_file import write_model
+from kentroid.support.errors import InputError
+from kentroid.tables import check_fits_excel, write_table
+
+EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSummary, dict[str, Any]]:
+    """The summary, and the arguments of a plot."""
+    wishes, workbook = _wishes(request, earlier), request.out / "labels.xlsx"
+    # An earlier run's workbook would contradict the other files if it stayed as it is.
+    is_stale = workbook.exists() and (request.out / "labels.csv").exists()
+    xlsx = request.xlsx or request.data.suffix.lower() in EXCEL_SUFFIXES or is_stale
+    files = ["report.html", "labels.csv", *["labels.xlsx"] * xlsx, "clusters.csv", "model.npz"]
+    hints, verbose = wishes.earlier.recipe.hints if wishes.earlier else None, request.options.get("verbose")
+    with (
+        staged_results(request.out, files, request.inputs, request.force) as stage,
+        request.scale.workspace(request.out) as work,
+        open_within(request.data, request.reading, request.scale, hints, work, verbose) as table,
+    ):
+        if xlsx:
+            check_fits_excel(table, 4)
+        fitted = fit_segments(table, wishes, request.scale, work)
+        segments, census = fitted.segments, Census(fitted.segments, table, fitted.outliers)
+        for note in fitted.warnings:
+            warnings.warn(note.say(request.lang), stacklevel=2)
+        with Team(request.options.get("n_threads")) as team:
+            label_table(stage / "labels.csv", table, census.place_all(team), verbose)
+            if xlsx:
+                label_table(stage / workbook.name, table, segments.place_all(table, team), verbose)
+            facts = describe(table, wishes, fitted, census, request.command, request.lang, team)
+        names = segment_names(facts.segments, facts.columns, request.lang)
+        write_table(stage / "clusters.csv", census.summary(names))
+        write_model(stage / "model.npz", segments.to_stored())
+        write_report(stage / "report.html", facts, request.lang)
+    fields, features = segments.kmeans.fields, segments.recipe.names
+    written = [request.out / name for name in files]
+    summary = FitSummary(
+        facts,
+        request.lang,
+        names,
+        len(features),
+        fields.get("inertia"),
+        fields["n_iter"],
+        table.facts,
+        written,
+        True,
+    )
+    return summary, {
+        "X": facts.sample.features,
+        "labels": facts.sample.labels,
+        "centers": segments.centers,
+        "names": features,
+    }
+
+
+def _wishes(request: FitRequest, model: SavedModel | None) -> Wishes:
+    options = {name: value for name, value in request.options.items() if not isinstance(value, Path)}
+    start = partial(centers_for_table, request.start, request.k) if request.start else None
+    earlier = _earlier_segments(model, request.k) if model else None
+    return Wishes(request.k, request.preparing, options, earlier, start)
+
+
+def _earlier_segments(model: SavedModel, k: int | None) -> Segments:
+    if not isinstance(model, SavedSegments):
+        raise InputError(f"--from needs a model that was fitted on a table, which {model.path} was not.")
+    model.check_count(k)
+    return model.segments

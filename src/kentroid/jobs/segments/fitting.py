@@ -1,0 +1,157 @@
+"""Fit segments to a table of any size.
+
+The preparation, the number of segments and their rough places come from a sample. If the table is larger than
+the sample, Lloyd's steps then finish on all of its rows.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kentroid.backends.blocks.scale import Scale
+from kentroid.engine.numbering import heaviest_first
+from kentroid.jobs.common.placed import nearest
+from kentroid.jobs.segments.all_rows import AllRows
+from kentroid.jobs.segments.counting import count_segments
+from kentroid.jobs.segments.kmeans import Clusters, run_kmeans
+from kentroid.jobs.segments.model import Segments
+from kentroid.jobs.segments.norms import Norms
+from kentroid.jobs.segments.preparation.learning import learn_recipe, sample_rows
+from kentroid.jobs.segments.preparation.notes import Note
+from kentroid.jobs.segments.preparation.options import PrepareOptions
+from kentroid.jobs.segments.preparation.recipe import Recipe
+from kentroid.jobs.segments.refitting import carry_over, changed_segments
+from kentroid.jobs.segments.sample import (
+    MOST_ROUNDS,
+    Sample,
+    affordable,
+    count_distinct,
+    draw_sample,
+    without_outliers,
+)
+from kentroid.kernels.jit.team import Team
+from kentroid.selection.choice import KChoice
+from kentroid.storage.model_file import Stored
+from kentroid.support.errors import InputError
+from kentroid.tables import Table
+
+SAMPLE_ROWS_PER_SEGMENT = 20
+#: A sample is small enough to afford several starts. With many segments, all starts end much alike.
+STARTS, MANY_SEGMENTS = 3, 100
+#: The options of `KMeans` that also bear on choosing k and on judging the result.
+JUDGING_OPTIONS = ("metric", "trim", "random_state", "n_threads")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    #: None to have it chosen.
+    k: int | None = None
+    prepare: PrepareOptions = field(default_factory=PrepareOptions)
+    #: Keyword arguments of `KMeans`.
+    kmeans: Mapping[str, Any] = field(default_factory=dict)
+    #: Segments whose preparation and numbering are kept.
+    earlier: Segments | None = None
+    #: Gives the centres to start from, once the preparation is known.
+    start: Callable[[Recipe], np.ndarray] | None = None
+
+    @property
+    def judging(self) -> dict[str, Any]:
+        return {name: self.kmeans[name] for name in JUDGING_OPTIONS if name in self.kmeans}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    segments: Segments
+    #: Without outliers.
+    sample: Sample
+    #: The rows that were left out of the fit, in rising order.
+    outliers: np.ndarray
+    choice: KChoice | None
+    #: What the user should hear at once.
+    warnings: list[Note]
+
+
+def fit_segments(
+    table: Table, wishes: Wishes, scale: Scale | None = None, work: Path | None = None
+) -> Fitted:
+    """Features that do not fit in the memory of `scale` are written to the folder `work`."""
+    if not len(table):
+        raise InputError(f"{table.source} has no rows.")
+    earlier, options = wishes.earlier, dict(wishes.kmeans)
+    fewest = SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)
+    rows, notes = sample_rows(table, fewest), list[Note]()
+    start: np.ndarray | None
+    if earlier:
+        with Team(options.get("n_threads")) as team:
+            recipe, start, notes = carry_over(earlier, table, rows, team)
+        options = earlier.lasting_options | options
+    else:
+        recipe = learn_recipe(table, rows, wishes.prepare)
+        start = wishes.start(recipe) if wishes.start else None
+    table.allowance.admit(table.source, features=recipe.width)
+    rows = affordable(table, rows, recipe, fewest)
+    whole, k = draw_sample(table, recipe, rows), wishes.k if start is None else len(start)
+    if k and (distinct := count_distinct(whole.features, k)) < k:
+        raise InputError(f"{k} segments were asked for, but {table.source} has {distinct} different row(s).")
+    with Team(options.get("n_threads")) as team:
+        sample, choice = without_outliers(whole, k or 1, team), None
+        if k:
+            (kmeans, labels, _), sample = _fit_sample(sample, k, options, start, team)
+        else:
+            (kmeans, labels, _), sample, choice = _count_and_fit(sample, recipe, wishes, team)
+            k = len(kmeans.arrays["centers"])
+        outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
+        if scale:
+            scale.budget.hold(whole.nbytes + sample.nbytes * (sample is not whole))
+        if len(rows) < len(table) - len(table.subtotals) or scale and scale.scheduler:
+            everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
+            with everything.features(scale, work) as (features, weights):
+                kmeans = run_kmeans(features, weights, k, options, kmeans.arrays["centers"]).kmeans
+            outliers = np.concatenate(everything.outliers)
+            if start is None and isinstance(options.get("init", ""), str) and weights is None:
+                kmeans = _numbered_by_size(kmeans)
+        metric = options.get("metric", "euclidean")
+        labels, _ = nearest(sample.features, kmeans.arrays["centers"], metric, team)
+        if earlier and start is not None:
+            notes += changed_segments(nearest(sample.features, start, metric, team)[0], labels, k)
+    norms, ordinary = Norms.learn(recipe.used, sample.values, labels, k)
+    segments = Segments(recipe, kmeans, norms, float(1 - ordinary / len(whole.rows)))
+    return Fitted(segments, sample, outliers, choice, notes)
+
+
+def _count_and_fit(
+    sample: Sample, recipe: Recipe, wishes: Wishes, team: Team
+) -> tuple[Clusters, Sample, KChoice]:
+    """Outliers that only the fit reveals were counted as a segment, so k is chosen again without them."""
+    k = 0
+    for _ in range(MOST_ROUNDS):
+        choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
+        before, k, counted = k, count_distinct(sample.features, choice.k), len(sample.rows)
+        if k != before:
+            clusters, sample = _fit_sample(sample, k, dict(wishes.kmeans), None, team)
+        if len(sample.rows) == counted:
+            break
+    return clusters, sample, choice
+
+
+def _fit_sample(
+    sample: Sample, k: int, options: dict[str, Any], start: np.ndarray | None, team: Team
+) -> tuple[Clusters, Sample]:
+    """Fit again for as long as outliers capture a centre."""
+    count = STARTS if k <= MANY_SEGMENTS else 1
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        clusters = run_kmeans(sample.features, sample.weights, k, options, start, count)
+        outliers = sample.outliers(clusters.labels, team)
+        if not (rounds_left and outliers.any() and count_distinct(sample.features[~outliers], k) == k):
+            break
+        sample = sample.where(~outliers)
+    return clusters, sample
+
+
+def _numbered_by_size(stored: Stored) -> Stored:
+    """Segments of much the same size may have changed places since the sample was fitted."""
+    order = heaviest_first(stored.arrays["sizes"], stored.arrays["centers"])
+    return replace(stored, arrays={name: array[order] for name, array in stored.arrays.items()})

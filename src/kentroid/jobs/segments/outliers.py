@@ -1,0 +1,69 @@
+"""Find the few far rows that would otherwise take a segment for themselves."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kentroid.engine.anomalies import Yardstick, are_strays, steadied
+from kentroid.engine.matrix import Matrix
+from kentroid.engine.metrics import geometry_of
+from kentroid.jobs.segments.groups import median, members
+from kentroid.kernels.jit.team import Team
+from kentroid.selection.valleys import TIGHT
+
+#: Rows that differ from the rest mostly in one column are more likely errors than a segment.
+MOST_OF_ONE_COLUMN = 0.8
+#: Fewer rows than this cannot show that they lie close together.
+FEWEST_SAMPLED = 10
+
+
+@dataclass(frozen=True)
+class Fence:
+    """A limit on the distance from the real clusters, each measured by its median radius."""
+
+    yardstick: Yardstick
+    limit: float
+
+    @classmethod
+    def around(cls, features: np.ndarray, labels: np.ndarray, real: np.ndarray, team: Team) -> Self:
+        groups = members(labels, len(real))
+        centers = np.array([median(features[groups[label]]) for label in np.flatnonzero(real)])
+        matrix, geometry = Matrix(features, team), geometry_of("euclidean")
+        nearest = geometry.labels(matrix, centers)
+        distances = geometry.own_distances(matrix, centers, nearest)
+        sizes = np.bincount(nearest, minlength=len(centers))
+        radii = [median(distances[rows]) if len(rows) else 0.0 for rows in members(nearest, len(centers))]
+        spreads = steadied(np.array(radii), sizes)
+        middle, high = np.quantile(distances / spreads[nearest], [0.5, 0.9])
+        return cls(Yardstick(centers, spreads, "euclidean"), max(2.0, middle + 4 * (high - middle)))
+
+    def scores(self, features: np.ndarray, team: Team) -> np.ndarray:
+        return self.yardstick.scores(Matrix(features, team))
+
+
+def _is_a_group(rows: np.ndarray, others: np.ndarray) -> bool:
+    """Whether some rows lie close together, and differ from the nearest other row in more than one column."""
+    center = median(rows)
+    squares = np.square(others - center)
+    gaps = squares[squares.sum(axis=1).argmin()]
+    radius = median(np.square(rows - center).sum(axis=1))
+    return bool(gaps.sum() > TIGHT**2 * radius and gaps.max() < MOST_OF_ONE_COLUMN * gaps.sum())
+
+
+def find_outliers(
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, thinning: float, team: Team
+) -> np.ndarray:
+    """Which rows of a sample lie far out. None do unless some of them have captured a cluster."""
+    sizes = np.bincount(labels)
+    strays = are_strays(sizes)
+    # A sample shows only a few rows of a group that is large enough in the table.
+    for label in np.flatnonzero(strays & ~are_strays(sizes * thinning) & (sizes >= FEWEST_SAMPLED)):
+        strays[label] = not _is_a_group(features[labels == label], features[~are_strays(sizes)[labels]])
+    if weights is not None:  # a single row may stand for thousands
+        strays &= np.bincount(labels, weights) / weights.sum() <= 2 * sizes / len(labels)
+    if not strays[labels].any():
+        return np.zeros(len(labels), bool)
+    fence = Fence.around(features, labels, ~strays & (sizes > 0), team)
+    far = fence.scores(features, team) > fence.limit
+    return far & strays[labels]

@@ -1,0 +1,1 @@
+"""What the kernels are built with: the compiler glue, its cache, the vector type and the threads."""

@@ -1,0 +1,42 @@
+"""A job's memory budget and its workspace."""
+
+import errno
+import os
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from kentroid.backends.blocks import budget as memory
+from kentroid.backends.blocks.scale import Scale
+from kentroid.support.errors import InputError
+
+
+def test_any_text_is_an_amount_of_memory_or_refused():
+    rng, pieces = np.random.default_rng(0), [*"019. -+eGgMkTiIbB１²İ\n", "9" * 400, "nan"]
+    for _ in range(3000):
+        with suppress(InputError):
+            assert memory.as_bytes("".join(rng.choice(pieces, rng.integers(1, 5)))) >= memory.LEAST_BYTES
+
+
+def test_workspace_keeps_only_the_checkpoint_of_a_job_cut_short(tmp_path):
+    with pytest.raises(InputError, match="No space left.*--resume"), Scale().workspace(tmp_path) as work:
+        (work / "checkpoint").mkdir()
+        (work / "features.npy").touch()
+        raise OSError(errno.ENOSPC, "")
+    assert os.listdir(work) == ["checkpoint"]
+    with Scale(resume=True).workspace(tmp_path):
+        assert os.listdir(work) == ["checkpoint"]
+    assert not os.listdir(tmp_path)
+
+
+def test_amounts_of_memory(monkeypatch, tmp_path):
+    sizes = {"1GB": 10**9, "1.5 g": 15 * 10**8, "512MiB": 1 << 29, 2_000_000: 2 * 10**6}
+    assert {text: memory.as_bytes(text) for text in sizes} == sizes
+    for bad in "lots", "-1GB", "2", "", 1.5:
+        with pytest.raises(InputError, match="1GB"):
+            memory.as_bytes(bad)
+    (tmp_path / "none").write_text("max\n")
+    (tmp_path / "limit").write_text("600000000\n")
+    monkeypatch.setattr(memory, "CONTAINER_LIMITS", [tmp_path / name for name in ("none", "limit", "absent")])
+    assert memory.as_bytes(None) == 300_000_000
