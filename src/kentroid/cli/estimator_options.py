@@ -35,13 +35,8 @@ def tolerance(text: str) -> float:
 
 
 def effort(text: str) -> str | float:
-    return (
-        text
-        if text == "auto"
-        else {"on": 1.0, "off": 0.0}[text]
-        if text in ("on", "off")
-        else tolerance(text)
-    )
+    words: dict[str, str | float] = {"auto": "auto", "on": 1.0, "off": 0.0}
+    return words[text] if text in words else tolerance(text)
 
 
 def share(text: str) -> float:

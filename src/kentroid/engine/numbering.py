@@ -26,7 +26,8 @@ def heaviest_first(weights: Array, means: Array) -> Array:
     """The order of the clusters by falling weight, and where that is equal, by their means' columns."""
     order = np.argsort(-weights, kind="stable")
     falling = weights[order]
-    if (is_lighter := falling[1:] < falling[:-1] * (1 - STEP)).all():
+    is_lighter = falling[1:] < falling[:-1] * (1 - STEP)
+    if is_lighter.all():
         return order
     for tied in np.split(order, np.flatnonzero(is_lighter) + 1):
         if len(tied) > 1:

@@ -157,11 +157,8 @@ class MiniBatchKMeans(CenterEstimator):
             counts = np.zeros(k) if is_fresh else self._counts
             step, mean_costs = fit_one_batch(source, k, weights, options, centers, counts, team)
             if is_fresh:
-                self.cluster_sizes_, self.cluster_costs_, self.n_steps_ = (
-                    np.zeros(k, np.int64),
-                    np.zeros(k),
-                    0,
-                )
+                self.cluster_sizes_, self.cluster_costs_ = np.zeros(k, np.int64), np.zeros(k)
+                self.n_steps_ = 0
             self.cluster_centers_, self._counts, self.n_steps_ = step.centers, step.counts, self.n_steps_ + 1
             self._count_in(np.bincount(step.labels, minlength=k), mean_costs)
             self._forget_rows()

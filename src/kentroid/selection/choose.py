@@ -112,6 +112,30 @@ def _pick(swept: _Sweep) -> _Pick:
     return _Pick(Verdict(1 if 1 in ks else hint or cut), "no_structure", others, hint)
 
 
+def _search(
+    whole: MemoryProblem, k_min: int, k_max: int | None, may_widen: bool, rng: np.random.Generator
+) -> tuple[_Sweep, _Pick]:
+    """Sweep the range. Without a `k_max` it may widen, for as long as the best k is at its end."""
+    count, most = int(np.count_nonzero(whole.dataset.weights)), _most_k(whole.dataset.given)
+    limit = f"at most {most} for rows this wide" if most < MOST_K else f"at most {most}"
+    require(k_min <= most, "k_min", k_min, limit)
+    require(k_max is None or k_max <= most, "k_max", k_max, limit)
+    if k_max is None:
+        # With a centre for nearly every row, each score sees a perfect fit.
+        sensible = max(k_min, min(count - 1, max(3, count // 4), most))
+        high = min(sensible, max(USUAL_K, k_min + 10))
+        widest = min(sensible, WIDEST_K) if may_widen else high
+    else:
+        high = widest = min(int(k_max), max(k_min, count - 1))
+    swept = _run_sweep(whole, k_min, high, rng)
+    pick = _pick(swept)
+    while pick.verdict.k == high < widest:
+        high = min(2 * high, widest)
+        swept = _run_sweep(whole, k_min, high, rng)
+        pick = _pick(swept)
+    return swept, pick
+
+
 def _better_below(swept: _Sweep, best: Verdict, rng: np.random.Generator) -> int | None:
     """A k under the range that beats the best in it. Too many centres cut up clusters, and so hide them."""
     if swept.ks[0] <= 2 or best.found and best.separated:
@@ -189,22 +213,10 @@ def choose_k(
     require(k_max is None or k_max >= k_min, "k_max", k_max, f"at least k_min={k_min}")
     require(method == "auto" or method in METHODS, "method", method, f"one of {('auto', *METHODS)}")
     rng, k_min = validation.as_generator(random_state), int(k_min)
-    source = as_source(X)
+    source = as_source(X, "cpu")
     with Team(n_threads) as team:
         whole, units = _held(source, sample_weight, metric, trim, team, rng)
-        count, most = int(np.count_nonzero(whole.dataset.weights)), _most_k(whole.dataset.given)
-        limit = f"at most {most}" + " for rows this wide" * (most < MOST_K)
-        require(k_min <= most, "k_min", k_min, limit)
-        require(k_max is None or k_max <= most, "k_max", k_max, limit)
-        # With a centre for nearly every row, each score sees a perfect fit.
-        roomy = max(k_min, min(count - 1, max(3, count // 4), most))
-        high = (
-            min(roomy, max(USUAL_K, k_min + 10)) if k_max is None else min(int(k_max), max(k_min, count - 1))
-        )
-        pick = _pick(swept := _run_sweep(whole, k_min, high, rng))
-        while k_max is None and method == "auto" and pick.verdict.k == high < min(roomy, WIDEST_K):
-            high = min(2 * high, roomy, WIDEST_K)
-            pick = _pick(swept := _run_sweep(whole, k_min, high, rng))
+        swept, pick = _search(whole, k_min, k_max, method == "auto", rng)
         ks, scores = np.array(swept.ks), _score(swept, whole, units, method, rng)
         rankings = {name: ranking(name, ks, scores) or [k_min] for name in METHODS}
         picks = {"auto": pick.verdict.k} | {name: ranked[0] for name, ranked in rankings.items()}
@@ -214,7 +226,8 @@ def choose_k(
         elif below:
             verdict = judge(swept.landscape, swept.solutions, k_min)
             pick, picks["auto"] = _Pick(verdict, "below_range", [k_min + 1]), k_min
-        (verdict, basis, others, hint), k = pick, pick.verdict.k
+        verdict, basis, others, hint = pick
+        k = verdict.k
         at_top = ks[0] < k == ks[-1] < max(swept.solutions) and basis not in ("no_structure", "distinct_rows")
         at_top = at_top and not is_final(swept.landscape, swept.solutions, verdict)
     # A score is not known under the range. The "auto" rule has looked there.

@@ -34,7 +34,9 @@ def test_scores_equal_scikit_learns_ridge_regression(widespread, dense_share, mo
     monkeypatch.setattr("kentroid.support.blas.BLOCK_ROWS", 7)
     liking = read_histories(corpora.events(tastes=2), "user", "item", None).liking
     labels = cluster_users(liking, 12, np.random.default_rng(0), None)
-    (items,), (scores,) = blend.Blend(liking, labels).best_items(np.arange(240), 7, [blend.Setting(3, 0.2)])
+    (items,), (scores,) = blend.Blend(liking, labels).best_items(
+        np.arange(240), 7, [blend.BlendSetting(3, 0.2)]
+    )
     dense = liking.toarray().astype(float)
     offers = np.array([dense[labels == j].mean(axis=0) * (labels == j).sum() ** 0.5 for j in range(12)]).T
     ridge = Ridge(3 * np.square(offers).sum() / 12, fit_intercept=False).fit(offers, dense.T)

@@ -19,9 +19,8 @@ def _medians(columns: Array, weights: Array) -> Array:
         order, every = columns.argsort(axis=1), np.arange(len(columns))
         running = weights[order].cumsum(axis=1)
         half = running[:, -1:] / 2
-        low, high = (
-            columns[every, order[every, past.argmax(axis=1)]] for past in (running >= half, running > half)
-        )
+        low = columns[every, order[every, (running >= half).argmax(axis=1)]]
+        high = columns[every, order[every, (running > half).argmax(axis=1)]]
     return np.where(low == high, low, low / 2 + high / 2)
 
 

@@ -73,9 +73,9 @@ class _Level:
         trials: int | None,
     ) -> None:
         data, self._families = problem.dataset, families
-        usable = (
-            families if data.given_weights is None else [rows[data.weights[rows] > 0] for rows in families]
-        )
+        usable = families
+        if data.given_weights is not None:
+            usable = [rows[data.weights[rows] > 0] for rows in families]
         samples = [_some(rows, training * share, rng) for rows, share in zip(usable, shares, strict=True)]
         seeds = [
             _seeds(problem, rows, share, rng, trials) for rows, share in zip(samples, shares, strict=True)

@@ -86,7 +86,8 @@ class Anomalies:
 
 def find_anomalies(request: AnomalyRequest) -> Anomalies:
     refuse_misplaced_flags(request.data, request.reading, request.preparing, request.array_name)
-    if request.model and (flags := ["-k"] * bool(request.k) + request.preparing.flags()):
+    flags = ["-k"] if request.k else request.preparing.flags()
+    if request.model and flags:
         raise InputError(f"{flags[0]} is for clustering the data afresh, and cannot go with a model.")
     if request.out and request.out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"--out must be a file whose name ends in .csv or .xlsx, not {request.out}.")

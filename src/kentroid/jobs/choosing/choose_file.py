@@ -16,7 +16,7 @@ from kentroid.tables import ReadOptions
 
 
 @dataclass(frozen=True)
-class Request:
+class ChoosingRequest:
     data: Path
     reading: ReadOptions
     preparing: PrepareOptions
@@ -27,7 +27,7 @@ class Request:
     lang: str
 
 
-def _read(request: Request, flag: str, k: int) -> Features:
+def _read(request: ChoosingRequest, flag: str, k: int) -> Features:
     if request.plot:
         from kentroid import plot
 
@@ -38,7 +38,7 @@ def _read(request: Request, flag: str, k: int) -> Features:
     return features
 
 
-def _draw(request: Request, result: KChoice | InitComparison, inches: tuple[float, float]) -> None:
+def _draw(request: ChoosingRequest, result: KChoice | InitComparison, inches: tuple[float, float]) -> None:
     if request.plot:
         from matplotlib.figure import Figure
 
@@ -63,14 +63,14 @@ def _choose(features: Features, k_min: int, method: str, **options: Any) -> KCho
     return replace(choice, ks=plain.ks, scores=plain.scores, picks=plain.picks | {"auto": choice.k})
 
 
-def choose_k_of_file(request: Request, k_min: int, **options: Any) -> tuple[KChoice, Features]:
+def choose_k_of_file(request: ChoosingRequest, k_min: int, **options: Any) -> tuple[KChoice, Features]:
     features = _read(request, "--k-min", k_min)
     choice = _choose(features, k_min, **options)
     _draw(request, choice, (7.2, 6.4))
     return choice, features
 
 
-def compare_on_file(request: Request, k: int, **options: Any) -> tuple[InitComparison, Features]:
+def compare_on_file(request: ChoosingRequest, k: int, **options: Any) -> tuple[InitComparison, Features]:
     features = _read(request, "-k", k)
     comparison = compare_inits(features.matrix, k, sample_weight=features.weights, **options)
     _draw(request, comparison, (11, 4.3))

@@ -9,7 +9,7 @@ import click
 
 from kentroid.cli.messages import printable
 from kentroid.cli.table_options import show_facts
-from kentroid.jobs.choosing.choose_file import Request
+from kentroid.jobs.choosing.choose_file import ChoosingRequest
 from kentroid.jobs.choosing.features import Features
 from kentroid.jobs.fit.display import show_columns
 from kentroid.jobs.segments.report.facts import Column
@@ -82,7 +82,7 @@ def _score_lines(choice: KChoice) -> list[str]:
     return [" ".join(map(str.rjust, line, widths)).rstrip() for line in cells]
 
 
-def show_choice(choice: KChoice, features: Features, request: Request, as_json: bool) -> None:
+def show_choice(choice: KChoice, features: Features, request: ChoosingRequest, as_json: bool) -> None:
     lang, plot = request.lang, request.plot
     show_facts(features.facts, lang)
     if as_json:
@@ -101,7 +101,9 @@ def show_choice(choice: KChoice, features: Features, request: Request, as_json: 
         click.echo(t("wrote", file=printable(str(plot))))
 
 
-def show_comparison(comparison: InitComparison, features: Features, request: Request, as_json: bool) -> None:
+def show_comparison(
+    comparison: InitComparison, features: Features, request: ChoosingRequest, as_json: bool
+) -> None:
     lang, plot = request.lang, request.plot
     show_facts(features.facts, lang)
     runs = len(next(iter(comparison.runs.values()))["sse"])

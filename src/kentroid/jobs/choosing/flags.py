@@ -38,9 +38,9 @@ def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def run(**options: Any) -> None:
         with plain_messages():
-            from kentroid.jobs.choosing.choose_file import Request
+            from kentroid.jobs.choosing.choose_file import ChoosingRequest
 
-            request = Request(**{name: options.pop(name) for name in Request.__annotations__})
+            request = ChoosingRequest(**{name: options.pop(name) for name in ChoosingRequest.__annotations__})
             command(request, **{name: value for name, value in options.items() if value is not None})
 
     return run

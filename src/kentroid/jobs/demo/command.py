@@ -29,9 +29,9 @@ def demo(out: Path | None, force: bool, lang: str) -> None:
 
         out = out or files.unused_folder()
         _heading(t("starts"))
-        contests = files.write_demo(out, lang, force)
+        comparisons = files.write_demo(out, lang, force)
         click.echo(t("contest", runs=starts.RUNS) + "\n")
-        _table(["", *map(t, starts.STARTS)], ([t(each.name), *each.found.values()] for each in contests))
+        _table(["", *map(t, starts.STARTS)], ([t(each.name), *each.found.values()] for each in comparisons))
         click.echo(printable(t("see", picture=out / files.PICTURE, animation=out / files.ANIMATION)))
 
         _heading(t("real"))
@@ -44,7 +44,10 @@ def demo(out: Path | None, force: bool, lang: str) -> None:
     _heading(t("table"))
     results = out / "segments"
     arguments = [str(out / files.TABLE), "--out", str(results)]
-    arguments += ["--lang", lang] * (lang != "en") + ["--force"] * force
+    if lang != "en":
+        arguments += ["--lang", lang]
+    if force:
+        arguments.append("--force")
     click.echo(printable(f"$ kentroid fit {shlex.join(arguments)}") + "\n")
     fit.main(arguments, "kentroid fit", standalone_mode=False, windows_expand_args=False)
     click.echo("\n" + t("open", address=(results / "report.html").resolve().as_uri()))

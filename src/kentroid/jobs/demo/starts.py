@@ -29,7 +29,7 @@ STARTS: dict[str, dict] = {
 
 
 @dataclass(frozen=True)
-class Contest:
+class StartComparison:
     name: str
     X: np.ndarray
     #: For each way to start, how many runs found the groups, and the run at the 90th percentile of SSE.
@@ -42,7 +42,7 @@ def gaussians(name: str) -> np.ndarray:
     return means + deviations[:, None] * np.random.default_rng(0).normal(size=means.shape)
 
 
-def compare_starts(name: str) -> Contest:
+def compare_starts(name: str) -> StartComparison:
     X, means = gaussians(name), np.array(SETS[name][0], float)
     best = KMeans(len(means), init=means).fit(X).inertia_
     found, unlucky = {}, {}
@@ -50,15 +50,15 @@ def compare_starts(name: str) -> Contest:
         fits = [KMeans(len(means), random_state=seed, **options).fit(X) for seed in range(RUNS)]
         found[start] = sum(fit.inertia_ <= CLOSE_ENOUGH * best for fit in fits)
         unlucky[start] = sorted(fits, key=lambda fit: fit.inertia_)[-1 - RUNS // 10]
-    return Contest(name, X, found, unlucky)
+    return StartComparison(name, X, found, unlucky)
 
 
-def draw_contests(contests: Sequence[Contest]) -> Figure:
+def draw_comparisons(comparisons: Sequence[StartComparison]) -> Figure:
     figure = Figure((10, 6.6), layout="constrained")
-    for contest, column in zip(contests, figure.subplots(2, len(contests)).T, strict=True):
+    for comparison, column in zip(comparisons, figure.subplots(2, len(comparisons)).T, strict=True):
         for start, ax in zip(("random", "k-means++"), column, strict=True):
-            plot.clusters(contest.X, contest.unlucky[start], ax=ax).set(xlabel="", ylabel="")
-            title = f"{contest.name}\n{start}: {contest.found[start]} of {RUNS} runs right"
+            plot.clusters(comparison.X, comparison.unlucky[start], ax=ax).set(xlabel="", ylabel="")
+            title = f"{comparison.name}\n{start}: {comparison.found[start]} of {RUNS} runs right"
             ax.set_title(title, loc="left", fontsize="medium")
             if ax is not figure.axes[0]:
                 ax.get_legend().remove()

@@ -69,8 +69,8 @@ def show_columns(columns: Sequence[Column], lang: str = "en") -> None:
         alike.setdefault((column.kind, t.sentences(column.notes)), []).append(column.name)
     ordered = sorted(alike.items(), key=lambda item: KINDS.index(item[0][0]))
     for (kind, why), names in ordered[:MOST_COLUMNS]:
-        listed = t.listed(
-            names[:MOST_COLUMNS] + [t("more", count=len(names) - MOST_COLUMNS)] * (len(names) > MOST_COLUMNS)
-        )
-        click.echo(printable(t("decision", kind=t(kind), names=listed, why=why)))
+        shown = names[:MOST_COLUMNS]
+        if len(names) > MOST_COLUMNS:
+            shown.append(t("more", count=len(names) - MOST_COLUMNS))
+        click.echo(printable(t("decision", kind=t(kind), names=t.listed(shown), why=why)))
     click.echo(t("more", count=len(ordered) - MOST_COLUMNS) + "\n" if len(ordered) > MOST_COLUMNS else "")

@@ -16,7 +16,10 @@ __all__ = ["FitRequest", "FitSummary", "fit_file"]
 def fit_file(request: FitRequest) -> FitSummary:
     """Anything the user should know about the result is issued as a warning."""
     refuse_misplaced_flags(request.data, request.reading, request.preparing, request.array_name)
-    if request.earlier and (flags := request.preparing.flags() + ["--init"] * ("init" in request.options)):
+    flags = request.preparing.flags()
+    if "init" in request.options:
+        flags.append("--init")
+    if request.earlier and flags:
         raise InputError(f"{flags[0]} cannot go with --from, which keeps the earlier model's choices.")
     other = request.out / ("labels.csv" if is_array_file(request.data) else "labels.npy")
     if other.exists() and (request.out / "model.npz").exists():

@@ -15,7 +15,7 @@ MOST_PIXELS = 300_000_000
 DRAWINGS = ("EPS", "WMF")
 
 
-class Problem(NamedTuple):
+class SkipReason(NamedTuple):
     #: "format", "size", "damaged" or "access": what a report says in its own language.
     kind: str
     reason: str
@@ -24,7 +24,7 @@ class Problem(NamedTuple):
 class Unreadable(InputError):
     def __init__(self, path: Path, kind: str, reason: str) -> None:
         super().__init__(f"Cannot read {path}: {reason}.")
-        self.problem = Problem(kind, reason)
+        self.problem = SkipReason(kind, reason)
 
 
 @contextmanager

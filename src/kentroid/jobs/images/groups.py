@@ -18,7 +18,7 @@ from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
 from kentroid.jobs.images.contact_sheets import write_contact_sheets
 from kentroid.jobs.images.features import describe, thumbnail
-from kentroid.jobs.images.files import Problem, Unreadable, open_image, own_size_limit
+from kentroid.jobs.images.files import SkipReason, Unreadable, open_image, own_size_limit
 from kentroid.kernels.arrays import Array
 from kentroid.kernels.jit.team import Team, default_threads
 from kentroid.storage.atomic import staged_results
@@ -58,7 +58,7 @@ class GroupsSummary:
     #: Each cluster's picture nearest its centre.
     typical: list[str]
     #: Why each file that is left out could not be read.
-    skipped: dict[str, Problem]
+    skipped: dict[str, SkipReason]
     files: list[Path]
 
 
@@ -76,7 +76,7 @@ def group_images(
         read = {}
         results = progress(pool.map(_describe_file, (folder / name for name in names)), len(names))
         for name, result in zip(names, results, strict=True):
-            if isinstance(result, Problem):
+            if isinstance(result, SkipReason):
                 skipped[name] = result
             else:
                 read[name] = result
@@ -121,7 +121,7 @@ def _readers(threads: int | None) -> Iterator[ThreadPoolExecutor]:
             pool.shutdown(cancel_futures=True)
 
 
-def _list_files(folder: Path, own: list[Path | None]) -> tuple[list[str], dict[str, Problem]]:
+def _list_files(folder: Path, own: list[Path | None]) -> tuple[list[str], dict[str, SkipReason]]:
     """The sorted paths within the folder, less the `own` files; and the subfolders that cannot be opened."""
     names, closed = [], list[OSError]()
     left_out = {path.parent.resolve() / path.name for path in own if path}
@@ -134,7 +134,7 @@ def _list_files(folder: Path, own: list[Path | None]) -> tuple[list[str], dict[s
         paths = {Path(parent, name) for name in files + links} - left_out
         names += [path.relative_to(root).as_posix() for path in paths]
     return sorted(names), {
-        Path(e.filename).relative_to(root).as_posix(): Problem("access", str(e.strerror)) for e in closed
+        Path(e.filename).relative_to(root).as_posix(): SkipReason("access", str(e.strerror)) for e in closed
     }
 
 
@@ -150,7 +150,7 @@ def _thumbnail_of(path: Path, rough: bool = False) -> Image.Image:
         return thumbnail(image, rough)
 
 
-def _describe_file(path: Path) -> Array | Problem:
+def _describe_file(path: Path) -> Array | SkipReason:
     """A picture's features, or why it has none."""
     try:
         return describe(_thumbnail_of(path, rough=True))
@@ -172,7 +172,7 @@ def _load_vectors(path: Path) -> Array:
 
 
 def _rows_of_pictures(
-    vectors: Array, names: list[str], skipped: dict[str, Problem], request: GroupsRequest
+    vectors: Array, names: list[str], skipped: dict[str, SkipReason], request: GroupsRequest
 ) -> Array:
     """Whoever made the vectors may have left out the damaged pictures, or not."""
     suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
@@ -197,6 +197,8 @@ def _cluster(X: Array, request: GroupsRequest) -> tuple[Array, Array]:
     result = fit(X, request.k, metric=request.metric, random_state=request.seed, n_threads=request.threads)
     with Team(request.threads) as team:
         distances = geometry_of(request.metric).own_distances(Matrix(X, team), result.centers, result.labels)
-    if (found := len(used := np.unique(result.labels))) < request.k:
-        warnings.warn(f"The pictures are so alike that they fill only {found} of the clusters.", stacklevel=1)
+    used = np.unique(result.labels)
+    if len(used) < request.k:
+        message = f"The pictures are so alike that they fill only {len(used)} of the clusters."
+        warnings.warn(message, stacklevel=1)
     return np.searchsorted(used, result.labels), distances

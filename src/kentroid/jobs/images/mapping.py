@@ -48,10 +48,8 @@ def dithered_entries(pixels: Array, palette: Array, space: Space, team: Team) ->
     for opaque, first in enumerate((0, _first_opaque(palette))):
         choices.points[opaque, :4, first : len(palette)] = points[first:].T
         lows[opaque], highs[opaque] = points[first:].min(axis=0), points[first:].max(axis=0)
-    out, scratch = (
-        np.empty(pixels.shape, np.uint8),
-        np.empty((team.size, 2, pixels.shape[1] + 3, 4), np.float32),
-    )
+    out = np.empty(pixels.shape, np.uint8)
+    scratch = np.empty((team.size, 2, pixels.shape[1] + 3, 4), np.float32)
     cycles = pixels.size * (200 + size)
     team.run(dither_bands, pieces(len(pixels), BAND), cycles, space, read_only(pixels), choices, scratch, out)
     return out

@@ -148,10 +148,8 @@ def _palette_image(entries: Array, palette: Array, info: dict[str, Any]) -> Imag
     image = Image.fromarray(entries)
     counts = np.array(image.histogram())
     order = np.argsort(-counts, kind="stable")
-    image, rgba = (
-        image.point(np.argsort(order).tolist()),
-        channels(palette[order[: np.count_nonzero(counts)]]),
-    )
+    image = image.point(np.argsort(order).tolist())
+    rgba = channels(palette[order[: np.count_nonzero(counts)]])
     image.putpalette(rgba[:, :3].tobytes())
     image.info.update(info.items())
     if len(translucent := np.flatnonzero(rgba[:, 3] < 255)):

@@ -75,10 +75,8 @@ class NeighborIndex:
         columns: list[str] | None = None,
         n_threads: int | None = None,
     ) -> None:
-        centers, geometry = (
-            validation.as_centers(centers, "cluster_centers_", np.float64),
-            geometry_of(metric),
-        )
+        centers = validation.as_centers(centers, "cluster_centers_", np.float64)
+        geometry = geometry_of(metric)
         self.n_clusters, self.n_features = centers.shape
         self._columns, self._threads = columns, n_threads
         # Cosine distances are found as Euclidean ones between rows of unit length.

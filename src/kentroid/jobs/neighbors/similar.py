@@ -61,7 +61,7 @@ Batch = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
-class _Search:
+class _Query:
     query: int
     query_features: np.ndarray
     batches: Iterable[Batch]
@@ -99,29 +99,29 @@ def find_similar(request: SimilarRequest) -> SimilarRows:
     return found
 
 
-def _nearest(search: _Search, top: int, metric: str, team: Team) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _nearest(search: _Query, top: int, metric: str, team: Team) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The query and then the `top` other rows nearest to it, with their distances and features."""
-    best, measure = (np.array([search.query]), np.zeros(1), search.query_features), geometry_of(metric)
-    for rows, features in search.batches:
-        if len(rows):
-            distances = measure.own_distances(
-                Matrix(features, team), best[2][:1], np.zeros(len(rows), np.int32)
-            )
-            bar = best[1][-1] if len(best[0]) > top else np.inf
-            rivals = np.flatnonzero((distances <= bar) & (rows != search.query))
-            both = [
-                np.concatenate([old, new[rivals]])
-                for old, new in zip(best, (rows, distances, features), strict=True)
-            ]
-            order = np.argsort(both[1], kind="stable")[: top + 1]
-            best = both[0][order], both[1][order], both[2][order]
-    if len(best[0]) == 1:
+    rows, distances, features = np.array([search.query]), np.zeros(1), search.query_features
+    geometry = geometry_of(metric)
+    for new_rows, new_features in search.batches:
+        if not len(new_rows):
+            continue
+        to_query = np.zeros(len(new_rows), np.int32)
+        new_distances = geometry.own_distances(Matrix(new_features, team), features[:1], to_query)
+        farthest_kept = distances[-1] if len(rows) > top else np.inf
+        closer = (new_distances <= farthest_kept) & (new_rows != search.query)
+        distances = np.concatenate([distances, new_distances[closer]])
+        order = np.argsort(distances, kind="stable")[: top + 1]
+        distances = distances[order]
+        rows = np.concatenate([rows, new_rows[closer]])[order]
+        features = np.concatenate([features, new_features[closer]])[order]
+    if len(rows) == 1:
         raise InputError("No other row has anything that the model can use.")
-    return best
+    return rows, distances, features
 
 
 @contextmanager
-def _open(request: SimilarRequest, model: SavedModel) -> Iterator[_Search]:
+def _open(request: SimilarRequest, model: SavedModel) -> Iterator[_Query]:
     if is_array_file(request.data):
         yield _in_array(request, model)
         return
@@ -129,18 +129,16 @@ def _open(request: SimilarRequest, model: SavedModel) -> Iterator[_Search]:
         yield _in_table(request, model, table)
 
 
-def _in_array(request: SimilarRequest, model: SavedModel) -> _Search:
+def _in_array(request: SimilarRequest, model: SavedModel) -> _Query:
     array = open_array(request.data, request.array_name, request.scale)
     model.check_array(request.data, array.shape)
-    query, batches = (
-        numbered_row(request.row, len(array), request.data),
-        array_batches(array, request.data, request.scale),
-    )
+    query = numbered_row(request.row, len(array), request.data)
+    batches = array_batches(array, request.data, request.scale)
     numbered = ((np.arange(start, start + len(batch)), batch) for start, batch in batches)
-    return _Search(query, take_rows(array, np.array([query])), numbered)
+    return _Query(query, take_rows(array, np.array([query])), numbered)
 
 
-def _in_table(request: SimilarRequest, model: SavedModel, table: Table) -> _Search:
+def _in_table(request: SimilarRequest, model: SavedModel, table: Table) -> _Query:
     ids = [table[request.id_column]] if request.id_column else id_columns(table)
     if request.by_number:
         query = numbered_row(request.row, len(table), table.source)
@@ -158,4 +156,4 @@ def _in_table(request: SimilarRequest, model: SavedModel, table: Table) -> _Sear
     for sentence in model.drift(table, 0, "en"):
         warnings.warn(sentence, stacklevel=2)
     names = [column.name for column in ids]
-    return _Search(query, features, map(batch, model.batches(table)), cells, names, table.facts)
+    return _Query(query, features, map(batch, model.batches(table)), cells, names, table.facts)

@@ -23,7 +23,7 @@ WIDESPREAD = 32
 DENSE_SHARE = 0.05
 
 
-class Setting(NamedTuple):
+class BlendSetting(NamedTuple):
     #: The ridge's, in units of the clusters' mean squared length. More spreads a blend over more clusters.
     penalty: float
     #: How much of an item's popularity is added to its score.
@@ -45,7 +45,7 @@ class Blend:
         self._gram = _gram(self._by_item, threads)
 
     def best_items(
-        self, users: np.ndarray, top: int, settings: Sequence[Setting]
+        self, users: np.ndarray, top: int, settings: Sequence[BlendSetting]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Unseen items and their scores by setting, user and rank. Where the items run out, -1."""
         shape = len(settings), len(users), min(top, self._liking.shape[1])

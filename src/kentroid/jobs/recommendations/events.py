@@ -15,7 +15,7 @@ from kentroid.support.errors import InputError
 from kentroid.support.identifiers import id_key
 
 
-class Coded(NamedTuple):
+class IdColumn(NamedTuple):
     """A column of ids: for each event its place among the different ids, or -1 if it has none."""
 
     name: str
@@ -44,7 +44,7 @@ class Histories:
     liking: sparse.csr_array
 
     @classmethod
-    def of(cls, users: Coded, items: Coded, ratings: np.ndarray | None) -> Self:
+    def of(cls, users: IdColumn, items: IdColumn, ratings: np.ndarray | None) -> Self:
         """Repeated events count once, with their mean rating. NaN is an event without a rating."""
         if users.name == items.name:
             raise InputError(f"The user and the item must be different columns, but both are {users.name!r}.")
@@ -91,10 +91,10 @@ def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or value != value or value == ""
 
 
-def _coded(name: str, column: Any) -> Coded:
+def _coded(name: str, column: Any) -> IdColumn:
     place_of: defaultdict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(place_of.__getitem__, _values(column)), np.int64)
-    return Coded.of(name, codes, list(place_of))
+    return IdColumn.of(name, codes, list(place_of))
 
 
 def _numbers(name: str, column: Any) -> np.ndarray:
@@ -107,7 +107,7 @@ def _numbers(name: str, column: Any) -> np.ndarray:
     return numbers
 
 
-def _in_use(column: Coded, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _in_use(column: IdColumn, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     codes = column.codes[kept]
     used = np.bincount(codes, minlength=len(column.ids)) > 0
     return (np.cumsum(used, dtype=np.int64) - 1)[codes], np.fromiter(column.ids, object)[used]

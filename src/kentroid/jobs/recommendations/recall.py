@@ -5,13 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kentroid.jobs.recommendations.blend import Blend, Setting
+from kentroid.jobs.recommendations.blend import Blend, BlendSetting
 from kentroid.jobs.recommendations.tastes import cluster_users
 
 HELD_BACK = 0.2
 MOST_JUDGED_USERS = 10_000
 #: The usual one; those for sharp tastes, short histories and faint tastes; and popularity alone.
-SETTINGS = Setting(4, 0.03), Setting(1, 0.1), Setting(1.5, 1), Setting(16, 0.1), Setting(np.inf, 1)
+SETTINGS = (
+    BlendSetting(4, 0.03),
+    BlendSetting(1, 0.1),
+    BlendSetting(1.5, 1),
+    BlendSetting(16, 0.1),
+    BlendSetting(np.inf, 1),
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Recall:
 
 def run_trial(
     liking: sparse.csr_array, top: int, k: int | None, rng: np.random.Generator, threads: int
-) -> tuple[Setting, Recall | None]:
+) -> tuple[BlendSetting, Recall | None]:
     """The best setting, and the recall unless there are too few events to hold any back."""
     lengths = np.diff(liking.indptr)
     owners = np.repeat(np.arange(len(lengths)), lengths)

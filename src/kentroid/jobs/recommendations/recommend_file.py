@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.jobs.recommendations.events import Coded, Histories
+from kentroid.jobs.recommendations.events import Histories, IdColumn
 from kentroid.jobs.recommendations.recall import Recall
 from kentroid.jobs.recommendations.suggestions import suggest
 from kentroid.storage.atomic import staged_file
@@ -66,10 +66,10 @@ def recommend_file(request: RecommendRequest) -> RecommendSummary:
     )
 
 
-def _coded(column: Column) -> Coded:
+def _coded(column: Column) -> IdColumn:
     """Cells are taken as typed, so "None" is a name."""
     codes, typed = column.categories(verbatim=True)
-    return Coded.of(column.name, codes, [cell.strip() for cell in typed])
+    return IdColumn.of(column.name, codes, [cell.strip() for cell in typed])
 
 
 def _ratings(table: Table, column: Column) -> np.ndarray:

@@ -46,7 +46,7 @@ class TextRequest:
             ("--out", self.out),
         ]
         words = [str(word) for option in options if option[1] for word in option]
-        switches = ["--lines"] * self.lines + ["--xlsx"] * self.xlsx
+        switches = [flag for flag, is_on in (("--lines", self.lines), ("--xlsx", self.xlsx)) if is_on]
         return shlex.join(["kentroid", "text", str(self.data), *self.reading.flags(), *switches, *words])
 
 
@@ -75,7 +75,7 @@ def cluster_text_file(request: TextRequest) -> TextSummary:
         )
         if xlsx:
             check_fits_excel(shown, 3)
-        label_files = ["labels.csv", *["labels.xlsx"] * xlsx]
+        label_files = ["labels.csv", "labels.xlsx"] if xlsx else ["labels.csv"]
         names = [*label_files, "clusters.csv", "model.npz", "report.html"]
         with staged_results(request.out, names, [request.data], request.force) as stage:
             texts = joined_texts(columns)

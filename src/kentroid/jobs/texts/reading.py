@@ -107,7 +107,7 @@ def _read_folder(folder: Path, encoding: str | None) -> Table:
         except InputError as error:
             skipped.append(str(error))
     if skipped:
-        listed = " ".join(skipped[:NAMED_FILES]) + " ..." * (len(skipped) > NAMED_FILES)
+        listed = " ".join(skipped[:NAMED_FILES]) + (" ..." if len(skipped) > NAMED_FILES else "")
         warnings.warn(f"Skipped {len(skipped):,} file(s) in {folder}. {listed}", stacklevel=2)
     if not rows:
         raise InputError(f"{folder} has no text files, whose names end in {', '.join(TEXT_SUFFIXES[1:])}.")
