@@ -1,7 +1,5 @@
 """Work on sparse rows goes by their entries. Were it by their width, these tests would take many minutes."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import reference
@@ -61,12 +59,9 @@ def test_trimming_and_density_seeds_disregard_an_outlier(options):
     assert finds_topics(KMeans(4, random_state=0, **options).fit_predict(X)[:-1])
 
 
-def test_density_seeds_make_no_dense_copies_of_landmarks():
+def test_density_seeds_compare_rows_in_a_sketch(engine):
     X = topics(3000, 100_000)
     X.data[X.indptr[-2] :] *= 50
-    density_seeds(X, 4, random_state=0)  # compiles
-    tracemalloc.start()
-    rows = density_seeds(X, 4, random_state=0)[1]
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert 2999 not in rows and peak < 70e6
+    for seed in range(3):
+        assert 2999 not in density_seeds(X, 4, random_state=seed)[1]
+    assert engine.took("sketch")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.engine.trace import note_path
 from kentroid.kernels import repeats, scans
 from kentroid.kernels import rows as row_kernels
 from kentroid.kernels.arrays import Array, pieces
@@ -109,6 +110,7 @@ class Matrix:
         """
         if not self.is_sparse or self.width <= SKETCH_COLUMNS:
             return self
+        note_path("sketch")
         starts, columns, values = self.rows
         cells = self.count * SKETCH_COLUMNS
         used, inverse = np.unique(columns, return_inverse=True)

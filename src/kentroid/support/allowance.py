@@ -4,13 +4,13 @@ DEFAULT_KEPT_BYTES = 512 << 20
 
 
 class Allowance:
-    """Limits only the cells that stay in memory. `sources.memory.Budget` limits the whole process."""
+    """Limits only the cells that stay in memory. `backends.blocks.budget.Budget` limits the whole process."""
 
     def __init__(self, kept_bytes: int | None = None) -> None:
         self._left = DEFAULT_KEPT_BYTES if kept_bytes is None else kept_bytes
 
     def admit(self, source: str, **facts: int) -> None:
-        """Learn of a job's size, as fields of `sources.memory.Load`, and refuse it if that is too large."""
+        """Learn of a job's size, as fields of the budget's `Load`, and refuse it if that is too large."""
 
     def may_keep(self, size: int) -> bool:
         """Whether these bytes of cells may stay in memory. If so, they are counted."""
