@@ -16,7 +16,6 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from kentroid.backends.gpu.device import OPTIONS
 from kentroid.backends.gpu.search import MARK_ROWS
 from kentroid.backends.gpu.tile import tiling_for
 
@@ -49,7 +48,7 @@ def main(path, capability):
             options |= tiling_for(options["DEPTH"], target.arch // 10) | (
                 {"ROWS": MARK_ROWS} if name == "_mark" else {}
             )
-        kernel = getattr(import_module(module), name).warmup(*arguments, grid=(1,), **options, **OPTIONS)
+        kernel = getattr(import_module(module), name).warmup(*arguments, grid=(1,), **options)
         print(json.dumps(describe(kernel) | {"options": options}))
 
 

@@ -1,8 +1,9 @@
-"""The engine's trace of a test, and a way to run Python afresh."""
+"""The engine's trace of a test, smaller sizes, and a way to run Python afresh."""
 
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -30,24 +31,36 @@ class Engine:
 
 
 @pytest.fixture
-def engine():
+def trace():
     from kentroid.engine.trace import tracing
-    from kentroid.kernels.jit.target import BYTE_PRODUCT
 
     with tracing() as trace:
-        yield Engine(trace, has_bytes=BYTE_PRODUCT is not None)
+        yield trace
 
 
 @pytest.fixture
-def no_room(monkeypatch):
-    """Cells and results go to disk and fits are streamed, as if even a small file were large."""
-    from kentroid.backends.blocks.budget import Budget
+def engine(trace):
+    from kentroid.kernels.jit.target import BYTE_PRODUCT
 
-    monkeypatch.setattr(Budget, "fits", lambda *_: False)
-    monkeypatch.setattr(Budget, "may_keep", lambda *_: False)
-    monkeypatch.setattr(Budget, "per_row_bytes", 10_000)
-    monkeypatch.setattr(Budget, "batch_rows", lambda _, wanted, width: min(wanted, 1000))
-    monkeypatch.setattr(Budget, "streaming_threads", lambda *_: 1)
+    return Engine(trace, has_bytes=BYTE_PRODUCT is not None)
+
+
+@pytest.fixture
+def resize():
+    """Change some of `support.sizes` until the test ends."""
+    from kentroid.support.sizes import resized
+
+    with ExitStack() as stack:
+        yield lambda **changes: stack.enter_context(resized(**changes))
+
+
+@pytest.fixture
+def no_room(resize):
+    """A memory limit that leaves 0.8 MB for the work: even a small file is streamed, and spills to disk."""
+    from kentroid.backends.blocks.budget import PROGRAM_BYTES
+
+    resize(batch_bytes=250_000)
+    return str(PROGRAM_BYTES + 800_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -128,11 +128,14 @@ def test_a_summary_stands_for_all_rows(weighted):
 
 
 @pytest.mark.parametrize("arguments", [["choose-k"], ["fit", "--out", "out"]])
-def test_commands_count_a_far_group_in_a_file_too_large_to_load(arguments, tmp_path, monkeypatch, no_room):
+def test_commands_count_a_far_group_in_a_file_too_large_to_load(
+    arguments, tmp_path, monkeypatch, resize, trace
+):
+    resize(batch_bytes=10_000_000)
     monkeypatch.chdir(tmp_path)
     np.save("rows.npy", with_far_groups(300_000, 40)[0])
-    result = CliRunner().invoke(command, [*arguments, "rows.npy", "--json"])
-    assert json.loads(result.stdout)["k"] == 4
+    result = CliRunner().invoke(command, [*arguments, "rows.npy", "--json", "--memory", "520MB"])
+    assert json.loads(result.stdout)["k"] == 4 and "assigning" in trace.passes
 
 
 @pytest.mark.parametrize("init", ["density", BLOBS.astype(float)])

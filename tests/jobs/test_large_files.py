@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -14,36 +15,32 @@ from numpy.testing import assert_array_equal
 from reference import blobs
 
 from kentroid.__main__ import command
-from kentroid.backends.blocks import streaming
-from kentroid.jobs.segments.preparation import learning
-from kentroid.storage import npy
+from kentroid.support.sizes import SIZES
 
 X = blobs(20_000, 4, 5, spread=0.3).round(4)
-SMALL = "--memory", "600MB"
 #: The command, killed without warning once it has recorded two passes.
 DOOMED = """
-import os, signal
+import glob, os, signal
 from kentroid.__main__ import main
-from kentroid.jobs.segments.preparation import learning
-from kentroid.backends.blocks import budget, checkpoint
-from kentroid.storage import npy
+from kentroid.engine.trace import tracing
+from kentroid.support.sizes import resized
 
-def write(path, result, write=checkpoint._write):
-    if len(os.listdir(path.parent)) == 2:
+def kill():
+    if len(glob.glob("out/.kentroid-resume/checkpoint/*")) == 2:
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
-    return write(path, result)
 
-checkpoint._write, learning.SAMPLE_ROWS, npy.MOST_BLOCK_ROWS = write, 2000, 3000
-budget.Budget.fits = lambda *_: False
-main()
+with resized(**{sizes}), tracing() as trace:
+    trace.after_pass = kill
+    main()
 """
 
 
-@pytest.fixture(autouse=True)
-def small_pieces(tmp_path, monkeypatch, no_room):
+@pytest.fixture
+def small(tmp_path, monkeypatch, resize, no_room):
+    """The flags under which these files are large."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(learning, "SAMPLE_ROWS", 2000)
-    monkeypatch.setattr(npy, "MOST_BLOCK_ROWS", 3000)
+    resize(block_rows=3000)
+    return "--memory", no_room
 
 
 def save(name, rows=X):
@@ -68,40 +65,39 @@ def results():
 
 
 @pytest.mark.parametrize("name", ["rows.npy", "rows.csv", "rows.parquet", "folder"])
-def test_streamed_commands_find_the_clusters_and_show_progress(name):
-    fitted = fit(save(name), *SMALL, "--verbose", k=5)
+def test_streamed_commands_find_the_clusters_and_show_progress(name, trace, small):
+    fitted = fit(save(name), *small, "--verbose", k=5)
     assert fitted.exit_code == 0, fitted.stderr
-    assert "SSE" in fitted.stderr
+    assert "SSE" in fitted.stderr and "assigning" in trace.passes
     found = labels(next(Path("out").glob("labels.*")))
     assert pd.crosstab(found, np.arange(len(X)) % 5).max().sum() > 0.95 * len(X)
-    CliRunner().invoke(command, ["predict", "out/model.npz", name, "--out", "new.csv", *SMALL])
+    CliRunner().invoke(command, ["predict", "out/model.npz", name, "--out", "new.csv", *small])
     assert_array_equal(labels(Path("new.csv")), found)
 
 
 @pytest.mark.parametrize("name", ["rows.npy", "rows.csv"])
-def test_a_killed_fit_resumes_to_the_same_files(name, monkeypatch):
-    arguments = "fit", save(name), "-k", "8", "--out", "out", *SMALL
-    assert subprocess.run([sys.executable, "-c", DOOMED, *arguments], capture_output=True).returncode
+def test_a_killed_fit_resumes_to_the_same_files(name, trace, small):
+    arguments = "fit", save(name), "-k", "8", "--out", "out", *small
+    script = DOOMED.format(sizes=asdict(SIZES))
+    assert subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True).returncode
     assert all(each.startswith(".") for each in os.listdir("out"))
-    passes, reduce = [], streaming.FileBlocks.reduce
-    monkeypatch.setattr(streaming.FileBlocks, "reduce", lambda *given: passes.append(1) or reduce(*given))
-    assert fit(name, *SMALL, "--resume", k=8).exit_code == 0
-    resumed, rest = results(), len(passes)
-    assert fit(name, *SMALL, "--force", k=8).exit_code == 0
+    assert fit(name, *small, "--resume", k=8).exit_code == 0
+    resumed, rest = results(), len(trace.passes)
+    assert fit(name, *small, "--force", k=8).exit_code == 0
     assert resumed == results()
-    assert len(passes) - rest == rest + 2
+    assert len(trace.passes) - rest == rest + 2
 
 
 @pytest.mark.parametrize(
     ("name", "most"), [("rows.npy", 30_000), ("rows.csv", 30_000), ("rows.csv", 900_000)]
 )
-def test_no_room_on_the_disk(name, most):
+def test_no_room_on_the_disk(name, most, small):
     resource = pytest.importorskip("resource")
-    fit(save(name), *SMALL, k=5)  # compiled kernels are written to the disk too
+    fit(save(name), *small, k=5)  # compiled kernels are written to the disk too
     earlier, limits = results(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (most, limits[1]))
     try:
-        failed = fit(name, *SMALL, "--force", k=6)
+        failed = fit(name, *small, "--force", k=6)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert failed.exit_code == 1 and "File too large" in failed.stderr
@@ -109,22 +105,22 @@ def test_no_room_on_the_disk(name, most):
 
 
 @pytest.mark.parametrize(("name", "word"), [("rows.npy", "truncated"), ("rows.parquet", "cut short")])
-def test_truncated_file(name, word):
+def test_truncated_file(name, word, small):
     os.truncate(save(name), os.path.getsize(name) * 2 // 3)
-    assert_refused(fit(name, *SMALL), name, word)
+    assert_refused(fit(name, *small), name, word)
 
 
 @pytest.mark.parametrize("k", [5, "auto"])
-def test_bad_value_deep_in_an_array(k):
+def test_bad_value_deep_in_an_array(k, small):
     rows = X.copy()
     rows[15_000:, 2] = np.nan
-    refused = fit(save("rows.npy", rows), *SMALL, k=k)
+    refused = fit(save("rows.npy", rows), *small, k=k)
     assert_refused(refused, "rows.npy")
     assert "row 15000, column 2" in refused.stderr or "index [150" in refused.stderr
 
 
-def test_bad_row_deep_in_a_table():
+def test_bad_row_deep_in_a_table(small):
     lines = Path(save("rows.csv")).read_text().splitlines(keepends=True)
     lines[15_000] = "1,2,3,4,5,6\n"
     Path("rows.csv").write_text("".join(lines))
-    assert_refused(fit("rows.csv", *SMALL), "rows.csv", "15001")
+    assert_refused(fit("rows.csv", *small), "rows.csv", "15001")

@@ -4,6 +4,7 @@ import re
 import tracemalloc
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from kentroid.__main__ import command
 from kentroid.backends.blocks import budget as memory
 from kentroid.backends.blocks.budget import MB, Budget
 from kentroid.support.errors import InputError
-from kentroid.tables import decoding, open_table
+from kentroid.tables import open_table
 
 FRAME = pd.DataFrame(blobs(300, 4, 3, spread=0.1).round(3), columns=list("abcd"))
 WRITERS = {
@@ -41,10 +42,9 @@ def inside(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def tight(monkeypatch):
+def tight(resize):
     """A limit that leaves 16 MB for the step at hand, which small files can fill."""
-    monkeypatch.setattr(memory, "BATCH_BYTES", 8 * MB)
-    monkeypatch.setattr("kentroid.storage.npy.BLOCK_BYTES", 1 << 20)
+    resize(batch_bytes=8 * MB, block_bytes=1 << 20)
     return memory.PROGRAM_BYTES + 16 * MB
 
 
@@ -120,7 +120,7 @@ def test_a_fit_that_cannot_be_streamed_says_what_it_needs(name, tight):
 
 
 def test_the_default_refuses_only_what_the_machine_cannot_hold(monkeypatch):
-    monkeypatch.setattr(memory, "machine_memory", lambda: 400 * MB)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=400 * MB))
     WRITERS["rows.csv"]("rows.csv")
     assert fit("rows.csv", k=3).exit_code == 0
     with pytest.raises(InputError, match="needs up to"):
@@ -177,7 +177,7 @@ def test_long_texts_make_short_batches_and_small_samples():
     assert budget.sample_rows(50_000, 5) < 300
 
 
-def test_records_of_a_spilled_table_do_not_grow_with_rows_times_columns(monkeypatch):
+def test_records_of_a_spilled_table_do_not_grow_with_rows_times_columns(resize):
     def held(rows):
         np.savetxt("t.csv", np.ones((rows, 500)), "%d", ",", header=",".join(["x"] * 500), comments="")
         tracemalloc.start()
@@ -186,14 +186,14 @@ def test_records_of_a_spilled_table_do_not_grow_with_rows_times_columns(monkeypa
         tracemalloc.stop()
         return np.array([size, batches])
 
-    monkeypatch.setattr(decoding, "PIECE_BYTES", 20_000)
+    resize(table_piece_bytes=20_000)
     held(10)
     size, batches = held(1500) - held(300)
     assert batches > 40 and size / batches < 10 * 500
 
 
-def test_subtotals_are_found_across_batches(monkeypatch):
-    monkeypatch.setattr(decoding, "PIECE_BYTES", 500)
+def test_subtotals_are_found_across_batches(resize):
+    resize(table_piece_bytes=500)
     group = "".join(f"shop,{at}\n" for at in range(300)) + f"Total,{sum(range(300))}\n"
     Path("t.csv").write_text("name,sales\n" + group * 3 + "shop,1\n" * 100)
     with open_table("t.csv") as table:

@@ -9,7 +9,6 @@ from sklearn import metrics, preprocessing
 import kentroid
 from kentroid import choose_k
 from kentroid.jobs.segments.counting import count_segments
-from kentroid.selection import sweep
 from kentroid.selection.scores import METHODS
 
 
@@ -132,12 +131,12 @@ def test_the_gap_of_two_points_in_a_line_is_known():
     assert choose(X, k_max=3, method="gap").scores["gap"][0] == pytest.approx(-np.log(3), abs=0.04)
 
 
-def test_a_sweep_seeds_once_and_is_as_good_as_separate_fits(monkeypatch):
-    seeded, original, X = [], sweep.seed, blobs(12, 60, gap=5)
-    monkeypatch.setattr(sweep, "seed", lambda *arguments: seeded.append(1) or original(*arguments))
+def test_a_sweep_seeds_once_and_is_as_good_as_separate_fits(trace):
+    X = blobs(12, 60, gap=5)
     costs = choose(X, k_max=16).scores["sse"]
+    assert trace.counts["seedings"] == 1
     separate = [kentroid.KMeans(k, random_state=0).fit(X).inertia_ for k in range(1, 17)]
-    assert len(seeded) == 1 and (costs < 1.04 * np.array(separate)).all()
+    assert (costs < 1.04 * np.array(separate)).all()
 
 
 def test_weights():

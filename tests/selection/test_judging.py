@@ -47,10 +47,10 @@ def test_rows_of_no_weight_do_not_count_in_stability():
     assert np.isnan(unweighed.by_cluster).tolist() == [False, True, False] and unweighed.overall > 0
 
 
-def test_too_many_clusters_are_refused_before_any_fit(monkeypatch):
-    monkeypatch.delattr("kentroid.selection.stability.solve")
+def test_too_many_clusters_are_refused_before_any_fit(trace):
     with pytest.raises(ValueError, match="the limit is 5,000"):
         kentroid.stability(np.arange(6000.0)[:, None], 5001)
+    assert not trace.counts["seedings"]
 
 
 def test_seedings_rank_as_theory_says():

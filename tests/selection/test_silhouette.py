@@ -7,7 +7,6 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import metrics
 
 import kentroid
-from kentroid.selection import cluster_distances
 from kentroid.selection.silhouette import silhouette_estimate
 
 
@@ -53,8 +52,8 @@ def test_rows_of_zeros_and_sparse_rows(metric, layout):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])
 @pytest.mark.parametrize("k", [3, 100])
-def test_sparse_rows_with_copies_and_a_far_column(metric, k, monkeypatch):
-    monkeypatch.setattr(cluster_distances, "CHUNK_VALUES", 1000)
+def test_sparse_rows_with_copies_and_a_far_column(metric, k, resize):
+    resize(chunk_values=1000)
     X, labels = labelled(300, 60, k)
     X[np.abs(X) < 4], X[:, 0], X[::7, 0] = 0, 1e6 * (metric != "cosine") + 1, 3
     X[:9] = X[9:18]

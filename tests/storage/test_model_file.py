@@ -190,15 +190,14 @@ def test_awkward_models_pass_the_checks(path, estimator, rows):
     np.testing.assert_array_equal(load(path).predict(rows), model.predict(rows))
 
 
-def test_sizes_are_checked_before_anything_is_unpacked(path, monkeypatch):
+def test_sizes_are_checked_before_anything_is_unpacked(path):
     claim = io.BytesIO()
     np.lib.format.write_array_header_1_0(claim, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
     with zipfile.ZipFile(rewrite(path, lambda _, arrays: arrays.pop("sizes")), "a") as archive:
         archive.writestr("sizes.npy", claim.getvalue())
     with pytest.raises(ValueError, match="damaged"):
         load(path)
-    monkeypatch.setattr("kentroid.storage.model_file.MOST_GROWTH_BYTES", 10_000)
-    rewrite(path, lambda _, arrays: arrays.update(centers=np.zeros((2, 9000))), save=np.savez_compressed)
+    rewrite(path, lambda _, arrays: arrays.update(centers=np.zeros((2, 4_500_000))), save=np.savez_compressed)
     with pytest.raises(ValueError, match="would unpack to"):
         load(path)
 

@@ -75,12 +75,16 @@ def test_a_folder_that_cannot_be_made_is_named():
     ],
 )
 def test_a_failure_while_writing_changes_nothing(monkeypatch, out, error, status, message):
-    def fail(*_):
-        raise error
+    def open_or_fail(path, *arguments, **options):
+        if "report.html" in str(path):  # the other files are written by then
+            raise error
+        return real_open(path, *arguments, **options)
 
+    real_open = open
     run("fit data.csv -k 1 --out out")
     before = snapshot()
-    monkeypatch.setattr("kentroid.jobs.segments.fit_table.write_table", fail)
+    for name in "builtins.open", "io.open":
+        monkeypatch.setattr(name, open_or_fail)
     result = run(f"fit data.csv -k 2 --out {out} --force")
     assert result.exit_code == status
     assert message in result.stderr and len(result.stderr.splitlines()) == 1

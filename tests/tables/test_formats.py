@@ -95,8 +95,8 @@ def test_an_opendocument_sheet(read):
     assert read(buffer.getvalue(), "t.ods").cells() == [["007", "1.5"]]
 
 
-def test_json_lines_keep_numbers_as_typed_and_take_late_keys(read, monkeypatch):
-    monkeypatch.setattr("kentroid.tables.json_lines.GRID_CELLS", 4)
+def test_json_lines_keep_numbers_as_typed_and_take_late_keys(read, resize):
+    resize(table_grid_cells=4)
     lines = ['{"a": 1.50, "b": {"c": "x"}}', '{"a": null}', '{"d": [1, "é"], "a": 2, "e": true}']
     for content in ("\n".join(lines), f"[{','.join(lines)}]"):
         table = read(content, "t.jsonl")

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 from kentroid.support.errors import InputError
-from kentroid.tables import ReadOptions, decoding, grid, open_lines, open_table, splitting
+from kentroid.tables import ReadOptions, grid, open_lines, open_table
 
 NAMES = ["id", "name", "age", "spend"]
 ROWS = [[f"{i:04d}", f"Zoë Núñez {i}", str(20 + i), f"{1000 + 37.25 * i:.2f}"] for i in range(12)]
@@ -30,9 +30,9 @@ HEADER = CLEAN.removesuffix(BODY)
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(decoding, "PIECE_BYTES", 4000)
-    monkeypatch.setattr(grid, "GRID_CELLS", 1)
+def small_pieces(resize):
+    resize(table_piece_bytes=4000)
+    resize(table_grid_cells=1)
 
 
 def keys(table):
@@ -244,16 +244,15 @@ LONG = "a,b,c\n" + "1.5,2,30\n" * 2000
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
-def test_bad_input_is_named(read, monkeypatch, content, message):
-    monkeypatch.setattr(decoding, "PIECE_BYTES", 4000 if len(content) < 50_000 else 1 << 20)
+def test_bad_input_is_named(read, resize, content, message):
+    resize(table_piece_bytes=4000 if len(content) < 50_000 else 1 << 20)
     with pytest.raises(InputError, match=message):
         read(content)
 
 
-def test_an_endless_row_is_refused(read, small_pieces, monkeypatch):
-    monkeypatch.setattr(splitting, "MAX_ROW_BYTES", 1 << 14)
+def test_an_endless_row_is_refused(read):
     with pytest.raises(InputError, match="line 2002: the row is longer"):
-        read(LONG + '"' + LONG * 3)
+        read(LONG + '"' + LONG * (40_000_000 // len(LONG)))
 
 
 def test_flags_for_another_format_are_refused(read):
@@ -274,8 +273,8 @@ def test_a_file_of_lines(tmp_path):
         assert table["text"].cells() == ['a, "b', "", "c"]
 
 
-def test_a_table_past_its_budget_is_the_same_and_stays_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "PIECE_BYTES", 1 << 16)
+def test_a_table_past_its_budget_is_the_same_and_stays_on_disk(tmp_path, resize):
+    resize(table_piece_bytes=1 << 16)
     values = np.random.default_rng(0).normal(size=(50_000, 8)).round(6)
     pl.DataFrame(values).write_csv(tmp_path / "t.csv")
     with open_table(tmp_path / "t.csv") as table:
@@ -308,8 +307,8 @@ def test_the_encoding_of_a_long_file_shows_in_common_or_in_rare_words(read, enco
     assert table["name"].cells() == cells
 
 
-def test_utf8_survives_a_mark_and_pieces_that_cut_a_character(read, monkeypatch):
-    monkeypatch.setattr(decoding, "PIECE_BYTES", 64)
+def test_utf8_survives_a_mark_and_pieces_that_cut_a_character(read, resize):
+    resize(table_piece_bytes=64)
     cells = ["北京" * 50 + "x" * row for row in range(4)]
     table = read("\ufeff" + text_of([["name", "n"], *zip(cells, range(4), strict=True)]), encoding="utf-8")
     assert table["name"].cells() == cells

@@ -12,7 +12,7 @@ import pytest
 
 from kentroid.storage.atomic import staged_file
 from kentroid.support.errors import InputError
-from kentroid.tables import from_frame, grid, open_table, workbook_output, write_labels, write_table
+from kentroid.tables import from_frame, open_table, write_labels, write_table
 
 FORMULAS = [
     "=1+1",
@@ -50,8 +50,8 @@ def test_only_formulas_are_escaped_and_not_in_a_workbook(tmp_path):
 
 
 @pytest.mark.parametrize("memory", [None, 0])
-def test_labels_keep_every_cell(tmp_path, monkeypatch, memory):
-    monkeypatch.setattr(grid, "GRID_CELLS", 1)
+def test_labels_keep_every_cell(tmp_path, resize, memory):
+    resize(table_grid_cells=1)
     rng = random.Random(0)
     parts = ["a", "0", " ", ",", ";", '"', "\n", "\r", "1.5", "x" * 31]
     rows = [[f"{i:05d}", "".join(rng.choices(parts, k=rng.randrange(4))), "1,50"] for i in range(999)]
@@ -109,12 +109,12 @@ def test_a_workbook_from_text_has_numbers_where_nothing_is_lost(tmp_path):
     assert [cell.value for cell in cells_of(tmp_path / "o.xlsx")[1]] == [*(row | {"x": 1.5}).values(), True]
 
 
-def test_what_a_sheet_cannot_hold_is_refused(tmp_path, monkeypatch):
+def test_what_a_sheet_cannot_hold_is_refused(tmp_path):
     with pytest.raises(InputError, match="Row 1 of 'a' has 40,000 characters"):
         write_table(tmp_path / "t.xlsx", {"a": ["x" * 40_000]})
-    monkeypatch.setattr(workbook_output, "MAX_ROWS", 2)
-    with pytest.raises(InputError, match="holds 2 rows"):
-        write_labels(tmp_path / "t.xlsx", from_frame(np.eye(3)), {"cluster": np.arange(3)})
+    zeros = np.zeros(1 << 20, int)
+    with pytest.raises(InputError, match="holds 1,048,575 rows"):
+        write_labels(tmp_path / "t.xlsx", from_frame(zeros[:, None]), {"cluster": zeros})
     assert not list(tmp_path.iterdir())
 
 

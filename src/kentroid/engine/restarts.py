@@ -18,9 +18,10 @@ from kentroid.engine.sampling import Importance
 from kentroid.engine.seeding import seed
 from kentroid.engine.units import Units
 from kentroid.kernels.arrays import Array
+from kentroid.support.sizes import SIZES
 
-#: A summary has this many rows for each centre, and no fewer than SUMMARY_ROWS, if memory allows.
-SUMMARY_ROWS_PER_CENTER, SUMMARY_ROWS, FEWEST_ROWS_PER_CENTER = 512, 1 << 16, 8
+#: A summary has this many rows for each centre, however little memory there is.
+FEWEST_ROWS_PER_CENTER = 8
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _summary(problem: Problem, state: State, rng: np.random.Generator) -> Memory
     """Weighted rows in memory on which centres near the state's cost about what they do on all."""
     partition, centers, stats = state
     k = len(centers)
-    size = problem.affordable_summary(max(SUMMARY_ROWS, SUMMARY_ROWS_PER_CENTER * k))
+    size = problem.affordable_summary(max(SIZES.summary_rows, SIZES.summary_rows_per_center * k))
     size = max(size, FEWEST_ROWS_PER_CENTER * k)
     if problem.count <= size:
         return sample_of(problem, size, rng)[0]

@@ -1,4 +1,4 @@
-"""What the engine did: the distances that it computed, and the paths that it took.
+"""What the engine did: the distances that it computed, the paths that it took and the passes that it made.
 
 The engine picks its paths by the counts. Tests use `tracing` to show work saved without a clock, and to
 know that they reached the path that they are about:
@@ -8,8 +8,10 @@ know that they reached the path that they are about:
     assert "bytes" in trace.paths and trace.work.exact < len(X)
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +36,12 @@ class Trace:
     def __init__(self) -> None:
         #: The names given to `note_path`.
         self.paths: set[str] = set()
+        #: The totals given to `note_count`, such as "rows read" and "seedings".
+        self.counts = Counter[str]()
+        #: The titles of the finished passes over a streamed file or Dask rows.
+        self.passes: list[str] = []
+        #: Called on the fit's thread as each of them ends, before a checkpoint records it. It may raise.
+        self.after_pass: Callable[[], object] = lambda: None
         self._counters: list[Array] = []
         self._read_labels: Callable[[], Array] | None = None
 
@@ -51,6 +59,7 @@ class Trace:
 
 
 _traces: list[Trace] = []
+_counting = Lock()
 
 
 @contextmanager
@@ -66,6 +75,18 @@ def tracing() -> Iterator[Trace]:
 def note_path(name: str) -> None:
     for trace in _traces:
         trace.paths.add(name)
+
+
+def note_count(name: str, amount: int = 1) -> None:
+    for trace in _traces:
+        with _counting:
+            trace.counts[name] += amount
+
+
+def note_pass(title: str) -> None:
+    for trace in _traces:
+        trace.passes.append(title)
+        trace.after_pass()
 
 
 def note_labels(read: Callable[[], Array]) -> None:

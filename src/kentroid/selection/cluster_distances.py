@@ -18,10 +18,9 @@ from kentroid.kernels.rows import BLOCK
 from kentroid.kernels.silhouette import sum_distances, sum_sparse_distances
 from kentroid.selection.means import membership
 from kentroid.support.blas import one_blas_thread
+from kentroid.support.sizes import SIZES
 
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-#: Values in a matrix of distances, or in a dense copy of sparse rows, held at a time.
-CHUNK_VALUES = 1 << 22
 #: Where a chunk costs nothing to set up, it is kept within the cache.
 CACHED_VALUES = 1 << 16
 #: Rows that one pass of the kernel scores.
@@ -107,7 +106,7 @@ def _by_means(rows: Matrix, ends: Array, blank: Array) -> tuple[Array, Array]:
     Each `blank` row adds 1 to its distances to the others.
     """
     (own, other), sizes = np.full((2, rows.count), np.inf), np.diff(ends, prepend=0)
-    step = max(PANEL, CHUNK_VALUES // 4 // max(rows.count, rows.width))
+    step = max(PANEL, SIZES.chunk_values // 4 // max(rows.count, rows.width))
     for first in range(0, len(ends), step):
         counts = sizes[first : first + step]
         labels = np.repeat(np.arange(len(counts)), counts)
@@ -142,7 +141,7 @@ def _by_built_in(rows: Matrix, ends: Array, scored: Array, metric: str) -> tuple
     rows = rows.scaled(np.finfo(rows.dtype).maxexp // 3 - math.frexp(rows.max_abs())[1])
     if metric == "sqeuclidean":
         return _at(scored, *_by_means(rows.widened(), ends, np.zeros(rows.count)))
-    step = min(PASS, PANEL * pieces(CHUNK_VALUES, PANEL * len(ends)))
+    step = min(PASS, PANEL * pieces(SIZES.chunk_values, PANEL * len(ends)))
     if rows.is_sparse:
         return _of_some(_sparse_summer(rows, ends, metric == "manhattan"), scored, ends, step)
     tiles = _Tiles(rows, ends, metric == "manhattan")
@@ -183,5 +182,5 @@ def own_and_other(
         distances[np.arange(len(some)), some] = 0
         return np.add.reduceat(distances, np.r_[0, ends[:-1]], axis=1, dtype=np.float64).T
 
-    values = CACHED_VALUES if metric == "precomputed" else CHUNK_VALUES
+    values = CACHED_VALUES if metric == "precomputed" else SIZES.chunk_values
     return _of_some(summer, scored, ends, pieces(values, max(len(order), matrix.width)))

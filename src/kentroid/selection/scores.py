@@ -11,10 +11,10 @@ from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.metrics.cosine import Cosine
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.kernels.arrays import Array
-from kentroid.selection.cluster_distances import CHUNK_VALUES
 from kentroid.selection.means import membership
 from kentroid.selection.silhouette import from_sums
 from kentroid.selection.sweep import Solution
+from kentroid.support.sizes import SIZES
 
 METHODS = ("elbow", "seeding", "silhouette", "calinski_harabasz", "davies_bouldin", "bic", "gap")
 LOWER_IS_BETTER = ("davies_bouldin", "bic")
@@ -52,7 +52,7 @@ def silhouettes(
     rows = rng.permutation(len(weights))[:size]
     sample, weights, every = problem.dataset.given.subset(rows), weights[rows], np.arange(len(rows))
     inner = problem.metric.inner
-    parts = np.array_split(every, min(len(rows), 1 + len(rows) * sample.width // CHUNK_VALUES))
+    parts = np.array_split(every, min(len(rows), 1 + len(rows) * sample.width // SIZES.chunk_values))
     distances = np.empty((len(rows), len(rows)))
     for part in parts:
         distances[:, part[0] : part[-1] + 1] = inner.distances(sample, sample.take(part))

@@ -13,19 +13,19 @@ from typing import IO, Any, BinaryIO, Self
 import numpy as np
 from numpy.lib import format as npy
 
+from kentroid.engine.trace import note_count
 from kentroid.kernels.arrays import Array
 from kentroid.support.errors import InputError
+from kentroid.support.sizes import SIZES
 
 PathLike = str | os.PathLike[str]
 
-#: Blocks are small enough to stay in the cache between being read and being worked on.
-BLOCK_BYTES, MOST_BLOCK_ROWS = 1 << 23, 1 << 18
 #: Reading this much costs about as much as asking for one row.
 BYTES_PER_REQUEST = 1 << 14
 
 
 def block_spans(count: int, row_bytes: int) -> list[slice]:
-    size = min(max(1, BLOCK_BYTES // row_bytes), MOST_BLOCK_ROWS)
+    size = min(max(1, SIZES.block_bytes // row_bytes), SIZES.block_rows)
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
 
 
@@ -97,6 +97,7 @@ class NpyFile:
 
     def read(self, first: int, end: int) -> Array:
         count = max(0, end - first)
+        note_count("rows read", count)
         with self._reading() as file:
             if not self._by_column:
                 self._fill(

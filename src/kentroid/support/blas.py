@@ -15,9 +15,8 @@ import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from kentroid.support.ahead import map_ahead
+from kentroid.support.sizes import SIZES
 
-#: The rows of one task.
-BLOCK_ROWS = 4096
 #: More threads than this would only wait for each other in Python.
 MOST_THREADS = 8
 
@@ -78,7 +77,7 @@ def run_tasks(
 
 
 def blocks(count: int) -> list[slice]:
-    return [slice(first, first + BLOCK_ROWS) for first in range(0, count, BLOCK_ROWS)]
+    return [slice(first, first + SIZES.product_rows) for first in range(0, count, SIZES.product_rows)]
 
 
 def product(tall: np.ndarray, right: np.ndarray, threads: int) -> np.ndarray:

@@ -16,11 +16,11 @@ import chardet
 import numpy as np
 
 from kentroid.support.errors import InputError
+from kentroid.support.sizes import SIZES
 from kentroid.tables.facts import Fact
 
 Progress = Callable[[int, int], object]
 
-PIECE_BYTES = 4 << 20
 # A few names are too little text to tell every encoding from every other.
 _ENCODINGS = (
     "utf-8",
@@ -89,8 +89,8 @@ def _pieces(file: BufferedReader, source: str, progress: Progress | None) -> Ite
     size, unpack = os.fstat(file.fileno()).st_size, _COMPRESSIONS.get(os.path.splitext(source)[1].lower())
     stream = unpack(file) if unpack else file
     try:
-        while piece := stream.read(PIECE_BYTES):
-            yield piece + stream.readline(PIECE_BYTES)
+        while piece := stream.read(SIZES.table_piece_bytes):
+            yield piece + stream.readline(SIZES.table_piece_bytes)
             if progress and size:
                 progress(file.tell(), size)
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:

@@ -7,18 +7,18 @@ from itertools import pairwise
 import numpy as np
 
 from kentroid.support.errors import InputError
+from kentroid.support.sizes import SIZES
 from kentroid.tables.store import Kept, Store
 
 Rows = slice | np.ndarray | Sequence[int]
 Lines = Sequence[int] | np.ndarray | None
 ALL = slice(None)
 MAX_COLUMNS = 50_000
-GRID_CELLS = 1 << 20
 
 
 def rows_per_grid(width: int) -> int:
     # Each column costs some work for each grid, which too few rows would not repay.
-    return max(128, GRID_CELLS // max(width, 8))
+    return max(128, SIZES.table_grid_cells // max(width, 8))
 
 
 def check_width(width: int, source: str) -> None:

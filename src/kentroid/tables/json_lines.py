@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from kentroid.support.errors import InputError
-from kentroid.tables.decoding import PIECE_BYTES
-from kentroid.tables.grid import GRID_CELLS, Grid, check_width
+from kentroid.support.sizes import SIZES
+from kentroid.tables.grid import Grid, check_width
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.splitting import Splitter
 from kentroid.tables.store import Store
@@ -54,7 +54,10 @@ def read_json(pieces: Iterator[bytes], source: str, store: Store) -> Sheet:
                 )
         batch.append((line, record))
         batch_bytes += size
-        if len(batch) * len(names) >= GRID_CELLS // 4 or batch_bytes >= 2 * PIECE_BYTES:
+        if (
+            len(batch) * len(names) >= SIZES.table_grid_cells // 4
+            or batch_bytes >= 2 * SIZES.table_piece_bytes
+        ):
             grids.append(_grid(batch, list(names)).kept_in(store))
             batch, batch_bytes = [], 0
     if not names:

@@ -14,7 +14,8 @@ import numpy as np
 from kentroid.kernels.jit.team import default_threads
 from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
-from kentroid.tables.decoding import PIECE_BYTES, Progress
+from kentroid.support.sizes import SIZES
+from kentroid.tables.decoding import Progress
 from kentroid.tables.grid import Grid, check_width
 from kentroid.tables.reader_sizes import LARGEST_CHUNKS, parquet_bytes
 from kentroid.tables.sheet import Sheet
@@ -133,7 +134,7 @@ def _grids(
         wanted = 64
         while rows := result.fetchmany(wanted):
             piece = b"".join(row[0] for row in rows)
-            wanted = max(1, len(rows) * PIECE_BYTES // len(piece))
+            wanted = max(1, len(rows) * SIZES.table_piece_bytes // len(piece))
             yield piece
 
     done = 0

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -73,8 +74,8 @@ def test_data_frame(client):
         model.fit(frame.assign(tag="x"))
 
 
-def test_default_fit_leaves_the_rows_on_the_workers(client, monkeypatch):
-    monkeypatch.setattr("kentroid.engine.restarts.SUMMARY_ROWS", 0)
+def test_default_fit_leaves_the_rows_on_the_workers(client, monkeypatch, resize):
+    resize(summary_rows=0)
     held, fetched, gather = blobs(200_000, 6, 8), [], distributed.Client.gather
 
     def watched(*args, **kwargs):
@@ -108,18 +109,24 @@ def test_without_a_cluster():
             KMeans(3).fit(da.from_array(rows))
 
 
-@pytest.mark.parametrize("shared", [True, False])
-def test_file_on_a_scheduler(cluster, tmp_path, monkeypatch, shared):
-    from kentroid.backends.blocks import cluster_file
+@pytest.fixture
+def unshared(cluster, tmp_path, monkeypatch):
+    """A path to `tmp_path` that leads the workers elsewhere, as if they were on other machines."""
+    if not (here := Path("/proc/self/cwd")).exists():
+        pytest.skip("needs /proc")
+    monkeypatch.chdir(tmp_path)
+    return here
 
-    monkeypatch.setattr(cluster_file, "SMALLEST_CHUNK_BYTES", 50_000)
-    if not shared:
-        monkeypatch.setattr(cluster_file, "_can_read", lambda _: False)
-    np.save(tmp_path / "rows.npy", X)
+
+@pytest.mark.parametrize(("place", "path"), [("tmp_path", "workers read"), ("unshared", "blocks sent")])
+def test_file_on_a_scheduler(cluster, tmp_path, request, trace, place, path):
+    held, weights = blobs(180_000, 6, 8, spread=0.4), np.tile(WEIGHTS, 60)
+    np.save(file := request.getfixturevalue(place) / "rows.npy", held)
     scale = Scale(scheduler=cluster.scheduler_address)
-    with scale.workspace(tmp_path) as work, scale.open(tmp_path / "rows.npy", work) as rows:
-        model = KMeans(8, init=X[:8]).fit(rows, sample_weight=WEIGHTS)
-    assert_array_equal(model.labels_, KMeans(8, init=X[:8]).fit(X, sample_weight=WEIGHTS).labels_)
+    with scale.workspace(tmp_path) as work, scale.open(file, work) as rows:
+        model = KMeans(8, init=held[:8]).fit(rows, sample_weight=weights)
+        assert path in trace.paths and len(rows.cluster.client.who_has()) >= 3  # its chunks
+    assert_array_equal(model.labels_, KMeans(8, init=held[:8]).fit(held, sample_weight=weights).labels_)
 
 
 def test_killing_a_worker_changes_no_bit(client):
@@ -141,19 +148,16 @@ def test_killing_a_worker_changes_no_bit(client):
     assert_array_equal(shaken.labels_.compute(), calm.labels_.compute())
 
 
-def test_losing_blocks_that_were_sent_is_explained(cluster, tmp_path, monkeypatch):
-    from kentroid.backends.blocks import cluster_file
-
+def test_losing_blocks_that_were_sent_is_explained(cluster, tmp_path, unshared):
     def kill(_):
         for worker in {worker for holders in rows.cluster.client.who_has().values() for worker in holders}:
             os.kill(processes[worker], getattr(signal, "SIGKILL", signal.SIGTERM))
 
-    monkeypatch.setattr(cluster_file, "_can_read", lambda _: False)
     np.save(tmp_path / "rows.npy", X)
     scale = Scale(scheduler=cluster.scheduler_address)
     with (
         pytest.raises(InputError, match="lost the rows.*--resume"),
-        scale.open(tmp_path / "rows.npy", tmp_path) as rows,
+        scale.open(unshared / "rows.npy", tmp_path) as rows,
     ):
         processes = rows.cluster.client.run(os.getpid)
         KMeans(8, init=X[:8], callback=kill).fit(rows)

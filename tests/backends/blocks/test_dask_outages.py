@@ -10,19 +10,18 @@ from numpy.testing import assert_array_equal
 from reference import blobs
 
 from kentroid import KMeans
-from kentroid.backends.blocks import checkpoint
 
 distributed = pytest.importorskip("distributed")
 dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
 
 X = blobs(3000, 6, 8, spread=0.4)
+CHECKPOINT = Path("out/.kentroid-resume/checkpoint")
 
 
 @pytest.fixture(autouse=True)
-def impatient(tmp_path, monkeypatch):
+def impatient(tmp_path, monkeypatch, resize):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kentroid.backends.blocks.cluster_watch.SECONDS_BETWEEN_LOOKS", 0.2)
-    monkeypatch.setattr("kentroid.backends.blocks.cluster_file.SECONDS_TO_CLOSE", 0.2)
+    resize(dask_poll_seconds=0.2)
     np.save("rows.npy", X)
     with dask.config.set({"kentroid.worker-timeout": "1s"}):
         yield
@@ -48,18 +47,15 @@ def scale(cluster, workers):
     cluster.sync(cluster._correct_state)
 
 
-def after_two_passes(monkeypatch, action):
-    """Returns the passes that were recorded."""
-    recorded, write = [], checkpoint._write
+def after_two_passes(trace, action):
+    """Act once, as the second pass is about to be recorded."""
 
-    def watched(path, result):
-        recorded.append(path.name)
-        if len(recorded) == 2:
+    def after_pass():
+        if any(CHECKPOINT.glob("pass-*")):
+            trace.after_pass = lambda: None
             action()
-        return write(path, result)
 
-    monkeypatch.setattr(checkpoint, "_write", watched)
-    return recorded
+    trace.after_pass = after_pass
 
 
 def fit_on(cluster, *flags):
@@ -70,9 +66,9 @@ def test_command_without_workers_at_the_start(cluster):
     assert_refused(fit_on(cluster), "Warning", "has no workers", "Waiting 1 seconds more", "--resume")
 
 
-def test_command_that_loses_all_workers_ends_and_resumes(cluster, monkeypatch):
+def test_command_that_loses_all_workers_ends_and_resumes(cluster, trace):
     scale(cluster, 1)
-    recorded = after_two_passes(monkeypatch, lambda: scale(cluster, 0))
+    after_two_passes(trace, lambda: scale(cluster, 0))
     stopped = fit_on(cluster)
     warning, error = stopped.stderr.splitlines()[-2:]
     assert stopped.exit_code == 1 and "has no workers" in warning and "Waiting 1 seconds more" in warning
@@ -80,24 +76,25 @@ def test_command_that_loses_all_workers_ends_and_resumes(cluster, monkeypatch):
     assert [path.name for path in Path("out").iterdir()] == [".kentroid-resume"]
     scale(cluster, 1)
     assert fit_on(cluster, "--resume").exit_code == 0
-    resumed, passes = Path("out/model.npz").read_bytes(), len(recorded)
+    resumed, passes = Path("out/model.npz").read_bytes(), len(trace.passes)
     assert fit_on(cluster, "--force").exit_code == 0
-    assert recorded[passes:] == recorded[:passes]  # none was made twice
+    in_two_runs, in_one = trace.passes[:passes], trace.passes[passes:]
+    assert in_two_runs == [*in_one[:3], "checking", *in_one[3:]]  # no other pass was made twice
     assert Path("out/model.npz").read_bytes() == resumed
 
 
-def test_command_whose_scheduler_shuts_down(cluster, monkeypatch):
+def test_command_whose_scheduler_shuts_down(cluster, trace):
     scale(cluster, 1)
-    after_two_passes(monkeypatch, cluster.close)
+    after_two_passes(trace, cluster.close)
     stopped = fit_on(cluster)
     assert stopped.exit_code == 1 and "--resume" in stopped.stderr.splitlines()[-1]
-    assert len(list(Path("out/.kentroid-resume/checkpoint").iterdir())) == 2
+    assert len(list(CHECKPOINT.iterdir())) == 2
 
 
-def test_command_whose_scheduler_stops_answering(cluster, monkeypatch):
+def test_command_whose_scheduler_stops_answering(cluster, trace):
     scale(cluster, 1)
     thaw = threading.Event()
-    after_two_passes(monkeypatch, lambda: cluster.loop.add_callback(thaw.wait, 60))
+    after_two_passes(trace, lambda: cluster.loop.add_callback(thaw.wait, 60))
     stopped = fit_on(cluster)
     thaw.set()
     error = stopped.stderr.splitlines()[-1]

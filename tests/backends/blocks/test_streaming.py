@@ -17,14 +17,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 import kentroid
 from kentroid import KMeans
-from kentroid.backends.blocks import budget as memory
-from kentroid.backends.blocks import checkpoint, passes, streaming
-from kentroid.engine import restarts
+from kentroid.backends.blocks import checkpoint, passes
+from kentroid.backends.blocks.budget import PROGRAM_BYTES
 from kentroid.engine.progress import steps_left
 from kentroid.engine.seeding import SEEDINGS
 from kentroid.engine.source import Goal
 from kentroid.kernels.jit.team import Team
-from kentroid.storage import npy
 from kentroid.storage.npy import NpyFile, NpyWriter
 from kentroid.support.errors import InputError
 
@@ -33,10 +31,8 @@ WEIGHTS = np.random.default_rng(1).integers(0, 4, len(X)) * 0.3
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(npy, "MOST_BLOCK_ROWS", 437)
-    monkeypatch.setattr(restarts, "SUMMARY_ROWS", 0)
-    monkeypatch.setattr(restarts, "SUMMARY_ROWS_PER_CENTER", 100)
+def small_blocks(resize):
+    resize(block_rows=437, summary_rows=0, summary_rows_per_center=100)
 
 
 @pytest.fixture
@@ -106,14 +102,12 @@ def test_every_seeding(streamed, init, weights):
     assert model.cluster_sizes_.all()
 
 
-def test_default_fit_finds_small_far_clusters_in_few_passes(streamed, monkeypatch):
+def test_default_fit_finds_small_far_clusters_in_few_passes(streamed, trace):
     rows = np.vstack([blobs(12_000, 6, 20), 30 + 10 * blobs(12, 6, 4, spread=1e-3)])
-    read, original = [], NpyFile.read
-    monkeypatch.setattr(NpyFile, "read", lambda *args: read.append(args[2] - args[1]) or original(*args))
     model = KMeans(24, random_state=0).fit(streamed(rows))
     assert model.inertia_ <= 1.01 * KMeans(24, random_state=0).fit(rows).inertia_
     assert (np.diff(model.cluster_sizes_) <= 0).all()
-    assert sum(read) < 16 * len(rows)
+    assert len(rows) < trace.counts["rows read"] < 16 * len(rows)
 
 
 def test_fewer_distinct_rows_than_clusters(streamed):
@@ -130,11 +124,14 @@ def test_weighted_sample_is_unbiased(streamed):
     assert np.mean(totals) == pytest.approx(scaled.sum(), rel=0.03)
 
 
-def test_threads_and_spilling_change_no_bit(streamed, monkeypatch, tmp_path):
-    first = KMeans(8, random_state=0, n_threads=1).fit(streamed(X))
-    monkeypatch.setattr(memory.Budget, "per_row_bytes", 0)
+def test_threads_and_spilling_change_no_bit(streamed, resize, tmp_path):
+    resize(batch_bytes=50_000)
+    rows = blobs(15_000, 6, 8, spread=0.6)
+    first = KMeans(8, random_state=0, n_threads=1).fit(streamed(rows))
     (scratch := tmp_path / "scratch").mkdir()
-    second = KMeans(8, random_state=0, n_threads=3).fit(streamed(X, scratch=scratch))
+    tight = streamed(rows, scratch=scratch, memory=PROGRAM_BYTES + 600_000)
+    second = KMeans(8, random_state=0, n_threads=3).fit(tight)
+    assert tight.budget.streaming_threads(3) == 3 and isinstance(first.labels_, np.ndarray)
     assert_same_fit(second, first, 0)
     assert isinstance(second.labels_, NpyFile)
     assert_array_equal(second.members_[3], np.flatnonzero(first.labels_ == 3))
@@ -146,9 +143,9 @@ def test_threads_and_spilling_change_no_bit(streamed, monkeypatch, tmp_path):
     assert_array_equal(copy.labels_, first.labels_)
 
 
-def test_memory_does_not_grow_with_the_rows(streamed, monkeypatch, no_room):
-    monkeypatch.setattr(npy, "MOST_BLOCK_ROWS", 2000)
-    rows, model = streamed(blobs(200_000, 6, 8)), KMeans(8, random_state=0)
+def test_memory_does_not_grow_with_the_rows(streamed, resize, no_room):
+    resize(block_rows=2000)
+    rows, model = streamed(blobs(200_000, 6, 8), memory=no_room), KMeans(8, random_state=0)
     model.fit(streamed(X))
     tracemalloc.start()
     model.fit(rows)
@@ -308,40 +305,25 @@ def test_writer_leaves_a_whole_file_or_none(tmp_path):
     assert_array_equal(np.load(tmp_path / "rows.npy"), X.astype(np.float32))
 
 
-@pytest.fixture
-def count_passes(monkeypatch):
-    """The titles of the passes made. Once there are as many as its `limit`, the next is interrupted."""
-
-    class Titles(list):
-        limit = None
-
-    titles, reduce = Titles(), streaming.FileBlocks.reduce
-
-    def counted(self, value, combine, title):
-        if len(titles) == titles.limit:
-            raise KeyboardInterrupt
-        titles.append(title)
-        return reduce(self, value, combine, title)
-
-    monkeypatch.setattr(streaming.FileBlocks, "reduce", counted)
-    return titles
-
-
 @pytest.mark.parametrize("done", [1, 4, 9, 13, 15])
-def test_resuming_repeats_no_pass_and_changes_no_bit(streamed, tmp_path, count_passes, done):
+def test_resuming_repeats_no_pass_and_changes_no_bit(streamed, tmp_path, trace, done):
     def fit(random_state, **options):
-        count_passes.clear()
+        trace.passes.clear()
         return KMeans(12, random_state=random_state).fit(streamed(X, **options), sample_weight=WEIGHTS)
 
-    count_passes.limit = done
+    def interrupt():
+        if len(trace.passes) > done:
+            raise KeyboardInterrupt
+
+    trace.after_pass = interrupt
     with pytest.raises(KeyboardInterrupt):
         fit(None, checkpoint=tmp_path / "kept")
-    count_passes.limit = None
-    resumed, rest = fit(None, checkpoint=tmp_path / "kept"), len(count_passes)
+    trace.after_pass = lambda: None
+    resumed, rest = fit(None, checkpoint=tmp_path / "kept"), len(trace.passes)
     whole = fit(checkpoint.stored_seed(tmp_path / "kept"))
     assert_same_fit(resumed, whole, 0)
     assert resumed.history_ == whole.history_
-    assert done + rest == len(count_passes) + 1  # the rows are checked again
+    assert done + rest == len(trace.passes) + 1  # the rows are checked again
 
 
 def test_checkpoint_of_other_work_is_not_used(streamed, tmp_path):

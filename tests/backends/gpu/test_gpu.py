@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kentroid import KMeans, plot, silhouette_samples
 from kentroid.__main__ import command
-from kentroid.backends.gpu import rows, search
+from kentroid.backends.gpu import rows
 
 # ruff: noqa: F811
 
@@ -143,18 +143,16 @@ def test_each_seeding(init):
     assert blobs == [0, 1, 2] or init == "random" and 3 not in blobs
 
 
-def test_streamed_rows_give_the_same_bits_as_rows_that_stay(monkeypatch):
-    array, uploads = reference.blobs(600, 3, 4, spread=0.5, dtype=np.float32), []
-    monkeypatch.setattr(rows, "BLOCK_VALUES", 512 * 16)
-    monkeypatch.setattr(search, "MARK_BYTES", 1)
-    fetch = rows.DeviceRows._fetch
-    monkeypatch.setattr(rows.DeviceRows, "_fetch", lambda self, at: uploads.append(at) or fetch(self, at))
+def test_streamed_rows_give_the_same_bits_as_rows_that_stay(monkeypatch, resize, trace):
+    array = reference.blobs(600, 3, 4, spread=0.5, dtype=np.float32)
+    resize(gpu_block_values=512 * 16, gpu_mask_bytes=1)
+    monkeypatch.setattr(torch.cuda, "memory_reserved", torch.cuda.memory_allocated)
 
     def fit(free):
-        uploads.clear()
-        monkeypatch.setattr(rows, "free_bytes", lambda _: free)
+        trace.counts.clear()
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, 80 << 30))
         model = KMeans(3, max_iter=1, device="cuda", random_state=0).fit(array, sample_weight=np.arange(600))
-        return model, sum(isinstance(each, slice) for each in uploads)
+        return model, trace.counts["blocks uploaded"]
 
     (held, once), (streamed, often) = fit(1 << 30), fit(600 * rows.STATE_BYTES)
     assert once == 2 and often > 8

@@ -1,6 +1,7 @@
 """The GPU's kernels one by one: their bounds, their sums, k-means++, and their compiled form."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import stats
 from kentroid import KMeans
 from kentroid.backends.gpu import codes, exact, pool, search, sums
 from kentroid.backends.gpu.codes import Frame, encode
-from kentroid.backends.gpu.device import download, find_device, launch
+from kentroid.backends.gpu.device import download, find_device
 from kentroid.backends.gpu.exact import Points
 from kentroid.backends.gpu.potential import DevicePotential
 from kentroid.backends.gpu.rows import DeviceRows
@@ -102,8 +103,8 @@ def test_few_rows_need_a_second_look(tight):
     assert int(total) < 0.2 * len(X)
 
 
-def test_sums_of_uneven_clusters_across_pieces(monkeypatch):
-    monkeypatch.setattr(sums, "PIECE", 4)
+def test_sums_of_uneven_clusters_across_pieces(resize):
+    resize(gpu_sum_rows=4)
     rng = np.random.default_rng(0)
     X, weights, centers = rng.normal(size=(46, 130)) + 1e9, rng.random(46), rng.normal(size=(5, 130)) + 1e9
     labels = rng.permutation(np.repeat(np.array([1, 2, 4], np.int32), [1, 41, 4]))
@@ -156,10 +157,11 @@ def test_every_kernel_compiles_for_ampere_and_hopper(monkeypatch, tmp_path, star
         types = [str(a.dtype).removeprefix("torch.") if isinstance(a, torch.Tensor) else a for a in arguments]
         name, deep = kernel.fn.__name__, kernel is search._screen and options["DEPTH"]
         launches.setdefault((name, deep), (kernel.fn.__module__, name, types, options))
-        launch(kernel, grid, *arguments, **options)
+        kernel.run(*arguments, grid=grid, warmup=False, **options)
 
-    for module in modules:
-        monkeypatch.setattr(module, "launch", record)
+    monkeypatch.setattr(
+        "triton.runtime.jit.KernelInterface.__getitem__", lambda kernel, grid: partial(record, kernel, grid)
+    )
     X = cuda(reference.blobs(4, 768, 2), torch.bfloat16)
     exact.all_distances(Points(X[:, :3].contiguous()), X[:, :3].double())
     rows = DeviceRows(X, X.device, True, 2)

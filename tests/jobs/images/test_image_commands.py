@@ -17,7 +17,6 @@ from sklearn.datasets import load_sample_image
 
 from kentroid import quantize
 from kentroid.__main__ import command
-from kentroid.jobs.images import files
 
 
 @pytest.fixture(autouse=True)
@@ -95,13 +94,12 @@ def test_what_affects_the_look_is_kept_and_the_camera_tags_are_not(photo):
     assert Image.open("out.png").info["gamma"] == 1
 
 
-def test_refusals_name_their_cause_and_leave_nothing(photo, tmp_path, monkeypatch):
+def test_refusals_name_their_cause_and_leave_nothing(photo, tmp_path):
     photo.save("in.png")
     photo.save("film.gif", save_all=True, append_images=[photo.rotate(90)])
-    Image.new("L", (500, 500)).save("large.png")
+    (tmp_path / "large.pgm").write_bytes(b"P5 20000 15001 255\n")  # the header alone
     (tmp_path / "cut.png").write_bytes((tmp_path / "in.png").read_bytes()[:2000])
     (tmp_path / "text.png").write_text("not a picture")
-    monkeypatch.setattr(files, "MOST_PIXELS", 100_000)
     before, limit = {path: path.read_bytes() for path in tmp_path.iterdir()}, Image.MAX_IMAGE_PIXELS
     for arguments, message in [
         ("in.png out.jpg", "must end in .png or .gif"),
@@ -110,7 +108,7 @@ def test_refusals_name_their_cause_and_leave_nothing(photo, tmp_path, monkeypatc
         ("cut.png out.png", "cut.png: it is damaged"),
         ("text.png out.png", "text.png: it is not a picture"),
         ("film.gif out.gif", "2 frames"),
-        ("large.png out.png", "more than 100,000 pixels"),
+        ("large.pgm out.png", "more than 300,000,000 pixels"),
     ]:
         assert message in run(f"image {arguments} -k 4", 1).stderr
     assert "1<=x<=256" in run("image in.png out.png -k 257", 2).stderr

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_sample_image
 
 from kentroid import quantize
-from kentroid.jobs.images import cells, pixels
+from kentroid.jobs.images import cells
 from kentroid.jobs.images.spaces import SPACES, colors_of, points_of
 from kentroid.kernels.jit.team import Team
 
@@ -76,14 +76,14 @@ def test_each_pixel_takes_the_nearest_of_at_most_k_colors(photo, k, space):
     assert (np.diff(np.bincount(entries)) <= 0).all()
 
 
-def test_the_error_is_below_scikit_learns_and_pillows(photo, monkeypatch):
+def test_the_error_is_below_scikit_learns_and_pillows(photo, resize):
     from sklearn.cluster import KMeans
 
     model = KMeans(16, random_state=0).fit(photo.reshape(-1, 3).astype(np.float32))
     ours = error(quantize(photo, 16, "rgb"), photo)
     assert ours <= np.square(model.cluster_centers_.round()[model.labels_] - photo.reshape(-1, 3)).mean()
     assert ours < 0.9 * error(Image.fromarray(photo).quantize(16), photo)
-    monkeypatch.setattr(cells, "MOST_POINTS", 4000)
+    resize(unpooled_colors=4000)
     assert error(quantize(photo, 16, "rgb"), photo) < 1.01 * ours
 
 
@@ -103,10 +103,10 @@ def test_colors_count_by_their_pixels():
 
 
 @pytest.mark.parametrize("dither", [False, True])
-def test_threads_and_bands_change_nothing(photo, dither, monkeypatch):
+def test_threads_and_bands_change_nothing(photo, dither, resize):
     tall = np.tile(photo[:, :60], (4, 1, 1))
     first = quantize(tall, 20, dither=dither, n_threads=1)
-    monkeypatch.setattr(pixels, "BAND_PIXELS", 1000)
+    resize(band_pixels=1000)
     assert quantize(tall, 20, dither=dither, n_threads=3) == first
 
 

@@ -9,7 +9,6 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from kentroid import KMeans, Metric, Segmenter, cluster_texts, neighbors
-from kentroid.jobs.neighbors import index as neighbor_index
 
 
 def blobs(rows, columns, dtype=np.float64, seed=0):
@@ -67,8 +66,8 @@ def test_ties_go_to_the_earlier_row_on_any_number_of_threads(columns):
 @pytest.mark.parametrize(
     ("metric", "name"), [("euclidean",) * 2, ("cosine",) * 2, ("manhattan", "cityblock")]
 )
-def test_each_metric_on_dense_and_sparse_rows(metric, name, form, monkeypatch):
-    monkeypatch.setattr(neighbor_index, "CHUNK_VALUES", 2000)
+def test_each_metric_on_dense_and_sparse_rows(metric, name, form, resize):
+    resize(chunk_values=2000)
     X, queries = np.maximum(blobs(500, 30), 0), np.maximum(blobs(70, 30, seed=1), 0)
     index = neighbors(model_of(X, metric=metric), form(X))
     for given in (queries, sparse.csr_array(queries)):

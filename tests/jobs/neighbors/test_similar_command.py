@@ -12,7 +12,6 @@ from scipy.spatial.distance import cdist
 
 import kentroid
 from kentroid.__main__ import command
-from kentroid.jobs.segments.preparation import recipe
 
 ROWS = 2500
 TOPICS = ["rain wind storm cloud snow forecast", "goal match team coach league player"]
@@ -59,10 +58,9 @@ def table(folder, monkeypatch):
     return pd.read_csv("customers.csv", dtype={"customer_id": str})
 
 
-def test_customers_are_compared_by_the_models_features(table, monkeypatch):
-    monkeypatch.setattr(recipe, "BATCH_CELLS", 1)
+def test_customers_are_compared_by_the_models_features(table, no_room):
     labels, name = pd.read_csv("fit/labels.csv"), table.customer_id[2400]
-    found = similar(f"fit/model.npz customers.csv --row {name} --top 8 --out near.csv")
+    found = similar(f"fit/model.npz customers.csv --row {name} --top 8 --out near.csv --memory {no_room}")
     features = np.asarray(kentroid.load("fit/model.npz").transform(table))
     assert_nearest(found, cdist(features, features[[2400]])[:, 0], 2400)
     rows = [each["row"] - 1 for each in found["similar"]]
@@ -72,7 +70,8 @@ def test_customers_are_compared_by_the_models_features(table, monkeypatch):
     assert written.cluster.tolist() == labels.cluster[rows].tolist()
     lines = run(f"similar fit/model.npz customers.csv --row {name}").stdout.splitlines()
     assert len(lines) == 12 and name in lines[1] and table.customer_id[7] in lines[2]
-    assert len(similar(f"fit/model.npz customers.csv --row {name} --top 9999")["similar"]) == ROWS - 2
+    everyone = similar(f"fit/model.npz customers.csv --row {name} --top 9999 --memory {no_room}")
+    assert len(everyone["similar"]) == ROWS - 2
 
 
 def test_ways_to_name_a_row(table):

@@ -27,19 +27,24 @@ def test_suggestions_are_unseen_ranked_and_to_the_users_taste():
     assert result.for_user(1) == list(zip(table["score"][5:10], table["score_2"][5:10], strict=True))
 
 
-@pytest.mark.parametrize(("widespread", "dense_share"), [(0, 0), (5, 1)])
-def test_scores_equal_scikit_learns_ridge_regression(widespread, dense_share, monkeypatch):
-    monkeypatch.setattr(blend, "DENSE_SHARE", dense_share)
-    monkeypatch.setattr(blend, "WIDESPREAD", widespread)
-    monkeypatch.setattr("kentroid.support.blas.BLOCK_ROWS", 7)
-    liking = read_histories(corpora.events(tastes=2), "user", "item", None).liking
-    labels = cluster_users(liking, 12, np.random.default_rng(0), None)
+@pytest.mark.parametrize(("tastes", "is_dense"), [(1, True), (40, False)])
+def test_scores_equal_scikit_learns_ridge_regression(tastes, is_dense, resize):
+    """With one taste, items are in most clusters and are multiplied as dense blocks."""
+    k = 48
+    resize(product_rows=7)
+    events = pd.DataFrame(corpora.events(tastes=tastes, items=30))
+    hits = pd.DataFrame({"user": np.arange(240), "item": np.random.default_rng(0).integers(-3, 0, 240)})
+    liking = read_histories(pd.concat([events, hits]), "user", "item", None).liking
+    labels = cluster_users(liking, k, np.random.default_rng(0), None)
+    has_item = np.array([liking[labels == j].sum(axis=0) > 0 for j in range(k)])
+    assert has_item.sum(axis=0).min() <= blend.WIDESPREAD < has_item.sum(axis=0).max()
+    assert (has_item.mean() > blend.DENSE_SHARE) == is_dense
     (items,), (scores,) = blend.Blend(liking, labels).best_items(
         np.arange(240), 7, [blend.BlendSetting(3, 0.2)]
     )
     dense = liking.toarray().astype(float)
-    offers = np.array([dense[labels == j].mean(axis=0) * (labels == j).sum() ** 0.5 for j in range(12)]).T
-    ridge = Ridge(3 * np.square(offers).sum() / 12, fit_intercept=False).fit(offers, dense.T)
+    offers = np.array([dense[labels == j].mean(axis=0) * (labels == j).sum() ** 0.5 for j in range(k)]).T
+    ridge = Ridge(3 * np.square(offers).sum() / k, fit_intercept=False).fit(offers, dense.T)
     expected = (ridge.predict(offers).T + 0.2 * dense.mean(axis=0)) * (dense == 0)
     np.testing.assert_allclose(scores, -np.sort(-expected)[:, :7], rtol=1e-5)
     np.testing.assert_allclose(scores, np.take_along_axis(expected, items, axis=1), rtol=1e-5)
@@ -59,10 +64,10 @@ def test_inverting_by_halves_equals_numpy():
     np.testing.assert_allclose(blend._inverted(matrix.astype(np.float32)), np.linalg.inv(matrix), atol=1e-6)
 
 
-def test_scoring_only_candidates_changes_few_suggestions(monkeypatch):
+def test_scoring_only_candidates_changes_few_suggestions(resize):
     events = corpora.events(users=900, tastes=30)
     everything = pd.DataFrame(recommend(events, top=5).table)[["user", "item"]]
-    monkeypatch.setattr(blend, "SPARE_ITEMS", 400)
+    resize(spare_items=400)
     assert len(everything.merge(pd.DataFrame(recommend(events, top=5).table))) > 0.9 * len(everything)
 
 
@@ -115,8 +120,8 @@ def test_with_no_shared_item_everyone_gets_the_most_popular():
     assert result.for_user("a") == [("y", 0.5)] and result.recall is None
 
 
-def test_a_long_history_still_gets_a_full_list(monkeypatch):
-    monkeypatch.setattr(blend, "SPARE_ITEMS", 3)
+def test_a_long_history_still_gets_a_full_list(resize):
+    resize(spare_items=3)
     events = pd.DataFrame(corpora.events())
     ranking = events["item"].value_counts().index
     result = recommend(pd.concat([events, pd.DataFrame({"user": 999, "item": ranking[:-10]})]))

@@ -126,15 +126,14 @@ def test_stale_results_do_not_outlive_a_forced_run():
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_a_table_larger_than_its_sample_is_fitted_on_every_row(monkeypatch, request, streamed):
-    if streamed:
-        request.getfixturevalue("no_room")
-    monkeypatch.setattr("kentroid.jobs.segments.preparation.learning.SAMPLE_ROWS", 300)
+def test_a_table_larger_than_its_sample_is_fitted_on_every_row(resize, no_room, trace, streamed):
+    resize(table_sample_rows=300, block_rows=1000)
     frame, truth = customers(2, 3000)
     frame.loc[1234, "age"] = 4_500_000
     frame["count"] = 1 + np.arange(3000) % 3
     frame.to_csv("data.csv", index=False)
-    fit("data.csv", "--weight", "count", k=3)
+    fit("data.csv", "--weight", "count", "--memory", no_room if streamed else "1GB", k=3)
+    assert bool(trace.passes) == streamed
     labels, model = pd.read_csv("out/labels.csv")["cluster"], load("out/model.npz")
     assert adjusted_rand_score(truth, labels) > 0.97
     features, weights = model.transform(frame), frame["count"].where(frame.index != 1234, 0)

@@ -59,12 +59,11 @@ def test_predict_warns_of_changed_units():
 
 
 @pytest.mark.parametrize("in_batches", [False, True])
-def test_predict_labels_an_array(request, in_batches):
-    if in_batches:
-        request.getfixturevalue("no_room")
+def test_predict_labels_an_array(no_room, in_batches):
+    memory = no_room if in_batches else "1GB"
     np.save("points.npy", np.tile(POINTS, (1000, 1)))
-    run("predict plain.npz points.npy --out labels.npy --memory 1GB")
-    run("predict plain.npz points.npy --out labels.csv --memory 1GB")
+    run(f"predict plain.npz points.npy --out labels.npy --memory {memory}")
+    run(f"predict plain.npz points.npy --out labels.csv --memory {memory}")
     assert np.load("labels.npy").tolist() == pd.read_csv("labels.csv")["cluster"].tolist() == LABELS * 1000
 
 

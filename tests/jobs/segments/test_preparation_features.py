@@ -113,10 +113,11 @@ def test_components_of_a_wide_table_equal_scikit_learns():
     assert kept == pytest.approx(peer.explained_variance_ratio_.sum())
 
 
-def test_too_many_features_are_refused(monkeypatch):
-    monkeypatch.setattr("kentroid.jobs.segments.preparation.learning.MOST_FEATURES", 3)
-    with pytest.raises(InputError, match="4 features, and the limit is 3"):
-        Segmenter(2).fit(SIGNAL.assign(sex=SEX))
+def test_too_many_features_are_refused():
+    levels = np.char.add("level ", (np.arange(400) % 200).astype(str))
+    frame = pd.DataFrame({f"x{shift}": np.roll(levels, shift) for shift in range(251)})
+    with pytest.raises(InputError, match="50,200 features, and the limit is 50,000"):
+        Segmenter(2, categorical=list(frame)).fit(frame)
 
 
 def test_consecutive_identifiers_too_long_for_a_float_are_left_out():

@@ -81,9 +81,8 @@ def test_noise_is_not_called_clear():
     assert cluster_texts([" ".join(f"w{word}" for word in row) for row in words]).evidence != "strong"
 
 
-def test_axes_from_a_sample_serve_every_text(monkeypatch):
-    monkeypatch.setattr(cooccurrence, "MOST_ROWS", 50)
-    texts, truth = corpora.texts(400)
+def test_axes_from_a_sample_serve_every_text():
+    texts, truth = corpora.texts(cooccurrence.MOST_ROWS + 1000)
     assert agreement(truth, cluster_texts(texts, 3).labels) == 1
 
 

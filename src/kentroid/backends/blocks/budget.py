@@ -17,6 +17,7 @@ from pathlib import Path
 
 from kentroid.support.allowance import Allowance
 from kentroid.support.errors import InputError
+from kentroid.support.sizes import SIZES
 
 MB = 1_000_000
 #: The share of the machine's or the container's memory that is used unless the user says otherwise.
@@ -25,8 +26,6 @@ DEFAULT_SHARE = 0.5
 PROGRAM_BYTES, LATE_PROGRAM_BYTES = 470 * MB, 170 * MB
 #: What is known of a table's column, in the reader, the model and the report.
 COLUMN_BYTES = 20_000
-#: A batch of a table or a block of a file, with all that a thread makes of it.
-BATCH_BYTES = 50 * MB
 #: Choosing k and judging it hold about ten float64 copies of a sample. Its text takes as much for 16 bytes.
 VALUE_BYTES, TEXT_BYTES_PER_VALUE = 80, 16
 FEWEST_SAMPLE_ROWS = 80
@@ -102,7 +101,7 @@ class Load:
     def needed(self) -> int:
         reading = self.reader_bytes - LATE_PROGRAM_BYTES
         return self.fixed + max(
-            2 * BATCH_BYTES, reading, self.fewest_rows * self.sampled_row_bytes(self.features)
+            2 * SIZES.batch_bytes, reading, self.fewest_rows * self.sampled_row_bytes(self.features)
         )
 
     def __str__(self) -> str:
@@ -195,10 +194,10 @@ class Budget(Allowance):
 
     def helpers(self, wanted: int, values: int = 0) -> int:
         # One set of helpers prepares batches while another writes them, and the caller has its own.
-        return min(wanted, self.room // 4 // (BATCH_BYTES + 8 * values))
+        return min(wanted, self.room // 4 // (SIZES.batch_bytes + 8 * values))
 
     def streaming_threads(self, wanted: int) -> int:
-        each = BATCH_BYTES + CENTERS_PER_THREAD * 8 * self.load.k * self.load.features
+        each = SIZES.batch_bytes + CENTERS_PER_THREAD * 8 * self.load.k * self.load.features
         return max(1, min(wanted, self.room // 2 // each))
 
     @property

@@ -19,6 +19,7 @@ from kentroid.backends.blocks.files import StreamedFile
 from kentroid.backends.blocks.passes import as_floats
 from kentroid.backends.blocks.per_block import PerBlock
 from kentroid.backends.blocks.source import BlockSource
+from kentroid.engine.trace import note_path
 from kentroid.kernels.arrays import Array
 from kentroid.kernels.jit.team import Team
 from kentroid.storage.npy import NpyFile
@@ -105,6 +106,7 @@ class ClusterFile(StreamedFile):
     def _blocks(self) -> DaskBlocks:
         (count, width), client, wait_for = self.shape, self.cluster.client, self.cluster.result
         shared = all(wait_for(client.run, _can_read, self.file).values())
+        note_path("workers read" if shared else "blocks sent")
         row_bytes = width * self.dtype.itemsize
         size = (
             min(max(count * row_bytes // CHUNKS, SMALLEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES) // row_bytes + 1

@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 import dask
 from dask.utils import parse_timedelta
 
+from kentroid.support.sizes import SIZES
+
 Result = TypeVar("Result")
 
 #: The key in Dask's configuration that overrides how long a cluster may be gone.
 SETTING = "kentroid.worker-timeout"
-SECONDS_BETWEEN_LOOKS = 5.0
 
 
 class ClusterLost(ConnectionError):
@@ -41,7 +42,7 @@ class ClusterWatch:
         # Dask's calls take no timeout, so one that is given up on must not keep the process alive.
         Thread(target=run, name="kentroid-dask", daemon=True).start()
         deadline = None
-        while not wait([outcome], SECONDS_BETWEEN_LOOKS).done:
+        while not wait([outcome], SIZES.dask_poll_seconds).done:
             if not (trouble := self._trouble()):
                 deadline, self._is_starting = None, False
             elif deadline is None:
@@ -55,7 +56,7 @@ class ClusterWatch:
     def _trouble(self) -> str | None:
         try:
             if self.client.status == "running":
-                workers = self.client.nthreads(callback_timeout=SECONDS_BETWEEN_LOOKS)
+                workers = self.client.nthreads(callback_timeout=SIZES.dask_poll_seconds)
                 return None if workers else f"The Dask cluster at {self._address} has no workers"
         except OSError:  # which a timeout is, too
             pass

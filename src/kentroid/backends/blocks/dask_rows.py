@@ -19,6 +19,7 @@ from kentroid.backends.blocks.per_block import SPAN, Blocks, Combine, PerBlock, 
 from kentroid.backends.blocks.source import BlockSource
 from kentroid.backends.blocks.streaming import weights_array
 from kentroid.engine.matrix import Matrix
+from kentroid.engine.trace import note_pass
 from kentroid.engine.validation import working_type
 from kentroid.kernels.arrays import Array
 from kentroid.kernels.jit.team import Team
@@ -170,6 +171,7 @@ class DaskBlocks(Blocks):
         self._known.update({each: arrays[at * count :][:count] for at, each in enumerate(kept)})
         (result,) = self._fetch([total])
         self._watch(title, 1)
+        note_pass(title)
         return result
 
     def collect(self, value: PerBlock, dtype: Any) -> Any:

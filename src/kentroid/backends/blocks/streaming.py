@@ -9,6 +9,7 @@ import numpy as np
 
 from kentroid.backends.blocks.passes import as_floats
 from kentroid.backends.blocks.per_block import SPAN, Blocks, Combine, PerBlock, Result
+from kentroid.engine.trace import note_pass
 from kentroid.engine.validation import on_host
 from kentroid.kernels.arrays import Array
 from kentroid.storage.npy import NpyFile, PathLike, ScratchFile, block_spans
@@ -105,6 +106,7 @@ class FileBlocks(Blocks):
             stack.append(result)
         while len(stack) > 1:
             stack[-2:] = [combine(*stack[-2:])]
+        note_pass(title)
         return stack[0]
 
     def collect(self, value: PerBlock, dtype: Any, columns: int = 0) -> Any:

@@ -11,13 +11,13 @@ from torch import Tensor
 from kentroid.backends.gpu.codes import PADDING, TOP_EXPONENT, Codes, Frame, depth_of, encode
 from kentroid.backends.gpu.device import download, free_bytes, upload
 from kentroid.backends.gpu.exact import Points, own_distances
-from kentroid.backends.gpu.search import MARK_BYTES, Search
+from kentroid.backends.gpu.search import Search
+from kentroid.engine.trace import note_count
 from kentroid.engine.validation import not_finite
 from kentroid.kernels.arrays import Array
 from kentroid.support.errors import InputError
+from kentroid.support.sizes import SIZES
 
-#: Blocks depend on the data's shape alone, so a result does not depend on how many of them stay.
-BLOCK_VALUES = 1 << 28
 #: Labels, weights, distances and the like, which stay on the GPU for all rows.
 STATE_BYTES = 64
 #: Room for this many blocks in passing, and for this many float64 copies of the centres.
@@ -30,7 +30,8 @@ class DeviceRows:
 
     def __init__(self, X: Tensor | Array, device: torch.device, unit: bool, k: int) -> None:
         self._X, self.device, self.unit, self.count, self.width = X, device, unit, len(X), int(X.shape[1])
-        size = PADDING * max(1, BLOCK_VALUES // (depth_of(self.width) * PADDING))
+        # Blocks depend on the data's shape alone, so a result does not depend on how many of them stay.
+        size = PADDING * max(1, SIZES.gpu_block_values // (depth_of(self.width) * PADDING))
         self._spans = [slice(first, min(first + size, self.count)) for first in range(0, self.count, size)]
         self._room = free_bytes(device) - STATE_BYTES * self.count
         if self._room < 0:
@@ -40,7 +41,7 @@ class DeviceRows:
             )
         block_bytes = min(size, self.count) * depth_of(self.width) * X.itemsize
         self._room -= SPARE_BLOCKS * block_bytes + SPARE_CENTERS * 8 * k * self.width
-        self._room -= min(MARK_BYTES, self.count * k // 8)
+        self._room -= min(SIZES.gpu_mask_bytes, self.count * k // 8)
         self._values: dict[int, Tensor] = {}
         self._codes: dict[int, Codes] = {}
         #: What brings each row to unit length, or 0 if it is zero.
@@ -67,6 +68,7 @@ class DeviceRows:
 
     def _load(self, span: slice) -> Tensor:
         if (values := self._values.get(span.start)) is None:
+            note_count("blocks uploaded")
             values = self._fetch(span)
             in_place = isinstance(self._X, Tensor) and values.data_ptr() == self._X[span].data_ptr()
             if in_place or self._fits(values.nbytes):

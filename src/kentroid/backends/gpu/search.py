@@ -19,9 +19,8 @@ from kentroid.backends.gpu.codes import PADDING, Codes, Frame, encode
 from kentroid.backends.gpu.device import launch
 from kentroid.backends.gpu.exact import Points, distances, row_tile
 from kentroid.backends.gpu.tile import pointers, products, tiling
+from kentroid.support.sizes import SIZES
 
-#: Rows are searched in runs whose marks could not take more than this.
-MARK_BYTES = 1 << 29
 #: A taller tile of marks would not fit the registers.
 MARK_ROWS = 128
 #: Enough programs to fill any card. Each takes its share of a list.
@@ -235,7 +234,7 @@ class Search:
         return bounds.blur_of(self._codes)
 
     def _runs(self, count: int) -> Iterator[slice]:
-        size = PADDING * max(1, MARK_BYTES // (4 * self._words * PADDING))
+        size = PADDING * max(1, SIZES.gpu_mask_bytes // (4 * self._words * PADDING))
         return (slice(first, first + size) for first in range(0, count, size))
 
     def _new(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:

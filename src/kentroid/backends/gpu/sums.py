@@ -11,8 +11,7 @@ from torch import Tensor
 
 from kentroid.backends.gpu.device import launch
 from kentroid.backends.gpu.exact import Points, read, row_tile
-
-PIECE = 512
+from kentroid.support.sizes import SIZES
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -97,12 +96,19 @@ class Sums:
         keys, order = torch.sort(labels.to(kind), stable=True)
         clusters = torch.arange(k, dtype=kind, device=labels.device)
         ends = torch.searchsorted(keys, clusters, right=True, out_int32=True)
-        pieces = triton.cdiv(count, PIECE)
+        piece_rows = SIZES.gpu_sum_rows
+        pieces = triton.cdiv(count, piece_rows)
         slots, tile = self._totals.new_empty((pieces + k, line)), row_tile(line)
         arguments = *points, weights, labels, order, ends, self._centers, self._anchors, slots, count
-        launch(_sum_pieces, (pieces, self._bands), *arguments, LINE=line, PIECE=PIECE, **self._tile)
+        launch(_sum_pieces, (pieces, self._bands), *arguments, LINE=line, PIECE=piece_rows, **self._tile)
         launch(
-            _add_slots, (k, triton.cdiv(line, tile["STEP"])), slots, ends, self._totals, PIECE=PIECE, **tile
+            _add_slots,
+            (k, triton.cdiv(line, tile["STEP"])),
+            slots,
+            ends,
+            self._totals,
+            PIECE=piece_rows,
+            **tile,
         )
 
     @property

@@ -14,6 +14,7 @@ from kentroid.engine.seeding.hierarchical import hierarchical_start
 from kentroid.engine.seeding.parallel import parallel_rows
 from kentroid.engine.seeding.plusplus import plusplus_rows
 from kentroid.engine.seeding.subsample import subsample_centers
+from kentroid.engine.trace import note_count
 from kentroid.kernels.arrays import Array
 
 #: The rounds of k-means|| where it stands in for k-means++, whose k passes would cost too much.
@@ -45,6 +46,7 @@ def seed(
     steps: int,
 ) -> State[AnyPartition]:
     """The state from which about this many Lloyd steps will follow."""
+    note_count("seedings")
     inliers = without_outliers(in_memory(problem, rng), k, rng) if problem.trim else problem
     if name == "hierarchical":
         return serve_far_groups(

@@ -10,9 +10,8 @@ from kentroid.kernels.colors import OPAQUE, Space, pool_colors
 from kentroid.kernels.jit.decorators import inline, kernel
 from kentroid.kernels.jit.team import Team
 from kentroid.kernels.jit.vector import bits, convert, largest, load, lowest_bit, maximum, splat, store
+from kentroid.support.sizes import SIZES
 
-#: Colours are pooled by their high bits if there are more than this.
-MOST_POINTS = 1 << 19
 #: Opaque colours are put this many ranges away from the others, so that no cluster holds both.
 OPAQUE_GAP = 1e4
 
@@ -28,12 +27,13 @@ class Cells(NamedTuple):
 
 def weighted_points(colors: Array, counts: Array, space: Space, team: Team) -> tuple[Array, Array]:
     """A point and a weight for each colour, or for each pool of them. Opaque pictures need only 3 columns."""
-    if len(colors) <= MOST_POINTS:
+    most = SIZES.unpooled_colors
+    if len(colors) <= most:
         points, weights, opaque = points_of(colors, space, team), counts.astype(np.float64), colors >= OPAQUE
     else:
-        pools, table = np.empty(MOST_POINTS, np.int64), np.empty(2 << MOST_POINTS.bit_length(), np.int32)
+        pools, table = np.empty(most, np.int64), np.empty(2 << most.bit_length(), np.int32)
         for dropped in range(1, 8):
-            table[:], sums = -1, np.zeros((MOST_POINTS, 5))
+            table[:], sums = -1, np.zeros((most, 5))
             if (used := pool_colors(space, colors, counts, dropped, table, pools, sums)) > 0:
                 break
         weights, opaque = sums[:used, 4].copy(), pools[:used] % 2 == 1

@@ -4,19 +4,20 @@ import numpy as np
 
 from kentroid.engine.matrix import Matrix, read_only
 from kentroid.engine.metrics.euclidean import Euclidean
-from kentroid.jobs.images.pixels import BAND_PIXELS, bands
+from kentroid.jobs.images.pixels import bands
 from kentroid.jobs.images.spaces import points_of
 from kentroid.kernels.arrays import Array, aligned, pieces
 from kentroid.kernels.colors import BAND, OPAQUE, STRIP, Choices, Space, dither_bands
 from kentroid.kernels.jit.team import Team
+from kentroid.support.sizes import SIZES
 
 RGB_BITS = 0xFFFFFF
 
 
 def _nearest(colors: Array, points: Array, space: Space, team: Team) -> Array:
     entries = np.empty(len(colors), np.uint8)
-    for first in range(0, len(colors), BAND_PIXELS):
-        some = slice(first, first + BAND_PIXELS)
+    for first in range(0, len(colors), SIZES.band_pixels):
+        some = slice(first, first + SIZES.band_pixels)
         entries[some] = Euclidean().labels(Matrix(points_of(colors[some], space, team), team), points)
     return entries
 

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from kentroid.support.errors import InputError
+from kentroid.support.sizes import SIZES
 
 WORD = np.dtype("<u4")
-#: Pixels in a band, the unit of work that would otherwise need a copy of the whole picture.
-BAND_PIXELS = 1 << 19
 #: What Pillow reads about how the values are to be shown, besides a profile.
 DISPLAY_INFO = ("dpi", "gamma", "chromaticity", "srgb")
 
@@ -26,7 +25,7 @@ class Picture(NamedTuple):
 
 
 def bands(shape: tuple[int, ...]) -> Iterator[slice]:
-    rows = max(1, BAND_PIXELS // shape[1])
+    rows = max(1, SIZES.band_pixels // shape[1])
     return (slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows))
 
 

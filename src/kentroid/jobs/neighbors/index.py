@@ -19,9 +19,8 @@ from kentroid.kernels.arrays import Array
 from kentroid.kernels.jit.team import Team
 from kentroid.kernels.neighbors import Heaps, Probes
 from kentroid.kernels.rows import Centers, L1Centers
+from kentroid.support.sizes import SIZES
 
-#: Queries are taken so many at a time that their copies and distances to the centres have this many values.
-CHUNK_VALUES = 1 << 22
 NO_ROW = np.iinfo(np.int64).max
 
 
@@ -133,7 +132,7 @@ class NeighborIndex:
             given = Matrix(self._checked(rows, "rows"), team)
             validation.finite_max_abs(given, "rows")
             found = Neighbors(np.empty((given.count, n)), np.empty((given.count, n), np.int64))
-            size = max(1, CHUNK_VALUES // (self.n_clusters + self.n_features + n))
+            size = max(1, SIZES.chunk_values // (self.n_clusters + self.n_features + n))
             for first in range(0, given.count, size):
                 some = slice(first, first + size)
                 queries, aimless = self._prepared(Matrix(given.array[some], team).widened())

@@ -12,9 +12,8 @@ from scipy import sparse
 
 from kentroid.jobs.recommendations.ranking import best_rows
 from kentroid.support.blas import gram, run_tasks
+from kentroid.support.sizes import SIZES
 
-#: A batch of users is scored on this many items more than its lists and longest history need.
-SPARE_ITEMS = 1500
 #: A batch has the users of about this many clusters, since more would crowd out each other's candidates.
 BATCH_CLUSTERS, MOST_USERS = 8, 512
 #: Items in more clusters than this are quicker to multiply as dense blocks.
@@ -41,7 +40,7 @@ class Blend:
         # A cluster's mean times the root of its size, since the mean of more users is less noisy.
         offers = sparse.csr_array(members, (len(roots), len(labels))) @ liking
         self._by_item = offers.T.tocsr()
-        self._favourites = _largest(offers, SPARE_ITEMS)
+        self._favourites = _largest(offers, SIZES.spare_items)
         self._gram = _gram(self._by_item, threads)
 
     def best_items(
@@ -87,9 +86,9 @@ class Blend:
 
     def _batches(self, users: np.ndarray) -> Iterator[np.ndarray]:
         """Places in `users`, of a few clusters each. Long histories need more candidates, and so go apart."""
-        bulk = np.log2(1 + np.diff(self._liking.indptr)[users] // SPARE_ITEMS).astype(int)
+        bulk = np.log2(1 + np.diff(self._liking.indptr)[users] // SIZES.spare_items).astype(int)
         # Clusters with few events leave room for more of them.
-        share = max(BATCH_CLUSTERS / max(len(self._gram), 1), SPARE_ITEMS / self._liking.nnz)
+        share = max(BATCH_CLUSTERS / max(len(self._gram), 1), SIZES.spare_items / self._liking.nnz)
         size = min(int(share * len(users)), MOST_USERS)
         order = np.lexsort((self._labels[users], bulk))
         for group in np.split(order, np.flatnonzero(np.diff(bulk[order])) + 1):
@@ -98,12 +97,12 @@ class Blend:
 
     def _candidates(self, overlaps: np.ndarray, popular: np.ndarray, enough: int) -> np.ndarray:
         """The items worth scoring for a batch, so that the work does not grow with the catalogue."""
-        if len(popular) <= 2 * enough + SPARE_ITEMS:
+        if len(popular) <= 2 * enough + SIZES.spare_items:
             return np.arange(len(popular))
         nearness = np.square(np.square(overlaps / np.sqrt(np.diag(self._gram), dtype=np.float32)))
         nearness = (nearness / (nearness.sum(axis=1, keepdims=True) + 1e-30)).sum(axis=0)
         together = nearness @ self._favourites
-        count = enough + SPARE_ITEMS
+        count = enough + SIZES.spare_items
         chosen = np.zeros(len(popular), bool)
         chosen[np.argpartition(-together, count)[:count]] = chosen[popular[:enough]] = True
         return np.flatnonzero(chosen)

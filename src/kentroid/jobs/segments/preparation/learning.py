@@ -19,10 +19,11 @@ from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, Prototypes,
 from kentroid.jobs.segments.preparation.recipe import Decision, Feature, Recipe, encode
 from kentroid.jobs.segments.preparation.roles import Verdict, kind_of, role_of_numbers, role_of_text
 from kentroid.support.errors import InputError
+from kentroid.support.sizes import SIZES
 from kentroid.tables import Column, Table
 
-#: A sample has this many rows, or fewer if they are so wide that it would pass this many cells.
-SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 50_000, 2_000_000, 2000
+#: A sample has fewer rows if they are so wide that it would pass this many cells.
+SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 2_000_000, 2000
 MOST_FEATURES = 50_000
 RESULT_COLUMNS = ("cluster", "distance", "anomaly_score", "is_anomaly")
 
@@ -48,7 +49,7 @@ class _Numbers:
 
 
 def sample_size(columns: int) -> int:
-    return min(SAMPLE_ROWS, max(FEWEST_SAMPLE_ROWS, SAMPLE_CELLS // columns))
+    return min(SIZES.table_sample_rows, max(FEWEST_SAMPLE_ROWS, SAMPLE_CELLS // columns))
 
 
 def sample_rows(table: Table, at_least: int = 0) -> np.ndarray:
