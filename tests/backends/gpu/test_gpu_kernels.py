@@ -12,27 +12,27 @@ from scipy import stats
 
 from kentroid import KMeans
 from kentroid.backends.gpu import codes, exact, pool, search, sums
-from kentroid.backends.gpu.codes import Frame, encode
+from kentroid.backends.gpu.codes import Quantizer, encode
 from kentroid.backends.gpu.device import download, find_device
 from kentroid.backends.gpu.exact import Points
 from kentroid.backends.gpu.potential import DevicePotential
 from kentroid.backends.gpu.rows import DeviceRows
-from kentroid.backends.gpu.search import Search
+from kentroid.backends.gpu.search import NearestCenterSearch
 
 
 def as_given(width):
-    return Frame(cuda(np.zeros(width)), cuda(np.ones(1)))
+    return Quantizer(cuda(np.zeros(width)), cuda(np.ones(1)))
 
 
-def check_search(X, centers, frame=None):
+def check_search(X, centers, quantizer=None):
     """Both ways of searching, the second from distances that the nearest centre barely improves."""
-    points, frame = Points(cuda(X)), frame or DeviceRows(X, find_device("cuda"), False, 0).frame
-    found, copies = Search(cuda(centers, torch.float64), frame), encode(points, frame)
+    points, quantizer = Points(cuda(X)), quantizer or DeviceRows(X, find_device("cuda"), False, 0).quantizer
+    found, copies = NearestCenterSearch(cuda(centers, torch.float64), quantizer), encode(points, quantizer)
     least = reference.squared_distances(X, centers).min(axis=1)
     labels, nearest = cuda(np.zeros(len(X), np.int32)), cuda(least * (1 + 1e-9))
     found.label(points, copies, labels)
     reference.check_labels(X, centers, download(labels))
-    found.improve(points, copies, nearest)
+    found.lower_distances(points, copies, nearest)
     np.testing.assert_allclose(download(nearest), least, rtol=1e-12)
     return download(labels)
 
@@ -96,11 +96,11 @@ def test_few_rows_need_a_second_look(tight):
     rng = np.random.default_rng(0)
     X = reference.blobs(256, 128, 4, spread=0.2) if tight else rng.normal(size=(256, 128))
     centers = X[:40] if tight else np.r_[0.1 * rng.normal(size=(38, 128)), X[:2]]
-    frame = DeviceRows(X, find_device("cuda"), False, 0).frame
-    *_, total = Search(cuda(centers), frame)._screen(
-        encode(Points(cuda(X)), frame), cuda(np.zeros(256, "i4"))
+    quantizer = DeviceRows(X, find_device("cuda"), False, 0).quantizer
+    ambiguous = NearestCenterSearch(cuda(centers), quantizer).screen(
+        encode(Points(cuda(X)), quantizer), cuda(np.zeros(256, "i4"))
     )
-    assert int(total) < 0.2 * len(X)
+    assert int(ambiguous.total) < 0.2 * len(X)
 
 
 def test_sums_of_uneven_clusters_across_pieces(resize):
@@ -108,7 +108,7 @@ def test_sums_of_uneven_clusters_across_pieces(resize):
     rng = np.random.default_rng(0)
     X, weights, centers = rng.normal(size=(46, 130)) + 1e9, rng.random(46), rng.normal(size=(5, 130)) + 1e9
     labels = rng.permutation(np.repeat(np.array([1, 2, 4], np.int32), [1, 41, 4]))
-    totals = sums.Sums(cuda(centers), cuda(X.min(axis=0)), cuda(X.max(axis=0)))
+    totals = sums.ClusterSums(cuda(centers), cuda(X.min(axis=0)), cuda(X.max(axis=0)))
     totals.add(Points(cuda(X)), cuda(labels), cuda(weights))
     costs = reference.squared_distances(X, centers)[np.arange(46), labels] * weights
     np.testing.assert_allclose(download(totals.weights), np.bincount(labels, weights), rtol=1e-13)
@@ -130,7 +130,7 @@ def test_draws_and_savings_follow_the_exact_distances():
     assert not counts[masses == 0].any()
     assert stats.chisquare(counts[masses > 0], 50_000 * masses[masses > 0] / masses.sum()).pvalue > 1e-4
     expected = np.maximum(nearest - reference.squared_distances(X, X), 0) @ weights
-    measured = download(potential._savings(cuda(X)) / rows.frame.scale**2)
+    measured = download(potential.savings(cuda(X)) / rows.quantizer.scale**2)
     np.testing.assert_allclose(measured, expected, rtol=2e-3, atol=0.02)
 
 
@@ -145,9 +145,9 @@ def test_a_pool_is_taken_in_turn(trials, wanted):
         if len(held) == trials:
             seeds.append(max(held, key=(gains * (now / costs) ** 2).__getitem__))
             now, held = np.minimum(now, apart[seeds[-1]]), []
-    verdicts = download(pool.choose(*map(cuda, (costs, thresholds, gains, apart)), trials, wanted))
-    assert np.flatnonzero(verdicts == pool.SEED).tolist() == seeds[:wanted]
-    assert trials == 1 or held and np.flatnonzero(verdicts == pool.HELD).tolist() == held
+    outcomes = download(pool.choose(*map(cuda, (costs, thresholds, gains, apart)), trials, wanted))
+    assert np.flatnonzero(outcomes == pool.SEED).tolist() == seeds[:wanted]
+    assert trials == 1 or held and np.flatnonzero(outcomes == pool.PENDING).tolist() == held
 
 
 def test_every_kernel_compiles_for_ampere_and_hopper(monkeypatch, tmp_path, start_python, output_of):
@@ -165,7 +165,7 @@ def test_every_kernel_compiles_for_ampere_and_hopper(monkeypatch, tmp_path, star
     X = cuda(reference.blobs(4, 768, 2), torch.bfloat16)
     exact.all_distances(Points(X[:, :3].contiguous()), X[:, :3].double())
     rows = DeviceRows(X, X.device, True, 2)
-    DevicePotential(rows, cuda(np.ones(4)), np.random.default_rng(0), 2)._savings(rows.take(np.arange(2)))
+    DevicePotential(rows, cuda(np.ones(4)), np.random.default_rng(0), 2).savings(rows.take(np.arange(2)))
     pool.choose(*[cuda(np.ones(1))] * 4, 1, 1)
     KMeans(1, init=X[:1, :128], max_iter=1).fit(X[:, :128].float())
     KMeans.from_centers(X[:2]).predict(X)

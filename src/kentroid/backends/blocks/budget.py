@@ -2,7 +2,7 @@
 
 A process holds the program, a record of each of a table's columns, and the step at hand. Every step cuts its
 samples, batches and threads to the room that is left, so a job needs what its largest step takes at its
-smallest. That is `Load.needed`, and a limit below it is refused.
+smallest. That is `JobSize.needed`, and a limit below it is refused.
 """
 
 import ctypes
@@ -36,8 +36,11 @@ FIT_COPIES, FIT_BYTES_PER_ROW = 3, 150
 #: A thread of a streamed fit holds this many float64 copies of the centres.
 CENTERS_PER_THREAD = 10
 LEAST_BYTES = MB
+#: glibc's number for the `mallopt` setting that limits its arenas.
 M_ARENA_MAX = -8
 CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d*)?|\.\d+) *(?:([kmgt])(i?))?b?")
+_POWERS = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 def machine_memory() -> int:
@@ -54,13 +57,12 @@ def as_bytes(memory: int | str | None) -> int:
     """A number of bytes, a size such as "1GB" or "512 MiB", or None for the default."""
     if memory is None:
         return int(DEFAULT_SHARE * machine_memory())
-    found = isinstance(memory, str | Integral) and re.fullmatch(
-        r"(\d{1,20}(?:\.\d*)?|\.\d+) *(?:([kmgt])(i?))?b?", str(memory).strip().lower()
-    )
+    found = _AMOUNT.fullmatch(str(memory).strip().lower()) if isinstance(memory, str | Integral) else None
     if not found:
         raise InputError(f"{memory!r} is not an amount of memory, such as 1GB or 500MB.")
     number, prefix, binary = found.groups()
-    size = int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+    base = 1024 if binary else 1000
+    size = int(float(number) * base ** _POWERS[prefix])
     if size < LEAST_BYTES:
         raise InputError(f"{memory!r} is under 1MB of memory. Give a unit, as in 1GB or 500MB.")
     return size
@@ -74,7 +76,7 @@ def _tell_glibc(function: str, *arguments: int) -> None:
 
 
 @dataclass(frozen=True)
-class Load:
+class JobSize:
     """What is known of a job's size so far."""
 
     #: Of a table: its columns, the text of an average row, and what the reader of its format holds at once.
@@ -100,9 +102,9 @@ class Load:
     @property
     def needed(self) -> int:
         reading = self.reader_bytes - LATE_PROGRAM_BYTES
-        return self.fixed + max(
-            2 * SIZES.batch_bytes, reading, self.fewest_rows * self.sampled_row_bytes(self.features)
-        )
+        batches = 2 * SIZES.batch_bytes
+        sample = self.fewest_rows * self.sampled_row_bytes(self.features)
+        return self.fixed + max(reading, batches, sample)
 
     def __str__(self) -> str:
         counts = {"columns": self.columns, "features": self.features, "clusters": self.k}
@@ -114,38 +116,46 @@ class Budget(Allowance):
 
     def __init__(self, memory: int | str | None = None, spelling: str = "--memory {}") -> None:
         """Messages put an amount in `spelling`, to show how it is given."""
-        self.limit, self._spelling = as_bytes(memory), spelling
+        self.limit = as_bytes(memory)
+        self._spelling = spelling
         # The default is only an aim: no one asked for a refusal of what the machine can do.
-        self._ceiling = max(machine_memory(), 1000 * MB) if memory is None else self.limit
+        self._hard_limit = max(machine_memory(), 1000 * MB) if memory is None else self.limit
         self._is_given = memory is not None
         if self._is_given:
             _tell_glibc("mallopt", M_ARENA_MAX, 1)  # or what one thread has freed is of no use to another
-        self.load, self._kept = Load(), 0
+        self.load = JobSize()
+        self._kept = 0
         self._most_features: Callable[[int], int] | None = None
 
     def plan_fit(self, k: int | None, most_features: Callable[[int], int] | None = None) -> None:
         """Begin a command's fit. For a table, `most_features` bounds what a number of columns turns into."""
-        rows = max(FEWEST_SAMPLE_ROWS, ROWS_PER_SEGMENT * (k or 0) if most_features else 0)
-        self.load, self._kept, self._most_features = Load(k=k or 0, sample_rows=rows), 0, most_features
+        k = k or 0
+        rows = max(FEWEST_SAMPLE_ROWS, ROWS_PER_SEGMENT * k if most_features else 0)
+        self._begin(JobSize(k=k, sample_rows=rows), most_features)
 
     def plan_use(self, k: int, features: int) -> None:
         """Begin to apply a model."""
-        self.load, self._kept, self._most_features = Load(features=features, k=k), 0, None
+        self._begin(JobSize(features=features, k=k), None)
 
-    def _enough(self, load: Load) -> int:
+    def _begin(self, job: JobSize, most_features: Callable[[int], int] | None) -> None:
+        self.load = job
+        self._kept = 0
+        self._most_features = most_features
+
+    def _most_needed(self, job: JobSize) -> int:
         """What is needed whatever the columns turn out to hold."""
-        if load.features or not self._most_features:
-            return load.needed
-        return replace(load, features=self._most_features(load.columns)).needed
+        if job.features or not self._most_features:
+            return job.needed
+        return replace(job, features=self._most_features(job.columns)).needed
 
     def admit(self, source: str, **facts: int) -> None:
-        load = replace(self.load, **facts)
-        if load.needed > self._ceiling:
-            size = f" ({load})" if str(load) else ""
-            raise InputError(f"{source}{size} {self._shortfall(self._enough(load))}")
-        self.load = load
+        job = replace(self.load, **facts)
+        if job.needed > self._hard_limit:
+            size = f" ({job})" if str(job) else ""
+            raise InputError(f"{source}{size} {self._shortfall(self._most_needed(job))}")
+        self.load = job
 
-    def admit_rows(self, source: str, count: int) -> None:
+    def require_room_for_rows(self, source: str, count: int) -> None:
         """Rows that a seeding or a mini-batch takes are only fitted, in a quarter of a sample's copies."""
         self.admit(source, sample_rows=max(self.load.sample_rows, count // 4))
 
@@ -160,11 +170,13 @@ class Budget(Allowance):
         """Ends a sentence about a fit that cannot be streamed."""
         lacking = max(0, _fit_bytes(rows, columns, itemsize) - self._fitting_room)
         # Of a higher limit, a table's cells and its sample would take up to two thirds.
-        return self._shortfall(max(self.limit, self.load.needed) + lacking * (3 if self.load.columns else 1))
+        factor = 3 if self.load.columns else 1
+        return self._shortfall(max(self.limit, self.load.needed) + lacking * factor)
 
     def may_keep(self, size: int) -> bool:
-        is_kept = 3 * (self._kept + size) <= self.limit - self._enough(self.load)
-        self.hold(size * is_kept)
+        is_kept = 3 * (self._kept + size) <= self.limit - self._most_needed(self.load)
+        if is_kept:
+            self.hold(size)
         return is_kept
 
     def hold(self, size: int) -> None:

@@ -90,10 +90,12 @@ class _FetchedBlocks(DaskBlocks):
         return self.file.take(rows)
 
     def collect(self, value: PerBlock, dtype: Any) -> Any:
-        out, first = self.file.new_array((self.count,), dtype), 0
+        out = self.file.new_array((self.count,), dtype)
+        first = 0
         for chunk in super().collect(value, dtype).persist().to_delayed(optimize_graph=False):
             values = self._wait_for(chunk.compute, optimize_graph=False)
-            out[first : first + len(values)], first = values, first + len(values)
+            out[first : first + len(values)] = values
+            first += len(values)
         return out
 
 
@@ -104,24 +106,24 @@ class ClusterFile(StreamedFile):
 
     @cached_property
     def _blocks(self) -> DaskBlocks:
-        (count, width), client, wait_for = self.shape, self.cluster.client, self.cluster.result
+        count, width = self.shape
+        client, wait_for = self.cluster.client, self.cluster.result
         shared = all(wait_for(client.run, _can_read, self.file).values())
         note_path("workers read" if shared else "blocks sent")
         row_bytes = width * self.dtype.itemsize
-        size = (
-            min(max(count * row_bytes // CHUNKS, SMALLEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES) // row_bytes + 1
-        )
-        size = size if shared else self.budget.batch_rows(size, width)
+        chunk_bytes = min(max(count * row_bytes // CHUNKS, SMALLEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES)
+        size = chunk_bytes // row_bytes + 1
+        if not shared:  # each chunk passes through this process
+            size = self.budget.batch_rows(size, width)
         chunks = []
         for first in range(0, count, size):
             self.watch("loading", first / count)
             end = min(first + size, count)
             span = self.file, first, end, self.dtype
-            chunk = (
-                dask.delayed(_read)(*span)
-                if shared
-                else wait_for(client.scatter, [_read(*span)], hash=False)[0]
-            )
+            if shared:
+                chunk = dask.delayed(_read)(*span)
+            else:
+                (chunk,) = wait_for(client.scatter, [_read(*span)], hash=False)
             chunks.append(da.from_delayed(chunk, (end - first, width), self.dtype))
         blocks = _FetchedBlocks(da.concatenate(chunks), self.watch, self.cluster)
         blocks.file = self

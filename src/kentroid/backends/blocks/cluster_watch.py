@@ -43,7 +43,8 @@ class ClusterWatch:
         Thread(target=run, name="kentroid-dask", daemon=True).start()
         deadline = None
         while not wait([outcome], SIZES.dask_poll_seconds).done:
-            if not (trouble := self._trouble()):
+            trouble = self._trouble()
+            if not trouble:
                 deadline, self._is_starting = None, False
             elif deadline is None:
                 deadline = time.monotonic() + self._seconds

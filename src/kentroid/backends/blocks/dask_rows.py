@@ -52,18 +52,24 @@ def _apply(
     if not len(rows):
         return like
     start = starts[block_id[0]]
-    first, name = (0, f"Chunk {block_id[0]} of X") if np.isnan(start) else (int(start), "X")
-    return passes.on_rows(function, rows, slice(first, None), name)
+    if np.isnan(start):  # the sizes of earlier chunks are unknown
+        return passes.on_rows(function, rows, slice(0, None), f"Chunk {block_id[0]} of X")
+    return passes.on_rows(function, rows, slice(int(start), None), "X")
+
+
+def _frame_as_array(X: Any) -> Any:
+    if X.ndim != 2:
+        return X.astype(np.float64).to_dask_array()
+    others = [str(name) for name, kind in X.dtypes.items() if kind.kind not in "biuf"]
+    if others:
+        raise InputError(f"X has columns that are not numbers: {', '.join(others)}.")
+    return X.astype(working_type(*X.dtypes)).to_dask_array()
 
 
 def _as_array(X: Any) -> Any:
     """Whole rows of float32 or float64 in each chunk."""
     if not isinstance(X, da.Array):
-        if X.ndim == 2 and (
-            others := [str(name) for name, kind in X.dtypes.items() if kind.kind not in "biuf"]
-        ):
-            raise InputError(f"X has columns that are not numbers: {', '.join(others)}.")
-        X = X.astype(working_type(*X.dtypes) if X.ndim == 2 else np.float64).to_dask_array()
+        X = _frame_as_array(X)
     if X.ndim != 2 or X.dtype.kind not in "biuf" or not X.shape[1] > 0 or not isinstance(X._meta, np.ndarray):
         raise InputError(
             f"X must be a matrix of real numbers in NumPy chunks, with a known number of columns. It has "
@@ -97,13 +103,16 @@ class DaskBlocks(Blocks):
     """A block's value is a future on a cluster, and otherwise itself or a reference into `_base`."""
 
     def __init__(self, array: Any, watch: Callable[[str, float], None], cluster: ClusterWatch | None) -> None:
-        self._watch, self._cluster, self._base = watch, cluster, dict[Any, Any]()
+        self._watch, self._cluster = watch, cluster
+        self._base: dict[Any, Any] = {}
         self._client: Any = cluster and cluster.client
-        chunks, self._sizes = self._chunks_of(array), array.chunks[0]
+        chunks = self._chunks_of(array)
+        self._sizes = array.chunks[0]
         if np.isnan(array.shape[0]):
             graph = _Graph(self._base)
             self._sizes = self._fetch(self._start(graph, [graph.call(len, chunk) for chunk in chunks]))
-        self.count, ends = sum(self._sizes), np.cumsum(self._sizes).tolist()
+        self.count = sum(self._sizes)
+        ends = np.cumsum(self._sizes).tolist()
         self._spans = [slice(end - size, end) for size, end in zip(self._sizes, ends, strict=True) if size]
         self._known = WeakKeyDictionary[PerBlock, list[Any]]({SPAN: self._spans})
         self.rows = self._leaf([chunk for chunk, size in zip(chunks, self._sizes, strict=True) if size])
@@ -133,7 +142,8 @@ class DaskBlocks(Blocks):
         return self._cluster.result(call, *arguments, **options)
 
     def _leaf(self, chunks: list[Any]) -> PerBlock:
-        self._known[leaf := PerBlock(list)] = chunks
+        leaf = PerBlock(list)  # never called, since its value is known
+        self._known[leaf] = chunks
         return leaf
 
     def weights(self, given: Any) -> PerBlock:
@@ -161,14 +171,18 @@ class DaskBlocks(Blocks):
 
     def reduce(self, value: PerBlock, combine: Combine, title: str) -> Result:
         self._watch(title, 0)
-        graph, made, count = _Graph(self._base), dict[PerBlock, list[TaskRef]](), len(self._spans)
+        graph = _Graph(self._base)
+        made: dict[PerBlock, list[TaskRef]] = {}
         results = self._describe(value, graph, made)
         while len(results) > 1:
             groups = (results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN))
             results = [graph.call(_fold, combine, *group) for group in groups]
         kept = [each for each in made if each.kept is not None]
-        *arrays, total = self._start(graph, [*(block for each in kept for block in made[each]), *results])
-        self._known.update({each: arrays[at * count :][:count] for at, each in enumerate(kept)})
+        kept_tasks = [task for each in kept for task in made[each]]
+        *arrays, total = self._start(graph, [*kept_tasks, *results])
+        count = len(self._spans)
+        for at, each in enumerate(kept):
+            self._known[each] = arrays[at * count : (at + 1) * count]
         (result,) = self._fetch([total])
         self._watch(title, 1)
         note_pass(title)
@@ -176,7 +190,9 @@ class DaskBlocks(Blocks):
 
     def collect(self, value: PerBlock, dtype: Any) -> Any:
         """With the same chunks as X, empty ones included."""
-        graph, empty, name = _Graph(self._base), np.empty(0, dtype), f"labels-{uuid4().hex}"
+        graph = _Graph(self._base)
+        empty = np.empty(0, dtype)
+        name = f"labels-{uuid4().hex}"
         values = iter(self._describe(value, graph, {}))
         for number, size in enumerate(self._sizes):
             graph.tasks[name, number] = Task((name, number), np.asarray, next(values) if size else empty)
@@ -184,13 +200,15 @@ class DaskBlocks(Blocks):
 
     def take(self, rows: Array) -> Array:
         wanted, places = np.unique(rows, return_inverse=True)
-        return self.reduce(PerBlock(passes.pick, self.rows, SPAN, wanted), passes.join, "fetching")[0][places]
+        (found,) = self.reduce(PerBlock(passes.pick, self.rows, SPAN, wanted), passes.join, "fetching")
+        return found[places]
 
 
 class DaskRows(BlockSource):
     def __init__(self, X: Any) -> None:
         self._array = _as_array(X)
-        self.shape, self.dtype, self.budget = self._array.shape, self._array.dtype, Budget()
+        self.shape, self.dtype = self._array.shape, self._array.dtype
+        self.budget = Budget()
         names = list(getattr(X, "columns", ()))
         self.names = names if names and all(isinstance(name, str) for name in names) else None
 
@@ -208,7 +226,8 @@ class DaskRows(BlockSource):
         self, function: Callable[[Matrix], Array], team: Team, dtype: Any = np.float64, columns: int = 0
     ) -> Any:
         """Nothing is computed until the result is."""
-        sizes, like = self._array.chunks[0], np.empty((0, columns) if columns else 0, dtype)
+        sizes = self._array.chunks[0]
+        like = np.empty((0, columns) if columns else 0, dtype)
         shape = {"chunks": (sizes, (columns,))} if columns else {"drop_axis": 1}
         each = {"function": function, "like": like, "starts": np.cumsum((0, *sizes))}
         return self._array.map_blocks(_apply, meta=like, **each, **shape)

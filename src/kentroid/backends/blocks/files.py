@@ -44,7 +44,8 @@ class StreamedFile(BlockSource):
                 f"{name} holds {file.dtype} values in the shape {file.shape}, not a matrix of real numbers."
             )
         self.dtype = working_type(file.dtype) if dtype is None else np.dtype(dtype)
-        self.file, self.shape, self.name = file, (file.shape[0], file.shape[1]), name
+        self.file, self.name = file, name
+        self.shape = file.shape[0], file.shape[1]
         self.budget, self.scratch, self.checkpoint = budget, scratch, checkpoint
         self._remove_copy: Callable[[], object] = lambda: None
 
@@ -137,7 +138,7 @@ def open(
         rows = StreamedFile(NpyFile(path), name, budget, dtype, scratch, checkpoint)
         budget.admit(name, features=rows.shape[1])
         return rows
-    is_list = columns is None or not isinstance(columns, str) and len(columns) > 0
+    is_list = columns is None or (not isinstance(columns, str) and len(columns) > 0)
     require(is_list, "columns", columns, "a list of one or more names")
     from kentroid.backends.blocks.table_numbers import copy_numbers
 
@@ -150,5 +151,6 @@ def open(
     except BaseException:
         rmtree(folder)
         raise
-    rows.names, rows._remove_copy = names, weakref.finalize(rows, rmtree, folder, ignore_errors=True)
+    rows.names = names
+    rows._remove_copy = weakref.finalize(rows, rmtree, folder, ignore_errors=True)
     return rows

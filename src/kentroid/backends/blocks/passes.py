@@ -31,7 +31,7 @@ def _random(seed: int, span: slice) -> np.random.Generator:
     return np.random.default_rng([seed, span.start])
 
 
-def _or_ones(weights: Array | None, count: int) -> Array:
+def _weights_or_ones(weights: Array | None, count: int) -> Array:
     return np.ones(count) if weights is None else weights
 
 
@@ -49,7 +49,8 @@ def join_highest(count: int, first: Result, second: Result) -> Result:
 
 
 def _highest(count: int, arrays: Result) -> Result:
-    kept = np.sort(np.argpartition(-arrays[0], count)[:count]) if len(arrays[0]) > count else slice(None)
+    keys = arrays[0]
+    kept = np.sort(np.argpartition(-keys, count)[:count]) if len(keys) > count else slice(None)
     return tuple(array[kept] for array in arrays)
 
 
@@ -61,7 +62,8 @@ def as_floats(values: Any, dtype: Any) -> Array:
 
 
 def _require_finite(values: Array, first: int, name: str) -> None:
-    if not (finite := np.isfinite(values)).all():
+    finite = np.isfinite(values)
+    if not finite.all():
         index = np.unravel_index(np.argmin(finite), values.shape)
         raise InputError(*not_finite(name, values[index], (first + index[0], *index[1:])).args)
 
@@ -85,7 +87,7 @@ def on_rows(function: Callable[..., Any], rows: Array, span: slice, name: str, *
         raise
 
 
-class Survey(NamedTuple):
+class BlockChecks(NamedTuple):
     """Each field has an entry for each block."""
 
     max_abs_values: Array
@@ -95,17 +97,24 @@ class Survey(NamedTuple):
     checksums: Array
 
 
-def survey(rows: Array, weights: Array | None, span: slice, name: str, unit: bool, checksum: bool) -> Survey:
+def check_block(
+    rows: Array, weights: Array | None, span: slice, name: str, unit: bool, checksum: bool
+) -> BlockChecks:
     """With `unit`, rows of zeros do not count."""
-    if math.isnan(max_abs := _matrix(rows).max_abs()):
+    max_abs = _matrix(rows).max_abs()
+    if math.isnan(max_abs):
         _require_finite(rows, span.start, name)
-    total = zlib.crc32(rows.data, 0 if weights is None else zlib.crc32(weights.data)) if checksum else 0
-    weighed = WeightSurvey.of(weights, np.asarray(rows.any(axis=1)) if unit else None)
-    return Survey(*map(np.atleast_1d, (max_abs, *weighed, total)))
+    crc = 0
+    if checksum:
+        crc = zlib.crc32(rows.data, 0 if weights is None else zlib.crc32(weights.data))
+    heaviest, left_out = WeightSurvey.of(weights, np.asarray(rows.any(axis=1)) if unit else None)
+    return BlockChecks(*map(np.atleast_1d, (max_abs, heaviest, left_out, crc)))
 
 
 def prepared_rows(rows: Array, unit: bool, exponent: int) -> Array:
-    return (_matrix(rows).normalized(rows.dtype)[0] if unit else _matrix(rows).scaled(exponent)).array
+    if unit:
+        return _matrix(rows).normalized(rows.dtype)[0].array
+    return _matrix(rows).scaled(exponent).array
 
 
 def prepared_weights(weights: Array | None, rows: Array | None, exponent: int) -> Array | None:
@@ -147,7 +156,8 @@ def stats(rows: Array, weights: Array | None, labels: Array, before: Array | Non
 
 
 def add_stats(first: Result, second: Result) -> Result:
-    return *moments.combine(moments.Moments(*first[:3]), moments.Moments(*second[:3])), first[3] + second[3]
+    combined = moments.combine(moments.Moments(*first[:3]), moments.Moments(*second[:3]))
+    return *combined, first[3] + second[3]
 
 
 def count_members(labels: Array, weights: Array | None, k: int) -> Result:
@@ -164,9 +174,13 @@ def scatter(rows: Array) -> Result:
 
 
 def add_scatters(first: Result, second: Result) -> Result:
-    count, gap = first[0] + second[0], second[1] - first[1]
-    share = second[0] / count
-    return count, first[1] + share * gap, first[2] + second[2] + first[0] * share * np.square(gap).sum()
+    """Chan's pairwise update of a mean and a sum of squares."""
+    first_count, first_mean, first_squares = first
+    second_count, second_mean, second_squares = second
+    count = first_count + second_count
+    gap, share = second_mean - first_mean, second_count / count
+    squares = first_squares + second_squares + first_count * share * np.square(gap).sum()
+    return count, first_mean + share * gap, squares
 
 
 class FarRows(NamedTuple):
@@ -182,15 +196,19 @@ class FarRows(NamedTuple):
 def _farthest_distinct(count: int, far: FarRows) -> FarRows:
     far = FarRows(*(array[np.lexsort((far.places, -far.costs))] for array in far))
     _, firsts, groups = np.unique(far.points + 0.0, return_index=True, return_inverse=True, axis=0)
-    copies, kept = np.bincount(groups.ravel(), far.copies), np.argsort(firsts)[:count]
+    copies = np.bincount(groups.ravel(), far.copies)
+    kept = np.argsort(firsts)[:count]
     return FarRows(*(array[firsts[kept]] for array in far))._replace(copies=copies[kept])
 
 
 def far_rows(
     rows: Array, weights: Array | None, labels: Array, span: slice, centers: Array, count: int
 ) -> FarRows:
-    costs = EUCLIDEAN.own_costs(_matrix(rows), centers, labels) * (_or_ones(weights, len(rows)) > 0)
-    far = np.flatnonzero((costs >= np.unique(costs)[-count:][0]) & (costs > 0))
+    costs = EUCLIDEAN.own_costs(_matrix(rows), centers, labels)
+    if weights is not None:
+        costs = np.where(weights > 0, costs, 0)
+    cutoff = np.unique(costs)[-count:][0]
+    far = np.flatnonzero((costs >= cutoff) & (costs > 0))
     return _farthest_distinct(
         count, FarRows(costs[far], far + span.start, labels[far], np.ones(len(far)), rows[far])
     )
@@ -203,15 +221,15 @@ def join_far_rows(count: int, first: Result, second: Result) -> FarRows:
 def refill(rows: Array, weights: Array | None, labels: Array, points: Array, clusters: Array) -> Array:
     """The labels, with the copies of each point that have weight in the point's new cluster."""
     nearest = label(rows, points, None)
-    copies = (rows == points[nearest]).all(axis=1) & (_or_ones(weights, len(rows)) > 0)
+    copies = (rows == points[nearest]).all(axis=1) & (_weights_or_ones(weights, len(rows)) > 0)
     return np.where(copies, clusters[nearest], labels)
 
 
 # Samples, of prepared rows.
 
 
-def race(weights: Array, span: slice, count: int, seed: int) -> Result:
-    """The `count` highest keys weight / exponential, their rows and their weights."""
+def weighted_reservoir(weights: Array, span: slice, count: int, seed: int) -> Result:
+    """Reservoir sampling: the `count` highest keys weight / exponential, their rows and their weights."""
     rows = np.flatnonzero(weights)
     keys = weights[rows] / _random(seed, span).standard_exponential(len(rows))
     return _highest(count, (keys, rows + span.start, weights[rows]))
@@ -236,6 +254,7 @@ def draw_summary(
     seed: int,
 ) -> Result:
     """Rows drawn by this `Importance`, and their weights."""
-    weights, costs = _or_ones(weights, len(rows)), EUCLIDEAN.own_costs(_matrix(rows), centers, labels)
+    weights = _weights_or_ones(weights, len(rows))
+    costs = EUCLIDEAN.own_costs(_matrix(rows), centers, labels)
     drawn, weights = Importance(floors, quantum).draw(weights, labels, costs, _random(seed, span))
     return rows[drawn], weights

@@ -43,9 +43,9 @@ class BlockProblem(Problem["BlockPartition"]):
     weights: PerBlock | None
     prepare: Callable[[Array], Array]
     #: Refuses to hold this many rows at once, if they would pass the memory limit.
-    admit_rows: Callable[[int], None]
+    require_room_for_rows: Callable[[int], None]
     #: The bytes that a fit on the summary may take.
-    room: int
+    summary_bytes: int
 
     @cached_property
     def variance(self) -> float:  # type: ignore[override]
@@ -56,25 +56,27 @@ class BlockProblem(Problem["BlockPartition"]):
         return BlockPartition(self)
 
     def take(self, rows: Array) -> Array:
-        self.admit_rows(len(rows))
+        self.require_room_for_rows(len(rows))
         return self.prepare(self.blocks.take(rows))
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
         if self.weights is None:
             return draw_sample(self.count, None, size, rng)
-        race = PerBlock(passes.race, self.weights, SPAN, size + 1, _seed(rng))
-        keys, rows, weights = self.reduce(race, partial(passes.join_highest, size + 1), "sampling")
+        reservoir = PerBlock(passes.weighted_reservoir, self.weights, SPAN, size + 1, _seed(rng))
+        keys, rows, weights = self.reduce(reservoir, partial(passes.join_highest, size + 1), "sampling")
         if len(rows) <= size:
             return rows, weights
         # Dividing by its chance of beating the first row left out keeps sums unbiased.
         drawn = np.arange(len(rows)) != keys.argmin()
-        return rows[drawn], weights[drawn] / -np.expm1(-weights[drawn] / keys.min())
+        chances = -np.expm1(-weights[drawn] / keys.min())
+        return rows[drawn], weights[drawn] / chances
 
     def candidates(self, rng: np.random.Generator) -> "BlockCandidates":
         return BlockCandidates(self, rng)
 
     def affordable_summary(self, rows: int) -> int:
-        return min(rows, self.room // (FIT_COPIES * self.width * self.dtype.itemsize + FIT_BYTES_PER_ROW))
+        row_bytes = FIT_COPIES * self.width * self.dtype.itemsize + FIT_BYTES_PER_ROW
+        return min(rows, self.summary_bytes // row_bytes)
 
 
 class BlockPartition(Partition):
@@ -90,43 +92,45 @@ class BlockPartition(Partition):
         problem = self._problem
         each = PerBlock(passes.stats, problem.rows, problem.weights, labels, self.labels, centers)
         means, weights, costs, (moved, changed) = problem.reduce(each, passes.add_stats, "assigning")
+        self.labels = labels
         # Sums are taken around the centres, so the same rows would give a mean with other last digits.
-        self.labels, self._means = labels, means if changed or self._means is None else self._means
+        if changed or self._means is None:
+            self._means = means
         return as_stats(Moments(self._means, weights, costs), centers, problem.metric.unit, int(moved))
 
     def draw(self, centers: Array, importance: Importance, rng: np.random.Generator) -> tuple[Array, Array]:
-        problem, arguments = self._problem, (self.labels, SPAN, centers, *importance, _seed(rng))
+        problem = self._problem
+        arguments = self.labels, SPAN, centers, *importance, _seed(rng)
         drawn = PerBlock(passes.draw_summary, problem.rows, problem.weights, *arguments)
         rows, weights = problem.reduce(drawn, passes.join, "summarising")
         return rows, weights
 
     def fill_empty(self, centers: Array, empty: Array) -> ClusterStats | None:
         problem, k = self._problem, len(centers)
-        # Each cluster may withhold one distinct row.
-        labelled, count = (problem.rows, problem.weights, self.labels), len(empty) + k
+        labelled = problem.rows, problem.weights, self.labels
+        count = len(empty) + k  # each cluster may withhold one distinct row
         each = PerBlock(passes.far_rows, *labelled, SPAN, centers, count)
         far = passes.FarRows(*problem.reduce(each, partial(passes.join_far_rows, count), "finding far rows"))
         if not len(far.costs):
             return None
         members = PerBlock(passes.count_members, self.labels, problem.weights, k)
+        _, weighted_sizes = problem.reduce(members, passes.add, "counting")
         # A far row and its copies count as one row.
-        sizes = problem.reduce(members, passes.add, "counting")[1] - np.bincount(
-            far.labels, far.copies - 1, k
-        )
+        sizes = weighted_sizes - np.bincount(far.labels, far.copies - 1, k)
         moves = list(
             refills(far.costs.copy(), far.labels, sizes, empty, far.places.take, lambda rows: rows[:1])
         )
         if not moves:
             return None
-        points, clusters = (
-            far.points[[rows[0] for rows, _ in moves]],
-            np.array([j for _, j in moves], np.int32),
-        )
+        points = far.points[[rows[0] for rows, _ in moves]]
+        clusters = np.array([j for _, j in moves], np.int32)
         return self._stats(PerBlock(passes.refill, *labelled, points, clusters, kept=np.int32), centers)
 
     def finish(self, centers: Array, stats: ClusterStats, order: Array, units: Units) -> Labelling:
-        problem, sse = self._problem, units.cost(stats.sse)
-        rows, metric, centers = problem.blocks.rows, problem.metric, units.restore(centers[order])
+        problem = self._problem
+        rows, metric = problem.blocks.rows, problem.metric
+        centers = units.restore(centers[order])
+        sse = units.cost(stats.sse)
         if problem.rows is rows:
             labels = PerBlock(passes.renumber, self.labels, np.argsort(order).astype(np.int32))
         else:  # preparing rounded the rows, so the last word goes to the user's own
@@ -145,7 +149,8 @@ class BlockPartition(Partition):
 
 class BlockCandidates(Candidates):
     def __init__(self, problem: BlockProblem, rng: np.random.Generator) -> None:
-        self._problem, self._rng, self._weights = problem, rng, np.empty(0)
+        self._problem, self._rng = problem, rng
+        self._weights = np.empty(0)
         self._nearest: PerBlock | None = None
         super().__init__(problem.draw(1, rng)[0])
 

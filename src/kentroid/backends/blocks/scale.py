@@ -77,6 +77,9 @@ def _clear(work: Path) -> None:
     """Delete all but the checkpoint, which is small; and the folder too if there is none."""
     for path in work.glob("*"):
         if path.name != CHECKPOINT:
-            rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+            if path.is_dir():
+                rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
     with suppress(OSError):
         work.rmdir()

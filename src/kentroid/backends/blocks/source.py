@@ -46,17 +46,15 @@ class BlockSource(HostSource):
         """What a function gives for each row: one number, or else `columns` of them."""
 
     def seed(self, random_state: Seed) -> Seed:
-        return (
-            stored_seed(self.checkpoint)
-            if random_state is None and self.checkpoint is not None
-            else random_state
-        )
+        if random_state is None and self.checkpoint is not None:
+            return stored_seed(self.checkpoint)
+        return random_state
 
     def affordable(self, rows: int) -> int:
         self.budget.admit(self.name, sample_rows=FEWEST_SAMPLE_ROWS)
         return self.budget.sample_rows(rows, self.shape[1])
 
-    def _admit(self, k: int) -> None:
+    def _require_room(self, k: int) -> None:
         self.budget.admit(self.name, features=self.shape[1], k=k)
 
     def _weights(self, blocks: Blocks, given: Any) -> PerBlock | None:
@@ -73,13 +71,17 @@ class BlockSource(HostSource):
             )
         blocks = self.blocks(team)
         require_enough_rows(self.shape[0], k)
-        self._admit(k)
+        self._require_room(k)
         weights = given = self._weights(blocks, weights)
-        arguments = blocks.rows, weights, SPAN, self.name, metric.unit, self.checkpoint is not None
-        found = passes.Survey(*blocks.reduce(PerBlock(passes.survey, *arguments), passes.join, "checking"))
-        max_abs, start_max_abs = float(found.max_abs_values.max()), goal.start_max_abs(team)
-        survey = WeightSurvey(float(found.heaviest.max()), float(found.left_out.sum()))
-        units = metric.units(largest := max(max_abs, start_max_abs), survey)
+        wants_checksum = self.checkpoint is not None
+        arguments = blocks.rows, weights, SPAN, self.name, metric.unit, wants_checksum
+        check = PerBlock(passes.check_block, *arguments)
+        checks = passes.BlockChecks(*blocks.reduce(check, passes.join, "checking"))
+        max_abs = float(checks.max_abs_values.max())
+        start_max_abs = goal.start_max_abs(team)
+        largest = max(max_abs, start_max_abs)
+        survey = WeightSurvey(float(checks.heaviest.max()), float(checks.left_out.sum()))
+        units = metric.units(largest, survey)
         if largest > LARGEST and not metric.unit:
             raise InputError(
                 f"{'init' if start_max_abs > max_abs else self.name} has a value of size {largest:g}, and "
@@ -94,7 +96,7 @@ class BlockSource(HostSource):
             weights = PerBlock(passes.prepared_weights, weights, with_zeros, units.weights)
         reduce = blocks.reduce
         if self.checkpoint is not None:
-            identity = self.shape, str(self.dtype), found.checksums
+            identity = self.shape, str(self.dtype), checks.checksums
             reduce = Checkpoint(self.checkpoint, blocks, identity, [blocks.rows, given]).reduce
         problem = BlockProblem(
             blocks=blocks,
@@ -110,22 +112,22 @@ class BlockSource(HostSource):
             rows=rows,
             weights=weights,
             prepare=partial(passes.prepared_rows, unit=metric.unit, exponent=exponent),
-            admit_rows=partial(self.budget.admit_rows, self.name),
-            room=self.budget.summary_bytes,
+            require_room_for_rows=partial(self.budget.require_room_for_rows, self.name),
+            summary_bytes=self.budget.summary_bytes,
         )
         return problem, units
 
     def labels(self, metric: Geometry, centers: Array, team: Team) -> Any:
-        self._admit(len(centers))
+        self._require_room(len(centers))
         return self.apply(partial(metric.labels, centers=centers), team, np.int32)
 
     def distances(self, metric: Geometry, centers: Array, team: Team) -> Any:
-        self._admit(len(centers))
+        self._require_room(len(centers))
         dtype = np.result_type(self.dtype, centers.dtype)
         return self.apply(partial(metric.distances, centers=centers), team, dtype, len(centers))
 
     def cost(self, metric: Geometry, centers: Array, weights: Any, team: Team) -> float:
-        self._admit(len(centers))
+        self._require_room(len(centers))
         blocks = self.blocks(team)
         arguments = blocks.rows, self._weights(blocks, weights), SPAN, self.name, metric, centers
         return float(blocks.reduce(PerBlock(passes.total_cost, *arguments), passes.add, "measuring")[0])

@@ -91,7 +91,8 @@ class FileBlocks(Blocks):
             return span, result
 
         self._watch(title, 0)
-        for done, result in enumerate(map_ahead(work, self.spans, self._threads * (len(self.spans) > 1))):
+        threads = self._threads if len(self.spans) > 1 else 0
+        for done, result in enumerate(map_ahead(work, self.spans, threads)):
             self._watch(title, done / len(self.spans))
             yield result
         self._kept.update(keeping)
@@ -102,10 +103,12 @@ class FileBlocks(Blocks):
         stack: list[Result] = []
         for number, (_, result) in enumerate(self._results(value, title), 1):
             while number % 2 == 0:
-                result, number = combine(stack.pop(), result), number // 2
+                result = combine(stack.pop(), result)
+                number //= 2
             stack.append(result)
         while len(stack) > 1:
-            stack[-2:] = [combine(*stack[-2:])]
+            last = stack.pop()
+            stack[-1] = combine(stack[-1], last)
         note_pass(title)
         return stack[0]
 

@@ -34,7 +34,8 @@ def copy_numbers(
         if names is None:  # pandas and R write their row numbers in a column without a name
             names = [column.name for column in table.columns if column.typed_name != ""] or table.names
         columns = [table[name] for name in names]
-        if others := [column.name for column in columns if column.kind != "number"]:
+        others = [column.name for column in columns if column.kind != "number"]
+        if others:
             raise InputError(
                 f"{path} has columns that are not numbers: {', '.join(others)}. Choose others with columns=, "
                 "or let `kentroid fit` prepare the table."
@@ -54,7 +55,9 @@ def _write(
     """`cell` starts a sentence about the value in a row and a column."""
     with NpyWriter(copy, width, dtype) as writer, np.errstate(over="ignore"):
         for batch in batches:
-            if not (finite := np.isfinite(rows := batch.astype(dtype, copy=False))).all():
+            rows = batch.astype(dtype, copy=False)
+            finite = np.isfinite(rows)
+            if not finite.all():
                 row, column = map(int, np.unravel_index(np.argmin(finite), rows.shape))
                 raise InputError(
                     f"{cell(writer.count + row, column)} not a finite {np.dtype(dtype)} number. "

@@ -1,10 +1,11 @@
 """How high the score of a row's nearest centre can be.
 
-For a row's copy of length N and a centre's copy of length m, the score is m * (m - handicap) - 2 * product:
+For a row's copy of length N and a centre's copy of length m, the score is m * (m - margin) - 2 * product:
 their squared distance less N², lowered by about as much as rounding may have raised it. That way a few long
-centres do not widen every row's bound. The bounds hold whatever the handicap is.
+centres do not widen every row's bound. The bounds hold whatever the margin is.
 
-A row's copy is within `radius` of the row. A centre's is within `blur` * m + `floor` of the centre.
+A row's copy is within `radius` of the row. A centre's copy is within `relative_error` * m + `underflow` of
+the centre.
 """
 
 import math
@@ -21,20 +22,21 @@ from kentroid.backends.gpu.codes import SMALLEST, Codes
 TRUNCATION = tl.constexpr(2.0**-22)
 #: Covers the few float32 operations around a product.
 ROUNDING = tl.constexpr(2.0**-21)
-#: A usual `blur`: half of float16's worst relative error.
-USUAL_BLUR = tl.constexpr(2.0**-12)
+#: A usual `relative_error`: half of float16's worst relative error.
+USUAL_RELATIVE_ERROR = tl.constexpr(2.0**-12)
 #: Above every centre's score, and below that of padding.
 NO_LIMIT = tl.constexpr(1e29)
 
 
-def floor_of(depth: int) -> float:
+def underflow_of(depth: int) -> float:
     """The most that a copy can lose by its smallest values becoming zero."""
     return SMALLEST.value * math.sqrt(depth) * 1.01
 
 
-def blur_of(centers: Codes) -> Tensor:
-    floor = floor_of(centers.values.shape[1])
-    return ((centers.radii - floor) / centers.lengths.clamp(min=floor / 1e4)).max().clamp(0, 1)
+def relative_error_of(centers: Codes) -> Tensor:
+    underflow = underflow_of(centers.values.shape[1])
+    errors = (centers.radii - underflow) / centers.lengths.clamp(min=underflow / 1e4)
+    return errors.max().clamp(0, 1)
 
 
 @triton.jit
@@ -44,27 +46,28 @@ def _score_error(length: tl.tensor, longest: tl.tensor, DEPTH: tl.constexpr) -> 
 
 
 @triton.jit
-def handicap_of(length: tl.tensor, radius: tl.tensor, DEPTH: tl.constexpr) -> tl.tensor:
-    return 2 * radius + 3 * USUAL_BLUR * length + _score_error(length, 3 * length, DEPTH)
+def margin_of(length: tl.tensor, radius: tl.tensor, DEPTH: tl.constexpr) -> tl.tensor:
+    return 2 * radius + 3 * USUAL_RELATIVE_ERROR * length + _score_error(length, 3 * length, DEPTH)
 
 
 @triton.jit
-def scores_of(products: tl.tensor, handicaps: tl.tensor, lengths: tl.tensor) -> tl.tensor:
-    return lengths[None, :] * (lengths[None, :] - handicaps[:, None]) - 2 * products
+def scores_of(products: tl.tensor, margins: tl.tensor, lengths: tl.tensor) -> tl.tensor:
+    return lengths[None, :] * (lengths[None, :] - margins[:, None]) - 2 * products
 
 
 @triton.jit
 def _span(
-    distance: tl.tensor, length: tl.tensor, radius: tl.tensor, blur: tl.tensor, floor: tl.tensor
+    distance: tl.tensor, length: tl.tensor, radius: tl.tensor, relative_error: tl.tensor, underflow: tl.tensor
 ) -> tl.tensor:
     """If a centre is within `distance` of a row, their copies are within this of each other."""
-    return (distance + radius + floor + blur * length) * 1.001 / (1 - tl.minimum(blur, 0.5))
+    apart = distance + radius + underflow + relative_error * length
+    return apart * 1.001 / (1 - tl.minimum(relative_error, 0.5))
 
 
 @triton.jit
-def _unless_blurred(limit: tl.tensor, blur: tl.tensor) -> tl.tensor:
+def _unless_clipped(limit: tl.tensor, relative_error: tl.tensor) -> tl.tensor:
     """Centres too far out for float16 have copies that say nothing."""
-    return tl.where(blur < 0.5, tl.minimum(limit, NO_LIMIT), NO_LIMIT)
+    return tl.where(relative_error < 0.5, tl.minimum(limit, NO_LIMIT), NO_LIMIT)
 
 
 @triton.jit
@@ -72,39 +75,40 @@ def limit_within(
     distance: tl.tensor,
     length: tl.tensor,
     radius: tl.tensor,
-    blur: tl.tensor,
-    floor: tl.tensor,
+    relative_error: tl.tensor,
+    underflow: tl.tensor,
     DEPTH: tl.constexpr,
 ) -> tl.tensor:
     """The highest score of a centre within this distance of the row."""
-    span = _span(distance, length, radius, blur, floor)
+    span = _span(distance, length, radius, relative_error, underflow)
     error = _score_error(length, length + span, DEPTH) * (length + span)
-    return _unless_blurred(span * span - length * length * (1 - 2 * ROUNDING) + error, blur)
+    return _unless_clipped(span * span - length * length * (1 - 2 * ROUNDING) + error, relative_error)
 
 
 @triton.jit
-def limit_of_rivals(
+def limit_as_near_as(
     score: tl.tensor,
     own: tl.tensor,
     length: tl.tensor,
     radius: tl.tensor,
-    blur: tl.tensor,
-    floor: tl.tensor,
+    relative_error: tl.tensor,
+    underflow: tl.tensor,
     DEPTH: tl.constexpr,
 ) -> tl.tensor:
     """The highest score of a centre that is as near the row as one with this score and the length `own`."""
-    handicap = handicap_of(length, radius, DEPTH)
+    margin = margin_of(length, radius, DEPTH)
     squared = length * length * (1 + 2 * ROUNDING) + score
-    squared += own * (handicap + 2 * _score_error(length, own, DEPTH))
-    distance = tl.sqrt(tl.maximum(squared, 0.0)) + radius + blur * own + floor
-    span = _span(distance, length, radius, blur, floor)
+    squared += own * (margin + 2 * _score_error(length, own, DEPTH))
+    distance = tl.sqrt(tl.maximum(squared, 0.0)) + radius + relative_error * own + underflow
+    span = _span(distance, length, radius, relative_error, underflow)
     shortest, longest = tl.maximum(length - span, 0.0), length + span
     # Rounding two centres, and the arithmetic, move the gap between their scores by slope * (m + own).
-    slope = 2 * blur * span + _score_error(length, longest, DEPTH)
+    slope = 2 * relative_error * span + _score_error(length, longest, DEPTH)
     # Rounding the row moves it by 2 * radius * the distance between their copies. That distance is at most
     # m + own, which suits noisy rows, and at most 2 * span, which suits tight clusters.
-    rise = slope + 2 * radius - handicap
-    by_origin = (slope + 2 * radius + handicap) * own + tl.maximum(rise * shortest, rise * longest)
-    rise = slope - handicap
-    by_row = (slope + handicap) * own + tl.maximum(rise * shortest, rise * longest) + 4 * radius * span
-    return _unless_blurred(score + tl.minimum(by_origin, by_row) * 1.001 + 4 * floor * span, blur)
+    rise = slope + 2 * radius - margin
+    by_origin = (slope + 2 * radius + margin) * own + tl.maximum(rise * shortest, rise * longest)
+    rise = slope - margin
+    by_row = (slope + margin) * own + tl.maximum(rise * shortest, rise * longest) + 4 * radius * span
+    limit = score + tl.minimum(by_origin, by_row) * 1.001 + 4 * underflow * span
+    return _unless_clipped(limit, relative_error)

@@ -20,7 +20,7 @@ SMALLEST, LARGEST = tl.constexpr(2.0**-14), tl.constexpr(65504.0)
 TOP_EXPONENT = 13
 
 
-class Frame(NamedTuple):
+class Quantizer(NamedTuple):
     """A point x is copied as (x - origin) * scale. Both are float64 tensors, and the scale a power of two."""
 
     origin: Tensor
@@ -29,7 +29,7 @@ class Frame(NamedTuple):
 
 class Codes(NamedTuple):
     values: Tensor
-    #: In the frame's units: each copy's length, and an upper bound on its distance from the original.
+    #: In the quantizer's units: each copy's length, and an upper bound on its distance from the original.
     lengths: Tensor
     radii: Tensor
 
@@ -45,7 +45,7 @@ def depth_of(width: int) -> int:
 @triton.jit(do_not_specialize=["count"])
 def _encode(
     values: tl.tensor,
-    stretches: tl.tensor,
+    row_scales: tl.tensor,
     origin: tl.tensor,
     scale: tl.tensor,
     codes: tl.tensor,
@@ -63,7 +63,7 @@ def _encode(
     errors = tl.zeros((ROWS, STEP), tl.float64)
     for first in range(0, DEPTH, STEP):
         columns = first + tl.arange(0, STEP)
-        wanted = read(values, stretches, rows, live, columns, WIDTH)
+        wanted = read(values, row_scales, rows, live, columns, WIDTH)
         wanted -= tl.load(origin + columns, columns < WIDTH, 0.0)[None, :]
         wanted = tl.where(live[:, None], wanted * tl.load(scale), 0.0)
         narrow = tl.minimum(tl.maximum(wanted, -LARGEST), LARGEST).to(tl.float32)
@@ -76,11 +76,13 @@ def _encode(
     tl.store(radii + rows, tl.sqrt(tl.sum(errors, 1)).to(tl.float32) * 1.001)
 
 
-def encode(points: Points, frame: Frame) -> Codes:
+def encode(points: Points, quantizer: Quantizer) -> Codes:
     count, width = points.values.shape
-    padded, depth, device = PADDING * triton.cdiv(count, PADDING), depth_of(width), points.values.device
+    padded = PADDING * triton.cdiv(count, PADDING)
+    depth = depth_of(width)
+    device = points.values.device
     lengths, radii = torch.empty((2, padded), dtype=torch.float32, device=device)
     codes = Codes(torch.empty((padded, depth), dtype=torch.float16, device=device), lengths, radii)
     tile = row_tile(depth) | {"WIDTH": width}
-    launch(_encode, (padded // tile["ROWS"],), *points, *frame, *codes, count, DEPTH=depth, **tile)
+    launch(_encode, (padded // tile["ROWS"],), *points, *quantizer, *codes, count, DEPTH=depth, **tile)
     return codes

@@ -16,7 +16,8 @@ OPTIONS = {"enable_fp_fusion": True}
 
 
 def find_device(name: Any) -> torch.device:
-    if not (match := re.fullmatch(r"cuda(?::(\d+))?", str(name))):
+    match = re.fullmatch(r"cuda(?::(\d+))?", str(name))
+    if not match:
         raise InputError(f"The device must be 'cpu', 'cuda' or 'cuda:N', not {str(name)!r}.")
     if not torch.version.cuda:
         raise InputError(
@@ -24,7 +25,8 @@ def find_device(name: Any) -> torch.device:
         )
     if not torch.cuda.is_available():
         raise InputError(f"The device is {name}, but PyTorch finds no NVIDIA GPU with a working driver.")
-    index, count = int(match[1] or torch.cuda.current_device()), torch.cuda.device_count()
+    index = int(match[1] or torch.cuda.current_device())
+    count = torch.cuda.device_count()
     if index >= count:
         raise InputError(f"The device is {name}, but the last GPU here is cuda:{count - 1}.")
     card = torch.cuda.get_device_properties(index)

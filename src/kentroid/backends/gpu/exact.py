@@ -13,13 +13,13 @@ PAIR_TILE = {"ROWS": 8, "CENTERS": 256, "num_warps": 2}
 
 
 class Points(NamedTuple):
-    """A C-ordered matrix of any float type. Each row is read in float64, times its stretch if it has one."""
+    """A C-ordered matrix of any float type. Each row is read in float64, times its scale if it has one."""
 
     values: Tensor
-    stretches: Tensor | None = None
+    row_scales: Tensor | None = None
 
     def part(self, span: slice) -> "Points":
-        return Points(self.values[span], None if self.stretches is None else self.stretches[span])
+        return Points(self.values[span], None if self.row_scales is None else self.row_scales[span])
 
 
 def row_tile(width: int) -> dict[str, int]:
@@ -31,7 +31,7 @@ def row_tile(width: int) -> dict[str, int]:
 @triton.jit
 def read(
     values: tl.tensor,
-    stretches: tl.tensor,
+    row_scales: tl.tensor,
     rows: tl.tensor,
     live: tl.tensor,
     columns: tl.tensor,
@@ -42,15 +42,15 @@ def read(
     tile = tl.load(values + rows.to(tl.int64)[:, None] * WIDTH + columns[None, :], inside, 0.0)
     if tile.dtype != tl.float64:
         tile = tile.to(tl.float32).to(tl.float64)
-    if stretches is not None:
-        tile *= tl.load(stretches + rows, live, 0.0)[:, None]
+    if row_scales is not None:
+        tile *= tl.load(row_scales + rows, live, 0.0)[:, None]
     return tile
 
 
 @triton.jit
 def distances(
     values: tl.tensor,
-    stretches: tl.tensor,
+    row_scales: tl.tensor,
     rows: tl.tensor,
     live: tl.tensor,
     centers: tl.tensor,
@@ -62,7 +62,7 @@ def distances(
     squares = tl.zeros((rows.shape[0], STEP), tl.float64)
     for first in range(0, WIDTH, STEP):
         columns = first + tl.arange(0, STEP)
-        gaps = read(values, stretches, rows, live, columns, WIDTH)
+        gaps = read(values, row_scales, rows, live, columns, WIDTH)
         gaps -= read(centers, None, labels, live, columns, WIDTH)
         squares += gaps * gaps
     return tl.sum(squares, 1)
@@ -71,7 +71,7 @@ def distances(
 @triton.jit(do_not_specialize=["count"])
 def _own_distances(
     values: tl.tensor,
-    stretches: tl.tensor,
+    row_scales: tl.tensor,
     centers: tl.tensor,
     labels: tl.tensor,
     out: tl.tensor,
@@ -83,7 +83,7 @@ def _own_distances(
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     live = rows < count
     own = tl.load(labels + rows, live, 0)
-    tl.store(out + rows, distances(values, stretches, rows, live, centers, own, WIDTH, STEP), live)
+    tl.store(out + rows, distances(values, row_scales, rows, live, centers, own, WIDTH, STEP), live)
 
 
 def own_distances(points: Points, centers: Tensor, labels: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ def own_distances(points: Points, centers: Tensor, labels: Tensor) -> Tensor:
 @triton.jit(do_not_specialize=["count", "k"])
 def _all_distances(
     values: tl.tensor,
-    stretches: tl.tensor,
+    row_scales: tl.tensor,
     by_column: tl.tensor,
     out: tl.tensor,
     count: tl.tensor,
@@ -111,7 +111,7 @@ def _all_distances(
     squares = tl.zeros((ROWS, CENTERS), tl.float64)
     coordinates = by_column + centers
     for column in range(WIDTH):
-        gaps = read(values, stretches, rows, rows < count, column + tl.arange(0, 1), WIDTH)
+        gaps = read(values, row_scales, rows, rows < count, column + tl.arange(0, 1), WIDTH)
         gaps -= tl.load(coordinates, centers < k, 0.0)[None, :]
         squares += gaps * gaps
         coordinates += k

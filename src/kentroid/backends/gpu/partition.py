@@ -10,7 +10,7 @@ from torch import Tensor
 from kentroid.backends.gpu.device import download, download_often, upload
 from kentroid.backends.gpu.exact import own_distances
 from kentroid.backends.gpu.rows import DeviceRows
-from kentroid.backends.gpu.sums import Sums
+from kentroid.backends.gpu.sums import ClusterSums
 from kentroid.engine.data.running_sums import ClusterStats
 from kentroid.engine.partition import Labelling, ResidentPartition, refills
 from kentroid.engine.sampling import Importance
@@ -40,22 +40,27 @@ class DevicePartition(ResidentPartition):
         return upload(centers, self._rows.device)
 
     def assign(self, centers: Array, shifts: Array | None = None, ranks: Array | None = None) -> ClusterStats:
-        rows, given, labels = self._rows, self._upload(centers), torch.empty_like(self.labels)
+        rows = self._rows
+        given = self._upload(centers)
+        labels = torch.empty_like(self.labels)
         exact = rows.as_centers(given)
         order = None if ranks is None else upload(np.argsort(ranks), rows.device)
-        sums = Sums(exact, rows.low, rows.high)
+        sums = ClusterSums(exact, rows.low, rows.high)
         for span, points in rows.label(exact if order is None else exact[order], labels):
             if order is not None:
                 labels[span] = order[labels[span]]
             sums.add(points, labels[span], None if self._weights is None else self._weights[span])
         return self._stats(given, labels, sums)
 
-    def _stats(self, centers: Tensor, labels: Tensor, sums: Sums) -> ClusterStats:
-        moved, self.labels = (labels != self.labels).sum(), labels
-        means, usable = sums.means, sums.weights[:, None] > 0
+    def _stats(self, centers: Tensor, labels: Tensor, sums: ClusterSums) -> ClusterStats:
+        moved = (labels != self.labels).sum()
+        self.labels = labels
+        means = sums.means
+        usable = sums.weights[:, None] > 0
         if self._rows.unit:
             lengths = torch.linalg.vector_norm(means, dim=1, keepdim=True)
-            means, usable = means / lengths, lengths > 1e-12  # rows that cancel out have no direction
+            means = means / lengths
+            usable = lengths > 1e-12  # rows that cancel out have no direction
         means = means.to(centers.dtype)
         if self._means:  # other anchors could change the last bit, and Lloyd would never settle
             means = torch.where(moved == 0, self._means[1], means)
@@ -71,10 +76,8 @@ class DevicePartition(ResidentPartition):
         return self.labels if self._weights is None else torch.where(self._weights > 0, self.labels, -1)
 
     def _copies_among(self, rows: Array) -> Array:
-        first, runs = (
-            self._rows.take(rows[:1]),
-            np.array_split(rows, 1 + len(rows) * self._rows.width // 2**24),
-        )
+        first = self._rows.take(rows[:1])
+        runs = np.array_split(rows, 1 + len(rows) * self._rows.width // 2**24)
         limit = SAME_DIRECTION if self._rows.unit else 0
         same = [(self._rows.take(run) - first).square().sum(dim=1) <= limit for run in runs]
         return rows[download(torch.cat(same))]
@@ -90,17 +93,21 @@ class DevicePartition(ResidentPartition):
         return download(self._rows.take(rows)).astype(centers.dtype), weights
 
     def fill_empty(self, centers: Array, empty: Array) -> ClusterStats | None:
-        rows, given = self._rows, self._upload(centers)
-        exact, eligible = rows.as_centers(given), download(self._eligible())
-        costs = self._own_costs(exact)
-        counts = (eligible >= 0) & download(costs > (SAME_DIRECTION if rows.unit else 0))
-        sizes, labels = np.bincount(eligible[eligible >= 0], minlength=len(centers)), download(self.labels)
-        moves = list(refills(download(costs) * counts, labels, sizes, empty, np.asarray, self._copies_among))
+        rows = self._rows
+        given = self._upload(centers)
+        exact = rows.as_centers(given)
+        labels, eligible = download(self.labels), download(self._eligible())
+        costs = download(self._own_costs(exact))
+        may_move = (eligible >= 0) & (costs > (SAME_DIRECTION if rows.unit else 0))
+        costs = np.where(may_move, costs, 0)
+        sizes = np.bincount(eligible[eligible >= 0], minlength=len(centers))
+        moves = list(refills(costs, labels, sizes, empty, np.asarray, self._copies_among))
         if not moves:
             return None
         for copies, j in moves:
             labels[copies] = j
-        changed, sums = upload(labels, rows.device), Sums(exact, rows.low, rows.high)
+        changed = upload(labels, rows.device)
+        sums = ClusterSums(exact, rows.low, rows.high)
         for span, points in rows.points():
             sums.add(points, changed[span], None if self._weights is None else self._weights[span])
         return self._stats(given, changed, sums)
@@ -108,7 +115,8 @@ class DevicePartition(ResidentPartition):
     def draw_members(
         self, wanted: Array, count: int, rng: np.random.Generator
     ) -> Iterator[tuple[int, Array]]:
-        device, (keys, order) = self._rows.device, self._eligible().sort(stable=True)
+        device = self._rows.device
+        keys, order = self._eligible().sort(stable=True)
         starts = download(
             torch.searchsorted(keys, torch.arange(len(wanted) + 1, dtype=keys.dtype, device=device))
         )
@@ -126,10 +134,8 @@ class DevicePartition(ResidentPartition):
     def finish(self, centers: Array, stats: ClusterStats, order: Array, units: Units) -> Labelling:
         rows = self._rows
         labels = upload(np.argsort(order).astype(np.int32), rows.device)[self.labels]
-        if rows.stretches is not None:
-            labels.masked_fill_(rows.stretches == 0, 0)
-        sizes, nonempty = (
-            download(torch.bincount(labels, minlength=len(order))),
-            np.count_nonzero(stats.weights),
-        )
+        if rows.row_scales is not None:
+            labels.masked_fill_(rows.row_scales == 0, 0)
+        sizes = download(torch.bincount(labels, minlength=len(order)))
+        nonempty = np.count_nonzero(stats.weights)
         return Labelling(self._deliver(labels), sizes, int(nonempty), units.cost(stats.sse))

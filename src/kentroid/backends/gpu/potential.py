@@ -10,7 +10,7 @@ from kentroid.backends.gpu.device import download, upload
 from kentroid.backends.gpu.exact import Points, all_distances
 from kentroid.backends.gpu.partition import DevicePartition
 from kentroid.backends.gpu.rows import DeviceRows
-from kentroid.backends.gpu.search import Search
+from kentroid.backends.gpu.search import NearestCenterSearch
 from kentroid.engine.candidates import Candidates
 from kentroid.engine.data.potential import seed_from_pools
 from kentroid.kernels.arrays import Array
@@ -20,12 +20,13 @@ from kentroid.support.errors import InputError
 GROWTH = 0.5
 
 
-class _Nearest:
+class _ClosestDistances:
     """Each row's D², which is 1 until there is a seed so that the first is drawn by weight alone."""
 
     def __init__(self, rows: DeviceRows, weights: Tensor | None, rng: np.random.Generator) -> None:
         self._rows, self._weights, self._rng = rows, weights, rng
-        self._nearest, self._seeds = rows.new(torch.float64).fill_(1), np.empty(0, np.int64)
+        self._nearest = rows.new(torch.float64).fill_(1)
+        self._seeds = np.empty(0, np.int64)
 
     def masses(self) -> Tensor:
         return self._nearest if self._weights is None else self._nearest * self._weights
@@ -44,13 +45,14 @@ class _Nearest:
     def add(self, rows: Array) -> None:
         if not len(self._seeds):
             self._nearest.fill_(np.inf)
-        search, self._seeds = Search(self._rows.take(rows), self._rows.frame), np.r_[self._seeds, rows]
+        search = NearestCenterSearch(self._rows.take(rows), self._rows.quantizer)
+        self._seeds = np.r_[self._seeds, rows]
         self._nearest.index_fill_(0, upload(rows, self._rows.device), 0)
         for span, points, codes in self._rows.blocks():
-            search.improve(points, codes, self._nearest[span])
+            search.lower_distances(points, codes, self._nearest[span])
 
 
-class DevicePotential(_Nearest):
+class DevicePotential(_ClosestDistances):
     """k-means++, in two passes for each pool: one for the candidates' savings, and one for the seeds' D²."""
 
     def __init__(
@@ -59,7 +61,8 @@ class DevicePotential(_Nearest):
         if trials > pool.LARGEST_POOL:
             raise InputError(f"On a GPU, n_local_trials can be at most {pool.LARGEST_POOL}, not {trials}.")
         super().__init__(rows, weights, rng)
-        self._trials, first = trials, self.draw(1)
+        self._trials = trials
+        first = self.draw(1)
         self.first = int(first[0])
         self.add(first)
 
@@ -69,14 +72,16 @@ class DevicePotential(_Nearest):
     def costs_of(self, rows: Array) -> Array:
         return download(self._nearest[upload(rows, self._rows.device)])
 
-    def _savings(self, candidates: Tensor) -> Tensor:
-        total, frame = candidates.new_zeros(len(candidates)), self._rows.frame
+    def savings(self, candidates: Tensor) -> Tensor:
+        """About how much each candidate would lower the weighted sum of D², in the quantizer's units."""
+        total = candidates.new_zeros(len(candidates))
+        quantizer = self._rows.quantizer
         if self._trials > 1:
-            copies = encode(Points(candidates), frame)
+            copies = encode(Points(candidates), quantizer)
             for span, _, codes in self._rows.blocks():
                 weights = None if self._weights is None else self._weights[span]
                 total += pool.savings(
-                    copies, len(total), codes, self._nearest[span] * frame.scale**2, weights
+                    copies, len(total), codes, self._nearest[span] * quantizer.scale**2, weights
                 )
         return total
 
@@ -84,15 +89,18 @@ class DevicePotential(_Nearest):
         """Fill `seeds` until the pool ends. Returns how many, and the rows accepted for the next seed."""
         if self._trials > 1:
             candidates = candidates[: int(max(2, GROWTH * len(self._seeds)) * self._trials)]
-        device, points = self._rows.device, self._rows.take(candidates)
-        known = self._nearest[upload(candidates, device)], upload(thresholds[: len(candidates)], device)
-        measured = self._savings(points), all_distances(Points(points), points)
-        verdicts = download(pool.choose(*known, *measured, self._trials, len(seeds)))
-        chosen = candidates[verdicts == pool.SEED]
+        device = self._rows.device
+        points = self._rows.take(candidates)
+        costs = self._nearest[upload(candidates, device)]
+        limits = upload(thresholds[: len(candidates)], device)
+        gains = self.savings(points)
+        between = all_distances(Points(points), points)
+        outcomes = download(pool.choose(costs, limits, gains, between, self._trials, len(seeds)))
+        chosen = candidates[outcomes == pool.SEED]
         seeds[: len(chosen)] = chosen
         if len(chosen):
             self.add(chosen)
-        return len(chosen), candidates[verdicts == pool.HELD]
+        return len(chosen), candidates[outcomes == pool.PENDING]
 
 
 class DeviceCandidates(Candidates):
@@ -100,7 +108,7 @@ class DeviceCandidates(Candidates):
 
     def __init__(self, rows: DeviceRows, weights: Tensor | None, rng: np.random.Generator) -> None:
         self._rows, self._weights, self._rng = rows, weights, rng
-        self._nearest = _Nearest(rows, weights, rng)
+        self._nearest = _ClosestDistances(rows, weights, rng)
         super().__init__(self._nearest.draw(1))
 
     def _measure(self, rows: Array) -> float:

@@ -13,7 +13,7 @@ from kentroid.backends.gpu.exact import Points, all_distances
 from kentroid.backends.gpu.partition import DevicePartition
 from kentroid.backends.gpu.potential import DeviceCandidates, DevicePotential
 from kentroid.backends.gpu.rows import DeviceRows
-from kentroid.backends.gpu.sums import Sums
+from kentroid.backends.gpu.sums import ClusterSums
 from kentroid.engine.metrics.base import Geometry
 from kentroid.engine.problem import ResidentProblem
 from kentroid.engine.sampling import draw_sample
@@ -42,8 +42,9 @@ class DeviceProblem(ResidentProblem[DevicePartition]):
 
     @cached_property
     def variance(self) -> float:  # type: ignore[override]
-        rows, origin = self._rows, self._rows.frame.origin[None]
-        sums, labels = Sums(origin, rows.low, rows.high), rows.new(torch.int32).zero_()
+        rows, origin = self._rows, self._rows.quantizer.origin[None]
+        sums = ClusterSums(origin, rows.low, rows.high)
+        labels = rows.new(torch.int32).zero_()
         for span, points in rows.points():
             sums.add(points, labels[span], None)
         return float(sums.costs / self.count - (sums.means - origin).square().sum()) / self.width
@@ -64,8 +65,10 @@ class DeviceProblem(ResidentProblem[DevicePartition]):
         return DeviceCandidates(self._rows, self._weights, rng)
 
     def cheapest_merges(self, centers: Array, weights: Array) -> tuple[Array, Array]:
-        points, masses = upload(centers, self._rows.device).double(), upload(weights, self._rows.device)
-        size, best = max(1, PAIRS // len(centers)), []
+        points = upload(centers, self._rows.device).double()
+        masses = upload(weights, self._rows.device)
+        size = max(1, PAIRS // len(centers))
+        best = []
         for first in range(0, len(centers), size):
             own = masses[first : first + size, None]
             pairs = all_distances(Points(points[first : first + size]), points)

@@ -1,12 +1,13 @@
 """Each row's nearest centre: tensor cores screen all of them, and float64 decides among those left.
 
-`_screen` keeps a row's two lowest scores, and `_judge` lists the rows whose second may be the nearer. For
-those alone, `_mark` sets a bit for each centre in doubt, and `_settle` measures these. The list's length
-stays on the device, so the host waits for nothing.
+`_screen` keeps a row's two lowest scores, and `_list_ambiguous` lists the rows whose second may be the
+nearer. For those alone, `_mark` sets a bit for each candidate centre, and `_rerank` measures these. The
+list's length stays on the device, so the host waits for nothing.
 """
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 import triton
@@ -14,8 +15,8 @@ import triton.language as tl
 from torch import Tensor
 
 from kentroid.backends.gpu import bounds
-from kentroid.backends.gpu.bounds import handicap_of, limit_of_rivals, limit_within, scores_of
-from kentroid.backends.gpu.codes import PADDING, Codes, Frame, encode
+from kentroid.backends.gpu.bounds import limit_as_near_as, limit_within, margin_of, scores_of
+from kentroid.backends.gpu.codes import PADDING, Codes, Quantizer, encode
 from kentroid.backends.gpu.device import launch
 from kentroid.backends.gpu.exact import Points, distances, row_tile
 from kentroid.backends.gpu.tile import pointers, products, tiling
@@ -26,7 +27,7 @@ MARK_ROWS = 128
 #: Enough programs to fill any card. Each takes its share of a list.
 PROGRAMS = 2048
 #: Rows for a program that does a few operations on each.
-STRETCH = 512
+ELEMENTWISE_ROWS = 512
 #: A key is a score whose last 7 bits are its column in the tile, which changes it by under this share.
 KEY_ERROR = tl.constexpr(2.0**-16 * 1.05)
 INFINITY = tl.constexpr(float("inf"))
@@ -51,16 +52,14 @@ def _screen(
 ) -> None:
     split, rows = tl.program_id(0) % splits, tl.program_id(0) // splits * ROWS + tl.arange(0, ROWS)
     left = pointers(row_codes, rows, DEPTH, STEP)
-    held, handicaps = (
-        tl.load(left),
-        handicap_of(tl.load(row_lengths + rows), tl.load(row_radii + rows), DEPTH),
-    )
+    loaded = tl.load(left)
+    margins = margin_of(tl.load(row_lengths + rows), tl.load(row_radii + rows), DEPTH)
     first, second = tl.full((ROWS,), INFINITY, tl.float32), tl.full((ROWS,), INFINITY, tl.float32)
     pick, lanes = tl.zeros((ROWS,), tl.int32), tl.arange(0, COLUMNS)
     for tile in range(split, tl.cdiv(k, COLUMNS), splits):
         columns = tile * COLUMNS + lanes
-        sums = products(held, left, pointers(codes, columns, DEPTH, STEP), DEPTH, STEP)
-        scores = scores_of(sums, handicaps, tl.load(lengths + columns))
+        sums = products(loaded, left, pointers(codes, columns, DEPTH, STEP), DEPTH, STEP)
+        scores = scores_of(sums, margins, tl.load(lengths + columns))
         keys = (scores.to(tl.int32, bitcast=True) & -COLUMNS | lanes[None, :]).to(tl.float32, bitcast=True)
         least = tl.min(keys, 1)
         runner_up = tl.min(tl.where(keys == least[:, None], INFINITY, keys), 1)
@@ -76,15 +75,15 @@ def _screen(
 
 
 @triton.jit(do_not_specialize=["count", "splits"])
-def _judge(
+def _list_ambiguous(
     firsts: tl.tensor,
     seconds: tl.tensor,
     picks: tl.tensor,
     row_lengths: tl.tensor,
     row_radii: tl.tensor,
     lengths: tl.tensor,
-    blur: tl.tensor,
-    floor: tl.tensor,
+    relative_error: tl.tensor,
+    underflow: tl.tensor,
     labels: tl.tensor,
     listed: tl.tensor,
     limits: tl.tensor,
@@ -107,13 +106,13 @@ def _judge(
     tl.store(labels + rows, pick, live)
     length, radius = tl.load(row_lengths + rows, live, 0.0), tl.load(row_radii + rows, live, 0.0)
     score, own = first + KEY_ERROR * tl.abs(first), tl.load(lengths + pick)
-    limit = limit_of_rivals(score, own, length, radius, tl.load(blur), floor, DEPTH)
-    doubtful = live & (second - KEY_ERROR * tl.abs(second) <= limit)
+    limit = limit_as_near_as(score, own, length, radius, tl.load(relative_error), underflow, DEPTH)
+    ambiguous = live & (second - KEY_ERROR * tl.abs(second) <= limit)
     # The order of the list depends on timing, and no result depends on that order.
-    ones = doubtful.to(tl.int32)
+    ones = ambiguous.to(tl.int32)
     slots = tl.atomic_add(total, tl.sum(ones), sem="relaxed") + tl.cumsum(ones, 0) - 1
-    tl.store(listed + slots, rows, doubtful)
-    tl.store(limits + slots, limit, doubtful)
+    tl.store(listed + slots, rows, ambiguous)
+    tl.store(limits + slots, limit, ambiguous)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -122,8 +121,8 @@ def _list_all(
     scale: tl.tensor,
     row_lengths: tl.tensor,
     row_radii: tl.tensor,
-    blur: tl.tensor,
-    floor: tl.tensor,
+    relative_error: tl.tensor,
+    underflow: tl.tensor,
     listed: tl.tensor,
     limits: tl.tensor,
     total: tl.tensor,
@@ -135,7 +134,8 @@ def _list_all(
     live = rows < count
     distance = tl.minimum(tl.sqrt(tl.load(nearest + rows, live, 0.0)) * tl.load(scale), 1e15).to(tl.float32)
     length, radius = tl.load(row_lengths + rows, live, 0.0), tl.load(row_radii + rows, live, 0.0)
-    tl.store(limits + rows, limit_within(distance, length, radius, tl.load(blur), floor, DEPTH), live)
+    limit = limit_within(distance, length, radius, tl.load(relative_error), underflow, DEPTH)
+    tl.store(limits + rows, limit, live)
     tl.store(listed + rows, rows, live)
     tl.store(total, count)
 
@@ -165,21 +165,21 @@ def _mark(
         live = slots < count
         rows, limit = tl.load(listed + slots, live, 0), tl.load(limits + slots, live, 0.0)
         left = pointers(row_codes, rows, DEPTH, STEP)
-        held = tl.load(left)
-        handicaps = handicap_of(tl.load(row_lengths + rows), tl.load(row_radii + rows), DEPTH)
+        loaded = tl.load(left)
+        margins = margin_of(tl.load(row_lengths + rows), tl.load(row_radii + rows), DEPTH)
         for tile in range(tl.program_id(0) % splits, words // WORDS, splits):
             columns = tile * COLUMNS + lanes
-            sums = products(held, left, pointers(codes, columns, DEPTH, STEP), DEPTH, STEP)
-            scores = scores_of(sums, handicaps, tl.load(lengths + columns))
+            sums = products(loaded, left, pointers(codes, columns, DEPTH, STEP), DEPTH, STEP)
+            scores = scores_of(sums, margins, tl.load(lengths + columns))
             bits = tl.where(scores <= limit[:, None], (1 << lanes % 32)[None, :], 0)
             places = slots.to(tl.int64)[:, None] * words + (tile * WORDS + tl.arange(0, WORDS))[None, :]
             tl.store(marks + places, tl.sum(tl.reshape(bits, (ROWS, WORDS, 32)), 2), live[:, None])
 
 
 @triton.jit(do_not_specialize=["words"])
-def _settle(
+def _rerank(
     values: tl.tensor,
-    stretches: tl.tensor,
+    row_scales: tl.tensor,
     centers: tl.tensor,
     listed: tl.tensor,
     total: tl.tensor,
@@ -206,7 +206,7 @@ def _settle(
                 # A bit's place is its exponent as a float.
                 exponent = tl.sum(lowest, 1).to(tl.float32).to(tl.int32, bitcast=True) >> 23 & 255
                 center = (first + word) * 32 + exponent - 127
-                squared = distances(values, stretches, rows, word < 16, centers, center, WIDTH, STEP)
+                squared = distances(values, row_scales, rows, word < 16, centers, center, WIDTH, STEP)
                 nearer = (word < 16) & (squared < least)
                 least, pick = tl.where(nearer, squared, least), tl.where(nearer, center, pick)
                 bits ^= lowest
@@ -217,75 +217,100 @@ def _settle(
             tl.store(nearest + rows, least, live & (least < tl.load(nearest + rows, live, 0.0)))
 
 
-class Search:
-    """Some float64 centres, ready to be searched by rows whose copies are in the same frame."""
+class AmbiguousRows(NamedTuple):
+    """The rows that need exact distances. Only the first `total` entries are in use."""
 
-    def __init__(self, centers: Tensor, frame: Frame) -> None:
-        self._centers, self._frame, self._codes = centers, frame, encode(Points(centers), frame)
+    rows: Tensor
+    #: The highest score of a centre that is worth measuring, for each.
+    limits: Tensor
+    total: Tensor
+
+
+class NearestCenterSearch:
+    """Some float64 centres, ready to be searched by rows that the same quantizer has encoded."""
+
+    def __init__(self, centers: Tensor, quantizer: Quantizer) -> None:
+        self._centers, self._quantizer = centers, quantizer
+        self._codes = encode(Points(centers), quantizer)
         self._depth = self._codes.values.shape[1]
-        self._tiling, self._floor = tiling(self._depth, centers.device), bounds.floor_of(self._depth)
+        self._tiling = tiling(self._depth, centers.device)
+        self._underflow = bounds.underflow_of(self._depth)
         tiles = triton.cdiv(len(centers), self._tiling["COLUMNS"])
+        #: The 32-bit words of a row's mask, which has a bit for each centre.
         self._words = tiles * self._tiling["COLUMNS"] // 32
         # Long rows are read again for each tile. Programs that share them keep them in the cache.
         self._splits = min(tiles, 4) if self._depth > 256 else 1
 
     @cached_property
-    def _blur(self) -> Tensor:
-        return bounds.blur_of(self._codes)
+    def _relative_error(self) -> Tensor:
+        return bounds.relative_error_of(self._codes)
 
     def _runs(self, count: int) -> Iterator[slice]:
+        """Short enough that their masks stay within bounds, even if every row is ambiguous."""
         size = PADDING * max(1, SIZES.gpu_mask_bytes // (4 * self._words * PADDING))
         return (slice(first, first + size) for first in range(0, count, size))
 
     def _new(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.empty(shape, dtype=dtype, device=self._centers.device)
 
-    def _new_list(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Rows, the highest score worth measuring for each, and how many there are."""
-        return self._new(count, dtype=torch.int32), self._new(count), self._new(1, dtype=torch.int32).zero_()
+    def _new_list(self, count: int) -> AmbiguousRows:
+        return AmbiguousRows(
+            rows=self._new(count, dtype=torch.int32),
+            limits=self._new(count),
+            total=self._new(1, dtype=torch.int32).zero_(),
+        )
 
     def _measure(
-        self, points: Points, rows: Codes, doubts: tuple[Tensor, ...], *outputs: Tensor | None
+        self,
+        points: Points,
+        rows: Codes,
+        ambiguous: AmbiguousRows,
+        labels: Tensor | None = None,
+        nearest: Tensor | None = None,
     ) -> None:
-        (count, width), (listed, _, total), splits = points.values.shape, doubts, self._splits
-        marks, tile = self._new(count, self._words, dtype=torch.int32), row_tile(width)
-        grid = (min(triton.cdiv(count, MARK_ROWS), PROGRAMS) * splits,)
-        launch(
-            _mark,
-            grid,
-            *rows,
-            *self._codes[:2],
-            *doubts,
-            marks,
-            self._words,
-            splits,
-            **self._tiling | {"ROWS": MARK_ROWS},
-        )
-        grid = (min(triton.cdiv(count, tile["ROWS"]), PROGRAMS),)
-        launch(_settle, grid, *points, self._centers, listed, total, marks, self._words, *outputs, **tile)
+        """Mark the listed rows' candidates, and update `labels` or `nearest` by exact distances to them."""
+        count, width = points.values.shape
+        marks = self._new(count, self._words, dtype=torch.int32)
+        grid = (min(triton.cdiv(count, MARK_ROWS), PROGRAMS) * self._splits,)
+        centers = self._codes.values, self._codes.lengths
+        tile = self._tiling | {"ROWS": MARK_ROWS}
+        launch(_mark, grid, *rows, *centers, *ambiguous, marks, self._words, self._splits, **tile)
 
-    def _screen(self, rows: Codes, labels: Tensor) -> tuple[Tensor, ...]:
-        """Label the rows by their lowest scores, and list those in doubt."""
-        count, padded, splits, centers = len(labels), len(rows.values), self._splits, self._codes
-        best = *self._new(2, padded, splits), self._new(padded, splits, dtype=torch.int32)
+        tile = row_tile(width)
+        grid = (min(triton.cdiv(count, tile["ROWS"]), PROGRAMS),)
+        marked = ambiguous.rows, ambiguous.total, marks, self._words
+        launch(_rerank, grid, *points, self._centers, *marked, labels, nearest, **tile)
+
+    def screen(self, rows: Codes, labels: Tensor) -> AmbiguousRows:
+        """Label the rows by their lowest scores, and list those for which that may be wrong."""
+        count, padded, splits = len(labels), len(rows.values), self._splits
+        firsts, seconds = self._new(2, padded, splits)
+        best = firsts, seconds, self._new(padded, splits, dtype=torch.int32)
         grid = (triton.cdiv(count, self._tiling["ROWS"]) * splits,)
-        launch(_screen, grid, *rows, *centers[:2], *best, len(self._centers), splits, **self._tiling)
-        doubts, known = self._new_list(count), (*rows[1:], centers.lengths, self._blur, self._floor)
-        grid = (triton.cdiv(count, STRETCH),)
-        launch(_judge, grid, *best, *known, labels, *doubts, count, splits, DEPTH=self._depth, ROWS=STRETCH)
-        return doubts
+        centers = self._codes.values, self._codes.lengths
+        launch(_screen, grid, *rows, *centers, *best, len(self._centers), splits, **self._tiling)
+
+        ambiguous = self._new_list(count)
+        errors = rows.lengths, rows.radii, self._codes.lengths, self._relative_error, self._underflow
+        grid = (triton.cdiv(count, ELEMENTWISE_ROWS),)
+        tile = {"DEPTH": self._depth, "ROWS": ELEMENTWISE_ROWS}
+        launch(_list_ambiguous, grid, *best, *errors, labels, *ambiguous, count, splits, **tile)
+        return ambiguous
 
     def label(self, points: Points, rows: Codes, labels: Tensor) -> None:
         """Fill `labels` with each row's nearest centre; the lowest in an exact tie."""
         for run in self._runs(len(labels)):
-            doubts = self._screen(rows.part(run), labels[run])
-            self._measure(points.part(run), rows.part(run), doubts, labels[run], None)
+            ambiguous = self.screen(rows.part(run), labels[run])
+            self._measure(points.part(run), rows.part(run), ambiguous, labels=labels[run])
 
-    def improve(self, points: Points, rows: Codes, nearest: Tensor) -> None:
+    def lower_distances(self, points: Points, rows: Codes, nearest: Tensor) -> None:
         """Lower each row's squared distance in `nearest` to that of any centre that is nearer."""
         for run in self._runs(len(nearest)):
-            some, count = rows.part(run), len(nearest[run])
-            doubts, known = self._new_list(count), (self._frame.scale, *some[1:], self._blur, self._floor)
-            grid = (triton.cdiv(count, STRETCH),)
-            launch(_list_all, grid, nearest[run], *known, *doubts, count, DEPTH=self._depth, ROWS=STRETCH)
-            self._measure(points.part(run), some, doubts, None, nearest[run])
+            codes = rows.part(run)
+            count = len(nearest[run])
+            ambiguous = self._new_list(count)
+            errors = codes.lengths, codes.radii, self._relative_error, self._underflow
+            grid = (triton.cdiv(count, ELEMENTWISE_ROWS),)
+            tile = {"DEPTH": self._depth, "ROWS": ELEMENTWISE_ROWS}
+            launch(_list_all, grid, nearest[run], self._quantizer.scale, *errors, *ambiguous, count, **tile)
+            self._measure(points.part(run), codes, ambiguous, nearest=nearest[run])

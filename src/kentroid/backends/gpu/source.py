@@ -28,7 +28,8 @@ def on_device(X: Any, device: Any) -> "DeviceSource":
         if not isinstance(X, np.ndarray):
             raise InputError("A GPU takes only dense rows. Leave out the device for a sparse matrix.")
         return DeviceSource(X, find_device(device), X.dtype)
-    if X.layout != torch.strided or X.is_complex() or X.is_floating_point() and X.itemsize < 2:
+    is_float8 = X.is_floating_point() and X.itemsize < 2
+    if X.layout != torch.strided or X.is_complex() or is_float8:
         raise InputError(f"X must be a dense tensor of real numbers, not {X.layout} and {X.dtype}.")
     if X.ndim != 2 or not X.numel() or max(X.shape) > validation.MOST_ROWS:
         limit = f"{validation.MOST_ROWS:,}"
@@ -48,7 +49,8 @@ def _require_range(name: str, max_abs: float) -> None:
 
 class DeviceSource(Source):
     def __init__(self, X: Tensor | Array, device: torch.device, dtype: np.dtype) -> None:
-        self._X, self._device, self.dtype, self.shape = X, device, dtype, (X.shape[0], X.shape[1])
+        self._X, self._device, self.dtype = X, device, dtype
+        self.shape = X.shape[0], X.shape[1]
 
     def _deliver(self, values: Tensor) -> Any:
         return values.to(self._X.device) if isinstance(self._X, Tensor) else download(values)
@@ -61,11 +63,12 @@ class DeviceSource(Source):
     def prepare(self, weights: Any, goal: Goal, team: Team) -> tuple[DeviceProblem, Units]:
         if goal.trim:
             raise InputError("Trimming runs on the CPU only: leave out either trim or the device.")
-        weights, rows = validation.as_weights(weights, self.shape[0]), self._rows(goal.metric, goal.k)
+        weights = validation.as_weights(weights, self.shape[0])
+        rows = self._rows(goal.metric, goal.k)
         _require_range("X", rows.max_abs)
         if not rows.unit:
             _require_range("init", max(goal.start_max_abs(team), rows.max_abs))
-        counted = rows.with_direction()
+        counted = rows.nonzero_rows()
         # The kernels scale the rows as they read them, so the values stay as they are.
         units = goal.metric.units(1, WeightSurvey.of(weights, counted))
         weights = scaled_weights(weights, counted, units.weights)
@@ -91,14 +94,12 @@ class DeviceSource(Source):
         rows, exact = self._with_centers(metric, centers, team)
         dtype = torch.float32 if self.dtype == centers.dtype == np.float32 else torch.float64
         home = self._X.device if isinstance(self._X, Tensor) else "cpu"
-        out, size = (
-            torch.empty((rows.count, len(exact)), dtype=dtype, device=home),
-            max(1, PAIRS // len(exact)),
-        )
+        out = torch.empty((rows.count, len(exact)), dtype=dtype, device=home)
+        size = max(1, PAIRS // len(exact))
         for span, points in rows.points():
             for first in range(0, len(points.values), size):
                 run = slice(first, first + size)
-                costs = _costs(all_distances(points.part(run), exact), points.part(run).stretches)
+                costs = _costs(all_distances(points.part(run), exact), points.part(run).row_scales)
                 out[span][run].copy_((costs if rows.unit else costs.sqrt_()).to(dtype))
         return self._deliver(out)
 
@@ -109,11 +110,11 @@ class DeviceSource(Source):
         rows, exact = self._with_centers(metric, centers, team)
         labels, costs = rows.new(torch.int32), rows.new(torch.float64)
         for span, points in rows.label(exact, labels):
-            costs[span] = _costs(own_distances(points, exact, labels[span])[:, None], points.stretches)[:, 0]
+            costs[span] = _costs(own_distances(points, exact, labels[span])[:, None], points.row_scales)[:, 0]
         total = (costs if weights is None else costs * upload(weights, self._device)).sum()
         return Units(weights=exponent).cost(float(total))
 
 
-def _costs(squares: Tensor, stretches: Tensor | None) -> Tensor:
+def _costs(squares: Tensor, row_scales: Tensor | None) -> Tensor:
     """Between unit rows, the cosine distance is half the squared one. A zero row's is 1."""
-    return squares if stretches is None else torch.where(stretches[:, None] > 0, squares / 2, 1)
+    return squares if row_scales is None else torch.where(row_scales[:, None] > 0, squares / 2, 1)

@@ -17,7 +17,7 @@ from kentroid.support.sizes import SIZES
 @triton.jit(do_not_specialize=["count"])
 def _sum_pieces(
     values: tl.tensor,
-    stretches: tl.tensor,
+    row_scales: tl.tensor,
     weights: tl.tensor,
     labels: tl.tensor,
     order: tl.tensor,
@@ -47,7 +47,7 @@ def _sum_pieces(
             live = places < end
             rows = tl.load(order + places, live, 0)
             weight = live.to(tl.float64) if weights is None else tl.load(weights + rows, live, 0.0)
-            tile = read(values, stretches, rows, live, columns, WIDTH)
+            tile = read(values, row_scales, rows, live, columns, WIDTH)
             gaps += weight[:, None] * (tile - anchor)
             squares += weight[:, None] * (tile - center) * (tile - center)
             masses += weight
@@ -79,18 +79,21 @@ def _add_slots(
         tl.store(places, tl.load(places, columns < WIDTH, 0.0) + tl.sum(sums, 0), columns < WIDTH)
 
 
-class Sums:
+class ClusterSums:
     """For each cluster: its weight, its cost at its centre, and its rows' weighted gaps from its anchor."""
 
     def __init__(self, centers: Tensor, low: Tensor, high: Tensor) -> None:
         """The anchors are the centres, held within the rows' range so that the gaps keep their digits."""
-        self._centers, self._anchors, (k, self._width) = centers, centers.clamp(low, high), centers.shape
+        self._centers = centers
+        self._anchors = centers.clamp(low, high)
+        k, self._width = centers.shape
         self._tile = row_tile(self._width)
         self._bands = triton.cdiv(self._width, self._tile["STEP"])
         self._totals = centers.new_zeros((k, self._width + 1 + self._bands))
 
     def add(self, points: Points, labels: Tensor, weights: Tensor | None) -> None:
-        (k, line), count = self._totals.shape, len(labels)
+        k, line = self._totals.shape
+        count = len(labels)
         # A radix sort takes a pass for each byte of its keys.
         kind = torch.uint8 if k < 1 << 8 else torch.int16 if k < 1 << 15 else torch.int32
         keys, order = torch.sort(labels.to(kind), stable=True)
@@ -98,18 +101,12 @@ class Sums:
         ends = torch.searchsorted(keys, clusters, right=True, out_int32=True)
         piece_rows = SIZES.gpu_sum_rows
         pieces = triton.cdiv(count, piece_rows)
-        slots, tile = self._totals.new_empty((pieces + k, line)), row_tile(line)
+        slots = self._totals.new_empty((pieces + k, line))
         arguments = *points, weights, labels, order, ends, self._centers, self._anchors, slots, count
         launch(_sum_pieces, (pieces, self._bands), *arguments, LINE=line, PIECE=piece_rows, **self._tile)
-        launch(
-            _add_slots,
-            (k, triton.cdiv(line, tile["STEP"])),
-            slots,
-            ends,
-            self._totals,
-            PIECE=piece_rows,
-            **tile,
-        )
+        tile = row_tile(line)
+        grid = k, triton.cdiv(line, tile["STEP"])
+        launch(_add_slots, grid, slots, ends, self._totals, PIECE=piece_rows, **tile)
 
     @property
     def weights(self) -> Tensor:

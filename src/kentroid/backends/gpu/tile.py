@@ -15,7 +15,8 @@ def tiling_for(depth: int, generation: int) -> dict[str, int]:
     if depth <= 128:  # two programs fit a core, so that one's ending overlaps the other's products
         rows, step, stages = 128, depth, 2
     else:
-        rows, step, stages = 256 if generation == HOPPER else 128, 64, 3
+        rows = 256 if generation == HOPPER else 128
+        step, stages = 64, 3
     return {"DEPTH": depth, "ROWS": rows, "COLUMNS": 128, "STEP": step, "num_warps": 8, "num_stages": stages}
 
 
@@ -31,11 +32,11 @@ def pointers(codes: tl.tensor, rows: tl.tensor, DEPTH: tl.constexpr, STEP: tl.co
 
 @triton.jit
 def products(
-    held: tl.tensor, left: tl.tensor, right: tl.tensor, DEPTH: tl.constexpr, STEP: tl.constexpr
+    loaded: tl.tensor, left: tl.tensor, right: tl.tensor, DEPTH: tl.constexpr, STEP: tl.constexpr
 ) -> tl.tensor:
-    """Between the copies at two tiles of `pointers`. `held` is `left` loaded, which serves short copies."""
+    """Between the copies at two tiles of `pointers`. `loaded` is `left` loaded, which serves short copies."""
     if DEPTH == STEP:
-        sums = tl.dot(held, tl.trans(tl.load(right)))
+        sums = tl.dot(loaded, tl.trans(tl.load(right)))
     else:
         sums = tl.zeros((left.shape[0], right.shape[0]), tl.float32)
         for first in range(0, DEPTH, STEP):
