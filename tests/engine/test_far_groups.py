@@ -1,6 +1,7 @@
 """A few rows far from the rest get their centre, also from whatever works on a sample or a summary."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -132,9 +133,10 @@ def test_commands_count_a_far_group_in_a_file_too_large_to_load(
     arguments, tmp_path, monkeypatch, resize, trace
 ):
     resize(batch_bytes=10_000_000)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1_040_000_000))
     monkeypatch.chdir(tmp_path)
     np.save("rows.npy", with_far_groups(300_000, 40)[0])
-    result = CliRunner().invoke(command, [*arguments, "rows.npy", "--json", "--memory", "520MB"])
+    result = CliRunner().invoke(command, [*arguments, "rows.npy", "--json"])
     assert json.loads(result.stdout)["k"] == 4 and "assigning" in trace.passes
 
 

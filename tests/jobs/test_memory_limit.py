@@ -95,12 +95,15 @@ def test_every_command_refuses_and_writes_nothing(name, words):
     assert run(*arguments, f"{named(refused.stderr)}MB").exit_code == 0
 
 
-def test_a_wide_table_is_refused_before_its_cells_are_read(monkeypatch):
+def test_a_wide_table_is_refused_before_its_cells_are_read(trace):
     np.savetxt("wide.csv", np.ones((3, 40_000)), "%d", ",")
-    monkeypatch.setattr("kentroid.tables.reduction.reduce_cells", None)
     refused = fit("wide.csv", "--no-header", "--memory", "600MB")
     assert_refused(refused, "wide.csv (40,000 columns, 2 clusters)")
     assert named(refused.stderr) > 1500
+    assert not trace.counts["cells read"]
+    WRITERS["rows.csv"]("rows.csv")
+    with open_table("rows.csv"):
+        assert trace.counts["cells read"] == FRAME.size
 
 
 def test_the_amount_allows_for_categories_and_for_k(tight):

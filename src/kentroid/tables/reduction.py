@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from kentroid.engine.trace import note_count
 from kentroid.kernels.jit.team import default_threads
 from kentroid.tables.grid import ALL, Grid, Grids
 from kentroid.tables.scanning import FIRST_SHAPE, MAX_SHAPES, MIX, SHAPE_SLOTS, reduce_cells
@@ -28,6 +29,7 @@ def reduce_grids(
     with ThreadPoolExecutor(threads) as pool:
         # The next grid is split while the helpers work on this one.
         for grid in filter(len, grids):
+            note_count("cells read", len(grid) * width)
             kept.append(grid.kept_in(store))
             for task in running:
                 task.result()
