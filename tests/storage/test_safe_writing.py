@@ -75,10 +75,10 @@ def test_a_folder_that_cannot_be_made_is_named():
     ],
 )
 def test_a_failure_while_writing_changes_nothing(monkeypatch, out, error, status, message):
-    def open_or_fail(path, *arguments, **options):
-        if "report.html" in str(path):  # the other files are written by then
+    def open_or_fail(path, mode="r", *arguments, **options):
+        if "report.html" in str(path) and "w" in mode:  # the other files are written by then
             raise error
-        return real_open(path, *arguments, **options)
+        return real_open(path, mode, *arguments, **options)
 
     real_open = open
     run("fit data.csv -k 1 --out out")
