@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.engine.data.principal import principal_components
 from kentroid.support.blas import one_blas_thread
+from kentroid.support.decomposition import principal_components
 
 ITERATIONS = 8
 

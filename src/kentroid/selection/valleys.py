@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from kentroid.engine.data.principal import MOST_COLUMNS_TO_SOLVE, principal_components
 from kentroid.engine.data.running_sums import sum_by_cluster
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import BUILT_IN
@@ -20,6 +19,7 @@ from kentroid.selection.means import cluster_means
 from kentroid.selection.smoothing import observations, smoothed
 from kentroid.selection.sweep import Solution
 from kentroid.support.blas import one_blas_thread
+from kentroid.support.decomposition import MOST_COLUMNS_TO_SOLVE, principal_components
 
 #: Bins from one centre to the other, and beyond each.
 BINS, MARGIN = 24, 10

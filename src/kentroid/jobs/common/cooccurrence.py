@@ -3,12 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from kentroid.support.blas import gram, one_blas_thread, product
+from kentroid.support.decomposition import randomized_svd
 
 #: More rows than this hardly move the leading singular vectors.
 MOST_ROWS = 100_000
 USUAL_AXES = 64
-POWER_STEPS = 6
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
@@ -52,31 +51,9 @@ def spectral_axes(
     graph = scale_columns(rows, damping)
     degrees = graph @ graph.sum(axis=0)
     graph.data /= np.repeat(np.sqrt(degrees + 0.1 * degrees.mean()), np.diff(graph.indptr))
-    squares, vectors = leading_singular_vectors(graph, count, rng, threads)
+    squares, vectors = randomized_svd(graph, count, rng, threads)
     # A little under the last value, so that something is left where all of them tie.
     floor = 0.98 * squares[-1] if len(squares) == count else 0
     vectors *= np.sqrt(1 - floor / squares)
     vectors *= damping[:, None]
     return vectors
-
-
-@one_blas_thread()
-def leading_singular_vectors(
-    matrix: sparse.csr_array, count: int, rng: np.random.Generator, threads: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """Squared singular values and right vectors, by subspace iteration. Negligible ones are left out."""
-    # scikit-learn's randomized_svd spends most of its time factorising tall matrices; this only multiplies.
-    basis = rng.standard_normal((matrix.shape[1], count + 10), np.float32)
-    for _ in range(POWER_STEPS):
-        basis = matrix.T @ (matrix @ basis)
-        squares, rotation = _principal(basis, threads)
-        basis = product(basis, rotation / np.sqrt(squares), threads)
-    squares, rotation = _principal(matrix @ basis, threads)
-    return squares[:count], product(basis, rotation[:, :count], threads)
-
-
-def _principal(tall: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
-    squares, rotation = np.linalg.eigh(gram(tall, threads).astype(tall.dtype))
-    # Below this, float32 leaves only rounding.
-    kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
-    return squares[kept], rotation[:, kept]

@@ -9,6 +9,7 @@ from kentroid.jobs.common.cooccurrence import unit_rows
 from kentroid.jobs.texts.terms import is_unspaced
 from kentroid.selection.choose import choose_k
 from kentroid.support.blas import one_blas_thread
+from kentroid.support.decomposition import gram_spectrum
 
 MOST_TOPICS = 30
 SAMPLED_TEXTS = 20_000
@@ -56,5 +57,7 @@ def _count(rows: np.ndarray, texts: int, rng: np.random.Generator, n_threads: in
 def _main_axes_stressed(rows: np.ndarray) -> np.ndarray:
     """The faint axes help to place a text, but by them each further subtopic looks worth a cluster."""
     rows = rows - rows.mean(axis=0)
-    variances, axes = np.linalg.eigh(rows.T @ rows)
+    variances, axes = gram_spectrum(rows.T @ rows)
+    # Faintest first. `choose_k` draws by column, so the order is part of what a seed gives.
+    variances, axes = variances[::-1], axes[:, ::-1]
     return unit_rows(rows @ (axes * variances.clip(0) ** 0.2))

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from kentroid.support.blas import one_blas_thread
+from kentroid.support.decomposition import exact_svd
 from kentroid.support.errors import InputError
 
 
@@ -26,17 +27,13 @@ class Projection:
             )
         # A gross outlier would get an axis to itself.
         distances = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
-        reach = 4 * np.quantile(distances, 0.95)
-        core = rows[distances <= reach] if reach else rows
+        limit = 4 * np.quantile(distances, 0.95)
+        core = rows[distances <= limit] if limit else rows
         mean = core.mean(axis=0)
-        core, is_wide = core - mean, core.shape[1] > len(core) >= wanted
-        # The rows' products have the same eigenvalues as the columns', so the smaller square is used.
-        variances, axes = np.linalg.eigh(core @ core.T if is_wide else core.T @ core)
-        kept = np.cumsum(variances[::-1]) / variances.sum()
-        count = int(wanted) if wanted >= 1 else min(int(np.searchsorted(kept, wanted)) + 1, len(kept))
-        axes = axes[:, ::-1][:, :count]
-        if is_wide:
-            axes = np.linalg.qr(core.T @ axes)[0]
+        variances, axes = exact_svd(core - mean, wanted)
+        count = axes.shape[1]
+        kept = np.cumsum(variances) / variances.sum()
+        # An axis's sign is arbitrary; this makes it rise with its main column.
         signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
         return cls(mean, axes * signs), float(kept[count - 1])
 
