@@ -14,9 +14,9 @@ from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.jit.team import Team
 from kentroid.plot.canvas import labelled, words
 from kentroid.plot.colors import INK
-from kentroid.plot.files import replacing
 from kentroid.plot.rows import chances, draw_centers, draw_chances, draw_members, draw_seeds
 from kentroid.plot.view import View
+from kentroid.storage.atomic import replacing
 
 #: The most frames of seeding, and of Lloyd.
 MOST_FRAMES = 20
@@ -56,6 +56,7 @@ def animate(X: Any, steps: Sequence[Any], path: str | Path, *, lang: str = "en")
         draw_centers(ax, trails[step], range(1, len(centers[0]) + 1))
         shoot(t("lloyd_step", step=step, sse=costs.sum()))
         durations.append(END_MS if step == len(centers) - 1 else STEP_MS)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         frames[0].save(draft, save_all=True, append_images=frames[1:], duration=durations, loop=0)
 

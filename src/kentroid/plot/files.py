@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from kentroid.storage.atomic import is_input, replacing
 from kentroid.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def check_target(path: str | Path, inputs: Sequence[Path] = (), force: bool = Fa
         raise InputError(f"The name of the plot {path} must end in one of {', '.join(SUFFIXES)}.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the plot another name.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    if is_input(path, inputs):
         raise InputError(f"{path} is an input and would be overwritten. Give the plot another name.")
     if os.path.lexists(path) and not force:
         raise InputError(f"{path} already exists. Replace it with --force, or give the plot another name.")
@@ -43,15 +42,8 @@ def save(picture: Axes | Figure, path: str | Path) -> None:
 
     check_target(path, force=True)
     figure: Any = picture.figure
-    with replacing(Path(path)) as draft, rc_context({"svg.hashsalt": "kentroid"}):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft, rc_context({"svg.hashsalt": "kentroid"}):
         metadata = UNDATED.get(draft.suffix.lower())
         figure.savefig(draft, dpi=DOTS_PER_INCH, bbox_inches="tight", metadata=metadata)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the target, because a rename is atomic only within one file system.
-    with TemporaryDirectory(prefix=".kentroid-", dir=path.parent) as folder:
-        yield Path(folder, path.name)
-        os.replace(Path(folder, path.name), path)

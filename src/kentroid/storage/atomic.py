@@ -1,4 +1,8 @@
-"""Put a set of result files in a folder: all of them or none, and never over an input."""
+"""Write files whole or not at all: as drafts beside their targets, which are then renamed.
+
+`replacing` does that for one file. `staged_results` is for a command's results, which appear all together or
+not at all, and never over an input.
+"""
 
 import os
 import platform
@@ -16,6 +20,18 @@ DRAFTS = f".kentroid-{crc32(platform.node().encode()):08x}-"
 
 
 @contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft of the same name, which replaces `path` in one step if the block succeeds."""
+    with errors_naming(path):
+        drafts = _draft_folder(path.parent)
+    with drafts as stage:
+        draft = Path(stage, path.name)
+        yield draft
+        with errors_naming(path):
+            os.replace(draft, path)
+
+
+@contextmanager
 def staged_results(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> Iterator[Path]:
     """Yield a place to write the files `names`, which move into `folder` if the block succeeds.
 
@@ -23,14 +39,13 @@ def staged_results(folder: Path, names: Sequence[str], inputs: Sequence[Path], f
     """
     with ExitStack() as cleanup:
         try:
-            for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
-                cleanup.callback(_remove_if_empty, missing)
+            missing = [path for path in (folder, *folder.parents) if not path.exists()]
+            for path in reversed(missing):
+                cleanup.callback(_remove_if_empty, path)
             folder.mkdir(parents=True, exist_ok=True)
             _check_targets(folder, names, inputs, force)
-            _remove_drafts_of_killed_runs(folder)
-            # Inside the folder, because a rename is atomic only within one file system.
-            drafts = TemporaryDirectory(prefix=f"{DRAFTS}{os.getpid()}-", dir=folder)
-            stage = Path(cleanup.enter_context(drafts))
+            remove_drafts_of_killed_runs(folder)
+            stage = Path(cleanup.enter_context(_draft_folder(folder)))
         except OSError as error:
             raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
         try:
@@ -54,7 +69,21 @@ def staged_file(path: Path, inputs: Sequence[Path], force: bool) -> Iterator[Pat
         yield stage / path.name
 
 
-def _remove_drafts_of_killed_runs(folder: Path) -> None:
+@contextmanager
+def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """The error of a failed write names a draft, or does not say where the disk is full."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+def is_input(target: Path, inputs: Sequence[Path]) -> bool:
+    """By any name or link."""
+    return target.exists() and any(source.exists() and target.samefile(source) for source in inputs)
+
+
+def remove_drafts_of_killed_runs(folder: Path) -> None:
     for path in folder.glob(f"{DRAFTS}*-*"):
         from psutil import pid_exists
 
@@ -64,10 +93,15 @@ def _remove_drafts_of_killed_runs(folder: Path) -> None:
             rmtree(path, ignore_errors=True)
 
 
+def _draft_folder(folder: Path) -> TemporaryDirectory[str]:
+    # Inside the folder, because a rename is atomic only within one file system.
+    return TemporaryDirectory(prefix=f"{DRAFTS}{os.getpid()}-", dir=folder)
+
+
 def _check_targets(folder: Path, names: Sequence[str], inputs: Sequence[Path], force: bool) -> None:
     existing = [folder / name for name in names if os.path.lexists(folder / name)]
     for target in existing:
-        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+        if is_input(target, inputs):
             raise InputError(
                 f"{target} is an input and would be overwritten. Choose another name for the output."
             )

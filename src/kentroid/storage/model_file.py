@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf, prod
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 from zipfile import ZipFile, ZipInfo
 
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from kentroid import __version__
+from kentroid.storage.atomic import errors_naming, replacing
 from kentroid.support.errors import InputError
 
 FORMAT, VERSION = "kentroid-model", 1
@@ -76,18 +76,13 @@ def unknown_kind(stored: Stored, path: PathLike) -> InputError:
 
 def write_model(path: PathLike, stored: Stored) -> None:
     """Write to exactly this name. An earlier file is replaced only by a whole new one."""
-    target, arrays = Path(path), dict[str, np.ndarray]()
+    arrays: dict[str, np.ndarray] = {}
     header = {"format": FORMAT, "version": VERSION, "writer": __version__, **_flatten(stored, "", arrays)}
     arrays["header"] = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
-    try:
-        with TemporaryDirectory(prefix=".kentroid-", dir=target.parent) as folder:
-            with (draft := Path(folder, "model")).open("wb") as file:
-                _write_arrays(file, arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(target)) from error
+    with errors_naming(path), replacing(Path(path)) as draft, draft.open("wb") as file:
+        _write_arrays(file, arrays)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_model(path: PathLike) -> Stored:

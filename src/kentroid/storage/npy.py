@@ -4,7 +4,7 @@ import math
 import os
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import gettempdir, mkstemp
@@ -15,6 +15,7 @@ from numpy.lib import format as npy
 
 from kentroid.engine.trace import note_count
 from kentroid.kernels.arrays import Array
+from kentroid.storage.atomic import errors_naming, remove_drafts_of_killed_runs, replacing
 from kentroid.support.errors import InputError
 from kentroid.support.sizes import SIZES
 
@@ -27,15 +28,6 @@ BYTES_PER_REQUEST = 1 << 14
 def block_spans(count: int, row_bytes: int) -> list[slice]:
     size = min(max(1, SIZES.block_bytes // row_bytes), SIZES.block_rows)
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
-
-
-@contextmanager
-def _naming(path: PathLike) -> Iterator[None]:
-    """The error of a failed write does not say where the disk is full."""
-    try:
-        yield
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
 
 
 def _write_header(file: BinaryIO, shape: tuple[int, ...], dtype: Any) -> None:
@@ -161,7 +153,7 @@ class NpyFile:
 
 @contextmanager
 def _temporary(owner: NpyFile, folder: PathLike | None) -> Iterator[tuple[BinaryIO, str]]:
-    with _naming(folder or gettempdir()):
+    with errors_naming(folder or gettempdir()):
         handle, path = mkstemp(".npy", "kentroid-", folder)
         weakref.finalize(owner, Path(path).unlink, missing_ok=True)
         with os.fdopen(handle, "wb") as file:
@@ -182,7 +174,7 @@ class ScratchFile(NpyFile):
         return (os.fstat(file.fileno()).st_size,)
 
     def __setitem__(self, rows: slice, values: Array) -> None:
-        with _naming(self.path.parent), self.path.open("r+b") as file:
+        with errors_naming(self.path.parent), self.path.open("r+b") as file:
             file.seek(self._offset + rows.start * self._row_bytes)
             file.write(np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).data)
 
@@ -205,29 +197,32 @@ class NpyWriter:
 
     def __init__(self, path: PathLike, width: int | None, dtype: Any) -> None:
         """With a `width` of None, each row is one number."""
-        self._path, self._draft = Path(path), Path(f"{os.fspath(path)}.part")
-        self._tail, self._dtype, self.count = () if width is None else (width,), np.dtype(dtype), 0
+        self._path, self._dtype = Path(path), np.dtype(dtype)
+        self._tail = () if width is None else (width,)
+        self.count = 0
 
     def __enter__(self) -> Self:
-        with _naming(self._path):
-            self._file = self._draft.open("wb")
+        with errors_naming(self._path), ExitStack() as stack:
+            # They may be as large as the data, and a resumed run would add another each time.
+            remove_drafts_of_killed_runs(self._path.parent)
+            draft = stack.enter_context(replacing(self._path))
+            self._file = stack.enter_context(draft.open("wb"))
             _write_header(self._file, (0, *self._tail), self._dtype)
+            self._closing = stack.pop_all()
         return self
 
     def append(self, rows: Array) -> None:
         if rows.shape[1:] != self._tail:
             raise ValueError(f"Rows of shape {rows.shape[1:]} do not fit in {self._path}.")
-        with _naming(self._path):
+        with errors_naming(self._path):
             self._file.write(np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data)
         self.count += len(rows)
 
-    def __exit__(self, kind: type | None, *_: object) -> None:
-        try:
-            with _naming(self._path), self._file as file:
-                if kind is None:
-                    file.seek(0)
-                    _write_header(file, (self.count, *self._tail), self._dtype)
-            if kind is None:
-                os.replace(self._draft, self._path)
-        finally:
-            self._draft.unlink(missing_ok=True)
+    def __exit__(self, kind: type[BaseException] | None, *details: Any) -> None:
+        with errors_naming(self._path):
+            if kind is not None:
+                self._closing.__exit__(kind, *details)
+                return
+            with self._closing:
+                self._file.seek(0)
+                _write_header(self._file, (self.count, *self._tail), self._dtype)
