@@ -5,8 +5,11 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
+
+from kentroid.support.wording import Wording
 
 INTERRUPTED = 130
 
@@ -40,7 +43,7 @@ def _show_warning(message: Warning | str, *_details: object, **_more: object) ->
 
 
 def warning_prefix(lang: str) -> str:
-    return "警告：" if lang == "zh" else "Warning: "
+    return Wording(lang, Path(__file__).with_suffix(".toml"))("warning")
 
 
 def _was_interrupted(error: BaseException | None) -> bool:

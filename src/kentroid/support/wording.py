@@ -15,6 +15,7 @@ from kentroid.support.errors import InputError
 
 #: Each language's tag in HTML.
 LANGUAGES = {"en": "en", "zh": "zh-Hans"}
+_SEPARATORS = Path(__file__).with_suffix(".toml")
 
 
 @cache
@@ -37,7 +38,13 @@ class Wording:
         return (singular or forms[self.lang]).format(**values)
 
     def listed(self, items: Iterable[object]) -> str:
-        return ("、" if self.lang == "zh" else ", ").join(map(str, items))
+        return self._separator("items").join(map(str, items))
+
+    def clauses(self, parts: Iterable[str]) -> str:
+        return self._separator("clauses").join(parts)
 
     def sentences(self, parts: Iterable[str]) -> str:
-        return ("" if self.lang == "zh" else " ").join(parts)
+        return self._separator("sentences").join(parts)
+
+    def _separator(self, key: str) -> str:
+        return _read(_SEPARATORS)[key][self.lang]

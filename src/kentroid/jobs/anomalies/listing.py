@@ -135,9 +135,7 @@ def _in_table(
     batches = np.split(rows, range(EXPLAINED_AT_ONCE, len(rows), EXPLAINED_AT_ONCE))
     traits = (own for batch in batches for own in model.departures(table, batch, team))
     t = PAGE.wording(request.lang)
-    found.listed["reason"] = [
-        ("；" if t.lang == "zh" else "; ").join(_reason(trait, table, t) for trait in own) for own in traits
-    ]
+    found.listed["reason"] = [t.clauses(_reason(trait, table, t) for trait in own) for own in traits]
     return replace(found, facts=table.facts, cause=_cause(model.odd_columns(table, examined, team)))
 
 
