@@ -15,6 +15,7 @@ from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.arrays import Array
 from kentroid.selection.inputs import require_runs
 from kentroid.selection.silhouette import silhouette_score
+from kentroid.support.padding import flush_right
 from kentroid.support.wording import Wording
 
 #: For each name: `KMeans`'s init, n_local_trials and refine.
@@ -40,10 +41,6 @@ def _spelled(mean: float, spread: float, measure: str) -> str:
     return f"{mean:{forms[0]}}" + (
         "" if np.isnan(spread) else f" ± {spread * (spread > 1e-12 * mean):{forms[1]}}"
     )
-
-
-def _flush_right(cell: str, width: int) -> str:
-    return " " * (width - cell_len(cell)) + cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +73,7 @@ class InitComparison:
                 [record["init"], *(_spelled(record[name], record[f"{name}_std"], name) for name in MEASURES)]
             )
         first, *widths = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
-        lines = ["  ".join([name.ljust(first), *map(_flush_right, line, widths)]) for name, *line in cells]
+        lines = ["  ".join([name.ljust(first), *map(flush_right, line, widths)]) for name, *line in cells]
         lines.append(say("means", k=self.k))
         if self.silhouette_rows < self.rows:
             lines.append(say("estimated", used=self.silhouette_rows, rows=self.rows))

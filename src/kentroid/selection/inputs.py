@@ -6,6 +6,7 @@ import numpy as np
 
 from kentroid.backends.inputs import as_matrix
 from kentroid.engine import validation
+from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.engine.memory.problem import MemoryProblem
 from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
@@ -44,17 +45,11 @@ def numbered(labels: Any, rows: int) -> tuple[Array, Array]:
     return np.unique(labels, return_inverse=True)
 
 
-def by_label(labels: Array) -> Array:
-    """The order that sorts rows by their labels, which count from 0."""
-    # NumPy sorts 16-bit keys in linear time.
-    return np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
-
-
 def stratified(labels: Array, size: int, fewest: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """About `size` rows, with `fewest` of each cluster that has them, and how many rows each stands for."""
     sizes = np.bincount(labels)
     quotas = np.minimum(sizes, np.maximum(fewest, sizes * size // len(labels)))
-    clusters = np.split(by_label(labels), np.cumsum(sizes)[:-1])
+    clusters = rows_by_cluster(labels, len(sizes))
     drawn = [rng.choice(rows, quota, replace=False) for rows, quota in zip(clusters, quotas, strict=True)]
     rows = np.sort(np.concatenate(drawn))
     return rows, sizes[labels[rows]] / quotas[labels[rows]]

@@ -8,12 +8,13 @@ import numpy as np
 
 from kentroid.backends.inputs import as_matrix
 from kentroid.engine import validation
+from kentroid.engine.data.groups import cluster_order
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.arrays import Array
 from kentroid.kernels.jit.team import Team
 from kentroid.selection.cluster_distances import own_and_other
-from kentroid.selection.inputs import by_label, numbered, stratified
+from kentroid.selection.inputs import numbered, stratified
 
 #: An estimate is exact up to this many rows. Past it, rows are compared with at most about MOST_COMPARED.
 MOST_EXACT, MOST_COMPARED = 10_000, 50_000
@@ -56,7 +57,7 @@ def _silhouettes(
 ) -> Array:
     """Of the rows compared[scored], among the rows `compared`. Labels count from 0, and all are used."""
     labels = labels[compared]
-    order, sizes = by_label(labels), np.bincount(labels)
+    order, sizes = cluster_order(labels), np.bincount(labels)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     sums = own_and_other(matrix, compared[order], np.cumsum(sizes), places[scored], metric, options)

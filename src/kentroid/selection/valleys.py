@@ -10,11 +10,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
+from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.engine.data.running_sums import sum_by_cluster
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import BUILT_IN
 from kentroid.kernels.arrays import Array
-from kentroid.selection.inputs import by_label
 from kentroid.selection.means import cluster_means
 from kentroid.selection.smoothing import observations, smoothed
 from kentroid.selection.sweep import Solution
@@ -144,14 +144,14 @@ class Landscape:
         # Noise along its own principal axes is still noise, and a few axes leave no room to overfit.
         points = np.ascontiguousarray(self._points[:, : max(k - 1, int(self.rows / (ROWS_PER_AXIS * k)))])
         means, totals = cluster_means(points, weights, labels, k)
-        sizes = np.bincount(labels + 1, minlength=k + 1)
-        members = np.split(by_label(labels + 1), np.cumsum(sizes)[:-1])[1:]
+        members = rows_by_cluster(labels, k)
+        sizes = np.array([len(rows) for rows in members])
         matrix, euclidean = Matrix(points, self._team), BUILT_IN["euclidean"]
         gaps = euclidean.costs_between(Matrix(means, self._team), means) + 1e-300
         scatters = sum_by_cluster(labels, weights * euclidean.own_costs(matrix, means, labels), k)
         is_tight = scatters * TIGHT**2 <= totals * np.sort(gaps, axis=1)[:, min(1, k - 1)]
         # The sample favours far rows. Unless they lie close together, they count by their weight.
-        counted = np.where(is_tight, sizes[1:], np.minimum(sizes[1:], totals / weights.mean()))
+        counted = np.where(is_tight, sizes, np.minimum(sizes, totals / weights.mean()))
         real = np.flatnonzero(counted >= _fewest_rows(len(labels) / k))
         if len(real) < 2:
             return np.empty(0)

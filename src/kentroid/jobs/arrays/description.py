@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.jobs.arrays.rows import ArrayRows, array_batches, array_sample, take_rows
 from kentroid.jobs.common.saved_model import SavedModel
 from kentroid.jobs.segments.census import UNUSUAL_ROWS
 from kentroid.jobs.segments.description import MAP_ROWS, TYPICAL_ROWS
 from kentroid.jobs.segments.fit_request import FitRequest
-from kentroid.jobs.segments.groups import members
 from kentroid.jobs.segments.judging import judge, judged_rows
 from kentroid.jobs.segments.preparation.notes import note
 from kentroid.jobs.segments.preparation.numbers import NumberFeature
@@ -73,7 +73,9 @@ def describe_array(
     judged = judged_rows(sample, k)
     verdict = judge(few := sample[judged], placed.cluster[judged], None, judging, choice, few)
     mapped = np.union1d(spaced(np.arange(len(sample)), MAP_ROWS), unusual)
-    typical = (map(row, group[:TYPICAL_ROWS]) for group in members(placed.cluster, k, placed.distance))
+    typical = (
+        map(row, group[:TYPICAL_ROWS]) for group in rows_by_cluster(placed.cluster, k, placed.distance)
+    )
     notes = [note("array")] + [note("widest", count=len(shown), columns=rows.shape[1])] * (
         len(shown) < rows.shape[1]
     )

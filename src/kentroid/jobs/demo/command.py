@@ -58,10 +58,10 @@ def _heading(text: str) -> None:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import set_cell_size
+
+    from kentroid.support.padding import flush_right
 
     for name, *cells in (map(str, row) for row in (header, *rows)):
-        click.echo(
-            f"  {set_cell_size(name, 22)}" + "".join(" " * (12 - cell_len(cell)) + cell for cell in cells)
-        )
+        click.echo(f"  {set_cell_size(name, 22)}" + "".join(flush_right(cell, 12) for cell in cells))
     click.echo()

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.engine.fit import fit
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
@@ -92,8 +93,8 @@ def group_images(
             X = _rows_of_pictures(vectors, names, skipped, request)
         names = list(read)
         labels, distances = _cluster(X, request)
-        order = np.lexsort((distances, labels))
-        groups = [[names[row] for row in rows] for rows in np.split(order, np.bincount(labels).cumsum()[:-1])]
+        members = rows_by_cluster(labels, labels.max() + 1, distances)
+        groups = [[names[row] for row in rows] for rows in members]
         write_table(stage / "labels.csv", {"file": _as_text(names), "cluster": labels, "distance": distances})
         write_table(stage / "skipped.csv", {"file": _as_text(skipped), "reason": list(reasons.values())})
         write_contact_sheets(

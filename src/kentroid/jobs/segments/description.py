@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.jobs.common.placed import nearest
 from kentroid.jobs.segments.census import Census
 from kentroid.jobs.segments.fitting import Fitted, Wishes
-from kentroid.jobs.segments.groups import members
 from kentroid.jobs.segments.judging import judge, judged_rows
 from kentroid.jobs.segments.model import Segments
 from kentroid.jobs.segments.preparation.notes import Note, note
@@ -69,7 +69,7 @@ def describe(
     )
     # A row with gaps shows less of what its segment is like.
     gaps = sum(~column.known(each) for column, each in zip(segments.recipe.used, sample.values, strict=True))
-    groups = members(labels, len(segments.centers), np.asarray(gaps), distances)
+    groups = rows_by_cluster(labels, len(segments.centers), np.asarray(gaps), distances)
     typical = [sample.rows[group[:TYPICAL_ROWS]] for group in groups]
     cells = iter(table.cells(np.concatenate(typical)))
     cards = [

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from kentroid.engine.anomalies import Yardstick, are_strays, steadied
+from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
-from kentroid.jobs.segments.groups import median, members
+from kentroid.jobs.segments.median import median
 from kentroid.kernels.jit.team import Team
 from kentroid.selection.valleys import TIGHT
 
@@ -27,13 +28,15 @@ class Fence:
 
     @classmethod
     def around(cls, features: np.ndarray, labels: np.ndarray, real: np.ndarray, team: Team) -> Self:
-        groups = members(labels, len(real))
+        groups = rows_by_cluster(labels, len(real))
         centers = np.array([median(features[groups[label]]) for label in np.flatnonzero(real)])
         matrix, geometry = Matrix(features, team), geometry_of("euclidean")
         nearest = geometry.labels(matrix, centers)
         distances = geometry.own_distances(matrix, centers, nearest)
         sizes = np.bincount(nearest, minlength=len(centers))
-        radii = [median(distances[rows]) if len(rows) else 0.0 for rows in members(nearest, len(centers))]
+        radii = [
+            median(distances[rows]) if len(rows) else 0.0 for rows in rows_by_cluster(nearest, len(centers))
+        ]
         spreads = steadied(np.array(radii), sizes)
         middle, high = np.quantile(distances / spreads[nearest], [0.5, 0.9])
         return cls(Yardstick(centers, spreads, "euclidean"), max(2.0, middle + 4 * (high - middle)))

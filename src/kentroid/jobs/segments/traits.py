@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kentroid.jobs.common.placed import Trait
-from kentroid.jobs.segments.groups import median
+from kentroid.jobs.segments.median import median
 from kentroid.jobs.segments.model import Segments
 from kentroid.jobs.segments.norms import Norms
 from kentroid.jobs.segments.preparation.categories import CategoryFeature

@@ -9,6 +9,7 @@ from itertools import compress
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.engine.validation import Seed, as_generator, require_count
 from kentroid.estimators.kmeans import KMeans
 from kentroid.jobs.texts.inputs import distinct_texts
@@ -126,8 +127,7 @@ def cluster_texts(
     rows -= kmeans.cluster_centers_[labels]
     distances = np.where(usable, np.sqrt(np.einsum("ij,ij->i", rows, rows)), np.nan)
 
-    nearest_first = np.lexsort((distances, labels))
-    members = np.split(nearest_first, np.searchsorted(labels[nearest_first], range(k)))[1:]
+    members = rows_by_cluster(labels, k, distances)
     first_copy = np.unique(places, return_index=True)[1]
     typical = [first_copy[cluster[:TYPICAL_TEXTS]].tolist() for cluster in members]
     keywords = find_keywords([[distinct[i] for i in cluster] for cluster in members], ignored, rng)
