@@ -11,28 +11,26 @@ from kentroid.engine.metrics import geometry_of
 from kentroid.kernels.arrays import Array
 
 #: A cluster's spread is averaged with that of all clusters, as if it had this many more rows.
-BORROWED_ROWS = 5
+PRIOR_ROWS = 5
 #: No cluster counts as tighter than this share of the usual, or a cluster of equal rows would flag any other.
 LEAST_SPREAD = 0.25
 
 
-def are_strays(sizes: Array) -> Array:
+def are_outlier_clusters(sizes: Array) -> Array:
     """Which clusters are just a few rows that captured a centre: small beside the others and the data."""
     rows = float(sizes.sum())
     return sizes <= min(0.1 * rows / max(int(np.count_nonzero(sizes)), 1), 0.5 * math.sqrt(rows))
 
 
-def steadied(spreads: Array, sizes: Array) -> Array:
+def shrunk_spreads(spreads: Array, sizes: Array) -> Array:
     """Spreads that can be divided by, even for clusters of few or equal rows."""
     usual = float((spreads * sizes).sum() / sizes.sum())
-    steady = np.maximum(
-        (sizes * spreads + BORROWED_ROWS * usual) / (sizes + BORROWED_ROWS), LEAST_SPREAD * usual
-    )
+    steady = np.maximum((sizes * spreads + PRIOR_ROWS * usual) / (sizes + PRIOR_ROWS), LEAST_SPREAD * usual)
     return steady if usual > 0 else np.ones(len(spreads))
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class AnomalyScorer:
     """The real clusters of a model, each with the distance at which its rows typically lie."""
 
     centers: Array
@@ -42,9 +40,9 @@ class Yardstick:
     @classmethod
     def from_costs(cls, centers: Array, mean_costs: Array, sizes: Array, metric: Any) -> Self:
         """`mean_costs` is the weighted mean cost of each cluster's rows, and `sizes` their number."""
-        real = ~are_strays(sizes)
+        real = ~are_outlier_clusters(sizes)
         spreads = mean_costs[real] ** (1 / geometry_of(metric).power)
-        return cls(centers[real], steadied(spreads, sizes[real]), metric)
+        return cls(centers[real], shrunk_spreads(spreads, sizes[real]), metric)
 
     def scores(self, matrix: Matrix) -> Array:
         """About 1 for a typical row."""

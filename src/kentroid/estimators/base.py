@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kentroid.backends import inputs
 from kentroid.engine import validation
-from kentroid.engine.anomalies import Yardstick
+from kentroid.engine.anomalies import AnomalyScorer
 from kentroid.engine.memory.source import MemorySource
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.options import FitOptions
@@ -133,9 +133,9 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         else:
             self._check_columns(source, reset=False)
         centers = self._centers(source)
-        yardstick = Yardstick.from_costs(centers, self.cluster_costs_, self.cluster_sizes_, self.metric)
+        scorer = AnomalyScorer.from_costs(centers, self.cluster_costs_, self.cluster_sizes_, self.metric)
         with Team(self.n_threads) as team:
-            return source.apply(yardstick.scores, team)
+            return source.apply(scorer.scores, team)
 
     def save(self, path: PathLike) -> None:
         """Write the model to a file that `kentroid.load` opens."""

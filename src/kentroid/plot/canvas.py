@@ -18,7 +18,7 @@ def words(lang: str) -> Wording:
     return Wording(lang, Path(__file__).with_name("labels.toml"))
 
 
-def prepared(ax: Axes | None, size: tuple[float, float] = (7.2, 4.8)) -> Axes:
+def prepare_axes(ax: Axes | None, size: tuple[float, float] = (7.2, 4.8)) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
@@ -27,7 +27,7 @@ def prepared(ax: Axes | None, size: tuple[float, float] = (7.2, 4.8)) -> Axes:
     return ax
 
 
-def labelled(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
+def label_axes(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
     """Call this last. A column named "$ per m$" is not mathematics."""
     ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     ax.set_xlabel(x, parse_math=False, usetex=False)

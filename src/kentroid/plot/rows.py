@@ -12,7 +12,7 @@ from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
 from kentroid.engine.validation import on_host
 from kentroid.kernels.jit.team import Team
-from kentroid.plot.canvas import labelled, prepared, words
+from kentroid.plot.canvas import label_axes, prepare_axes, words
 from kentroid.plot.colors import INK, PALETTE, color
 from kentroid.plot.view import View
 from kentroid.support.wording import Wording
@@ -21,7 +21,9 @@ from kentroid.support.wording import Wording
 MARKERS = "o^sDv"
 MOST_NUMBERED = 20
 MOST_STEPS, STEPS_ACROSS = 6, 3
-CHANCES = LinearSegmentedColormap.from_list("chances", ["#dfe5ec", "#56b4e9", "#0072b2", "#1b1464"])
+PROBABILITY_COLORS = LinearSegmentedColormap.from_list(
+    "chances", ["#dfe5ec", "#56b4e9", "#0072b2", "#1b1464"]
+)
 
 
 def clusters(
@@ -56,12 +58,14 @@ def clusters(
     if labels.dtype.kind not in "iu":
         raise ValueError(f"labels must be whole numbers, not {labels.dtype}.")
     view = View(X, names, labels)
-    ends = None if centers is None else view.place(view.checked(centers, "centers"))
-    starts = None if initial_centers is None else view.place(view.checked(initial_centers, "initial_centers"))
+    ends = None if centers is None else view.project(view.checked(centers, "centers"))
+    starts = (
+        None if initial_centers is None else view.project(view.checked(initial_centers, "initial_centers"))
+    )
     if starts is not None and ends is not None and len(starts) != len(ends):
         raise ValueError(f"There are {len(starts)} initial centres, but {len(ends)} final ones.")
 
-    ax, shown = prepared(ax), labels[view.rows]
+    ax, shown = prepare_axes(ax), labels[view.rows]
     draw_members(ax, view, shown)
     if starts is not None:
         size = _center_size(len(starts)) / 4
@@ -98,25 +102,25 @@ def seeding(
     if step is not None:
         if not 1 <= step <= len(seeds):
             raise ValueError(f"step must be from 1 to {len(seeds)}, the number of seeds, not {step}.")
-        ax = prepared(ax)
+        ax = prepare_axes(ax)
         _draw_step(ax, view, seeds[:step], t)
         return _framed(ax, view, t("draw", step=step) + _sampling(view, t), t)
 
     steps = min(len(seeds), MOST_STEPS)
     across = 2 if steps == 4 else min(steps, STEPS_ACROSS)
     down = -(-steps // across)
-    ax = prepared(ax, (3.9 * across, 3 * down + 0.4))
+    ax = prepare_axes(ax, (3.9 * across, 3 * down + 0.4))
     for index in range(steps):
         row, column = divmod(index, across)
         panel = ax.inset_axes((column / across, 1 - (row + 0.97) / down, 0.74 / across, 0.83 / down))
         _draw_step(panel, view, seeds[: index + 1], t)
         panel.set(xticks=[], yticks=[])
-        labelled(panel, t("draw", step=index + 1))
+        label_axes(panel, t("draw", step=index + 1))
     ax.set_axis_off()
-    return labelled(ax, t("seeding") + _sampling(view, t))
+    return label_axes(ax, t("seeding") + _sampling(view, t))
 
 
-def chances(view: View, seeds: np.ndarray) -> np.ndarray:
+def seeding_probabilities(view: View, seeds: np.ndarray) -> np.ndarray:
     """Each shown row's chance of being the next seed."""
     if not len(seeds):
         return np.full(len(view.rows), 1 / view.count)
@@ -125,11 +129,13 @@ def chances(view: View, seeds: np.ndarray) -> np.ndarray:
     return costs[view.rows] / (costs.sum() or 1)
 
 
-def draw_chances(ax: Axes, view: View, odds: np.ndarray) -> Any:
+def draw_probabilities(ax: Axes, view: View, probabilities: np.ndarray) -> Any:
     # The likeliest rows go on top. Equal chances get a middling shade.
-    order, top = np.argsort(odds), max(odds.max(), 4 / view.count)
-    shading = {"cmap": CHANCES, "norm": PowerNorm(0.7, 0, top)}
-    return _scatter(ax, view.points[order], s=view.dot_size, c=odds[order], **shading, lw=0, rasterized=True)
+    order, top = np.argsort(probabilities), max(probabilities.max(), 4 / view.count)
+    shading = {"cmap": PROBABILITY_COLORS, "norm": PowerNorm(0.7, 0, top)}
+    return _scatter(
+        ax, view.points[order], s=view.dot_size, c=probabilities[order], **shading, lw=0, rasterized=True
+    )
 
 
 def draw_members(ax: Axes, view: View, labels: np.ndarray) -> None:
@@ -149,13 +155,13 @@ def draw_centers(
         font: dict[str, Any] = {"c": "white", "size": 8, "weight": "bold", "va": "center_baseline"}
         # Each number hides any that lies under it.
         backing = {"boxstyle": "circle,pad=0.1", "facecolor": fill, "linewidth": 0}
-        for number, place in zip(numbers, places, strict=True):
-            ax.annotate(str(number), place, ha="center", bbox=backing, zorder=5, **font)
+        for number, point in zip(numbers, places, strict=True):
+            ax.annotate(str(number), point, ha="center", bbox=backing, zorder=5, **font)
 
 
 def draw_seeds(ax: Axes, view: View, seeds: np.ndarray) -> None:
     """Numbered in the order drawn, with the newest in colour."""
-    places = view.place(seeds)
+    places = view.project(seeds)
     draw_centers(ax, places[:-1], range(1, len(seeds)))
     draw_centers(ax, places[-1:], [len(seeds)], fill="#d55e00")
 
@@ -169,7 +175,7 @@ def _center_size(count: int) -> float:
 
 
 def _draw_step(ax: Axes, view: View, seeds: np.ndarray, t: Wording) -> None:
-    dots = draw_chances(ax, view, chances(view, seeds[:-1]))
+    dots = draw_probabilities(ax, view, seeding_probabilities(view, seeds[:-1]))
     draw_seeds(ax, view, seeds)
     percent = FuncFormatter(lambda chance, _: f"{100 * chance:.2g}%")
     bar = ax.figure.colorbar(dots, ax.inset_axes((1.02, 0, 0.035, 1)), format=percent)
@@ -185,4 +191,4 @@ def _sampling(view: View, t: Wording) -> str:
 def _framed(ax: Axes, view: View, title: str, t: Wording) -> Axes:
     if view.width == 1:
         ax.set_yticks([])
-    return labelled(ax, title, *view.axis_names(t))
+    return label_axes(ax, title, *view.axis_names(t))

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from kentroid.engine.validation import on_host
-from kentroid.plot.canvas import FAINT, labelled, prepared, words
+from kentroid.plot.canvas import FAINT, label_axes, prepare_axes, words
 from kentroid.plot.colors import INK, color
 
 CHOSEN = "#d55e00"
@@ -33,7 +33,7 @@ def convergence(model: Any, *, label: str | None = None, lang: str = "en", ax: A
     t, history = words(lang), getattr(model, "history_", model)
     if not isinstance(history, list | tuple) or not history:
         raise ValueError("Give a fitted model or its history_.")
-    ax = prepared(ax, (6.4, 4))
+    ax = prepare_axes(ax, (6.4, 4))
     steps, costs = np.arange(1, len(history) + 1), np.array([step.sse for step in history])
     refined = np.array([step.phase != history[0].phase for step in history])
     own = color(len(ax.lines))
@@ -49,7 +49,7 @@ def convergence(model: Any, *, label: str | None = None, lang: str = "en", ax: A
             text.set_parse_math(False)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.grid(axis="y", color=FAINT)
-    return labelled(ax, t("convergence"), t("step"), t("cost"))
+    return label_axes(ax, t("convergence"), t("step"), t("cost"))
 
 
 def silhouettes(values: Any, labels: Any = None, *, lang: str = "en", ax: Axes | None = None) -> Axes:
@@ -65,7 +65,7 @@ def silhouettes(values: Any, labels: Any = None, *, lang: str = "en", ax: Axes |
         raise ValueError(
             "Give one silhouette and one label for each row, as from silhouette_samples(X, labels)."
         )
-    ax, order = prepared(ax), np.argsort(labels, kind="stable")
+    ax, order = prepare_axes(ax), np.argsort(labels, kind="stable")
     names, firsts = np.unique(labels[order], return_index=True)
     gap, middles = 0.15 * len(values) / len(names), []
     for place, (name, own) in enumerate(zip(names, np.split(values[order], firsts[1:]), strict=True)):
@@ -79,7 +79,7 @@ def silhouettes(values: Any, labels: Any = None, *, lang: str = "en", ax: Axes |
     every = -(-len(names) // MOST_TICKS)
     ax.set_yticks(middles[::every], map(str, names[::every]), parse_math=False)
     ax.set(xlim=(min(values.min(), 0) - 0.02, 1), ylim=(len(values) + len(names) * gap, -gap))
-    return labelled(ax, t("silhouettes", mean=mean), t("silhouette"), t("cluster"))
+    return label_axes(ax, t("silhouettes", mean=mean), t("silhouette"), t("cluster"))
 
 
 def k_curves(choice: Any, *, score: str | None = None, lang: str = "en", ax: Axes | None = None) -> Axes:
@@ -88,7 +88,7 @@ def k_curves(choice: Any, *, score: str | None = None, lang: str = "en", ax: Axe
     known = [name for name in CURVES if name in choice.scores and np.isfinite(choice.scores[name]).any()]
     if score is not None and score not in known:
         raise ValueError(f"score must be one of {', '.join(known)}, not {score!r}.")
-    ax = prepared(ax, (7.2, 4.8 if score else 1.2 + 0.65 * len(known)))
+    ax = prepare_axes(ax, (7.2, 4.8 if score else 1.2 + 0.65 * len(known)))
     for lane, name in enumerate([score] if score else known):
         values = np.where(np.isfinite(choice.scores[name]), choice.scores[name], np.nan)
         if not score:
@@ -105,19 +105,19 @@ def k_curves(choice: Any, *, score: str | None = None, lang: str = "en", ax: Axe
     ax.axvline(choice.k, color=CHOSEN, linewidth=7, alpha=0.3, zorder=0)
     ax.xaxis.set_major_locator(MaxNLocator(20, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     title = t("k_title", k=choice.k) + t(f"evidence_{choice.evidence}")
-    return labelled(ax, title, t("k_axis"), t(CURVES[score]) if score else "")
+    return label_axes(ax, title, t("k_axis"), t(CURVES[score]) if score else "")
 
 
 def comparison(result: Any, *, lang: str = "en", ax: Axes | None = None) -> Axes:
     """The SSE, iterations, silhouette and time of every run in a `compare_inits` result."""
     t, count = words(lang), len(result.runs)
-    ax = prepared(ax, (11, 1.3 + 0.5 * count))
+    ax = prepare_axes(ax, (11, 1.3 + 0.5 * count))
     width = 1 / len(MEASURES)
     for place, measure in enumerate(MEASURES):
         values = np.array([runs[measure] for runs in result.runs.values()]) * (
             1000 if measure == "seconds" else 1
         )
-        panel = prepared(ax.inset_axes(((place + 0.06) * width, 0, 0.88 * width, 1)))
+        panel = prepare_axes(ax.inset_axes(((place + 0.06) * width, 0, 0.88 * width, 1)))
         # Equal runs would hide each other on one line.
         spread = np.linspace(-0.22, 0.22, values.shape[1] + 2)[1:-1]
         for lane, runs in enumerate(values):
@@ -132,4 +132,4 @@ def comparison(result: Any, *, lang: str = "en", ax: Axes | None = None) -> Axes
     ax.set_yticks(range(count), list(result.runs))
     ax.set(xticks=[], ylim=(count - 0.5, -0.5), frame_on=False)
     ax.tick_params(length=0)
-    return labelled(ax, t("comparison", k=result.k, count=values.shape[1]))
+    return label_axes(ax, t("comparison", k=result.k, count=values.shape[1]))

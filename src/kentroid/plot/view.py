@@ -39,7 +39,7 @@ class View:
         self._plane = principal_plane(self.X[self.rows]) if self.width > 2 else None
         if labels is not None and self.count > MOST_DOTS:
             self.rows = np.r_[self.rows, _overlooked(labels, self.rows)]
-        self.points = self.place(self.X[self.rows])
+        self.points = self.project(self.X[self.rows])
         if self.width == 1:
             self.points[:, 1] = rng.uniform(-1, 1, len(self.rows))
         self.dot_size = float(np.clip(20_000 / len(self.rows), 3, 22))
@@ -50,7 +50,7 @@ class View:
             raise ValueError(f"{name} has {centers.shape[1]} columns, but X has {self.width}.")
         return centers
 
-    def place(self, rows: Any) -> np.ndarray:
+    def project(self, rows: Any) -> np.ndarray:
         return rows @ np.eye(self.width, 2) if self._plane is None else self._plane.project(rows)
 
     def axis_names(self, t: Wording) -> list[str]:

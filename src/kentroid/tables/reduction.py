@@ -11,7 +11,7 @@ from kentroid.kernels.jit.team import default_threads
 from kentroid.tables.grid import ALL, Grid, Grids
 from kentroid.tables.scanning import FIRST_SHAPE, MAX_SHAPES, MIX, SHAPE_SLOTS, reduce_cells
 from kentroid.tables.shapes import shape_of
-from kentroid.tables.store import Bundle, Store
+from kentroid.tables.store import CellBundle, Store
 from kentroid.tables.text_column import Reduced, TextColumn
 
 _MAX_THREADS = 4
@@ -46,7 +46,7 @@ class _Reducer:
     def __init__(self, shares: list[tuple[int, int]], store: Store, missing: np.ndarray) -> None:
         self.columns: list[Reduced] = []
         for first, last in shares:
-            bundles: list[Bundle] = []
+            bundles: list[CellBundle] = []
             self.columns += (Reduced(bundles, place) for place in range(last - first))
         width = len(self.columns)
         self._store, self._missing = store, missing
@@ -80,7 +80,7 @@ class _Reducer:
             codes, high = codes.astype(np.min_scalar_type(known)), high.astype(np.min_scalar_type(high.max()))
             parts += codes, high, low if low.any() else low[:0]
             column.native |= grid.native is not None and bool(grid.native[:][index :: grid.width].any())
-        self.columns[first].bundles.append(Bundle(parts, self._store))
+        self.columns[first].bundles.append(CellBundle(parts, self._store))
 
 
 def _fingerprints(cells: Sequence[str]) -> np.ndarray:

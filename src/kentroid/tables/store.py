@@ -73,7 +73,7 @@ class _Spilled:
 Kept = np.ndarray | _Spilled
 
 
-class Bundle:
+class CellBundle:
     """Arrays of unsigned integers, kept as one. A record of each would fill the memory for a wide table."""
 
     def __init__(self, arrays: list[np.ndarray], store: Store) -> None:

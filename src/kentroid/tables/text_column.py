@@ -17,7 +17,7 @@ from kentroid.tables.number_spelling import NumberSpelling
 from kentroid.tables.options import DATE_ORDERS
 from kentroid.tables.scanning import FIRST_SHAPE, MIX, WORD_DIGITS
 from kentroid.tables.shapes import BLANK, WORDS, Shape
-from kentroid.tables.store import Bundle
+from kentroid.tables.store import CellBundle
 
 MAJORITY = 0.8
 """The share of filled cells that makes a column one of numbers or dates."""
@@ -29,7 +29,7 @@ _REAL_CLOCKS = 0.95
 class Reduced:
     """What scanning made of a column."""
 
-    bundles: list[Bundle]
+    bundles: list[CellBundle]
     """For each grid, the cells' codes and two words of digits, of this column and its neighbours."""
     place: int
     """Among those columns."""

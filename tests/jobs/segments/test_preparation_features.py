@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from kentroid import Segmenter
-from kentroid.jobs.segments.preparation.association import _chances_of_independence, have_partners
+from kentroid.jobs.segments.preparation.association import _independence_p_values, depend_on_others
 from kentroid.jobs.segments.preparation.projection import Projection
 from kentroid.support.errors import InputError
 
@@ -88,14 +88,14 @@ def test_ratings_of_one_trait_are_no_clusters():
 def test_partners_are_found_in_curves_and_categories_and_seldom_by_chance():
     rng = np.random.default_rng(0)
     x, noise, *others = rng.normal(size=(102, N))
-    found = have_partners([x, np.abs(x) + noise / 2, TRUTH + 3 * others.pop(), *others], [TRUTH])
+    found = depend_on_others([x, np.abs(x) + noise / 2, TRUTH + 3 * others.pop(), *others], [TRUTH])
     assert found[:3].all() and found[3:].sum() <= 5
 
 
 def test_independence_is_tested_as_scipy_does():
     levels = np.random.default_rng(0).integers(-1, 3, (2, N))
     table = pd.crosstab(*levels).loc[0:, 0:]
-    assert _chances_of_independence(levels, 4)[0, 1] == pytest.approx(chi2_contingency(table).pvalue, 1e-4)
+    assert _independence_p_values(levels, 4)[0, 1] == pytest.approx(chi2_contingency(table).pvalue, 1e-4)
 
 
 def test_a_new_category_is_not_also_called_drift():

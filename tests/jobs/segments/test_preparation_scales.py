@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kentroid.jobs.segments.preparation.missing_codes import dormant_codes, find_codes, find_date_codes
+from kentroid.jobs.segments.preparation.missing_codes import find_codes, find_date_codes, implausible_codes
 from kentroid.jobs.segments.preparation.scales import center_and_spread, log_offset
 
 #: Columns without codes, as (rng, n) -> values.
@@ -71,8 +71,8 @@ def test_codes_are_found(name, codes):
 
 
 def test_later_codes_are_missing_only_where_they_cannot_be_values():
-    assert {-999, 999, -200} <= set(dormant_codes(18, 90, [-200]))
-    assert {-999, 999, 9999}.isdisjoint(dormant_codes(-800, 4000, []))
+    assert {-999, 999, -200} <= set(implausible_codes(18, 90, [-200]))
+    assert {-999, 999, 9999}.isdisjoint(implausible_codes(-800, 4000, []))
 
 
 def test_placeholder_dates_are_codes_unless_real_dates_lie_near():

@@ -12,8 +12,8 @@ import pytest
 from browser import DESKTOP, PHONE, chromium, open_page
 
 import kentroid
-from kentroid.jobs.common.placed import Trait
-from kentroid.jobs.segments.report.facts import Column, Row, Sample, Segment, TableFacts
+from kentroid.jobs.common.assignment import Trait
+from kentroid.jobs.segments.report.facts import ColumnFacts, MapSample, Row, Segment, TableFacts
 from kentroid.jobs.segments.report.names import segment_names
 from kentroid.jobs.segments.report.page import write_report
 from kentroid.report import formats
@@ -44,7 +44,7 @@ def facts_of(k=3, names=("id", "spend", "joined", "region"), cell="12.50", stabi
     rng = np.random.default_rng(0)
     _, amount, date, category = names
     columns = [
-        Column(n, kind, [cell], 2)
+        ColumnFacts(n, kind, [cell], 2)
         for n, kind in zip(names, ["ignored", "number", "date", "category"], strict=True)
     ]
 
@@ -58,7 +58,7 @@ def facts_of(k=3, names=("id", "spend", "joined", "region"), cell="12.50", stabi
     rows = [Row(n, ["00042", cell, "2024-01-01", cell], 0, 5.5, True, traits([3, 2, 1])) for n in (7, 8)]
     segments = [Segment(c, 100, traits(rng.normal(size=3)), rows, stability) for c in range(k)]
     labels = np.arange(100 * k) % k
-    sample = Sample(
+    sample = MapSample(
         rng.normal(size=(k, 4))[labels] + rng.normal(0, 0.2, (100 * k, 4)), labels, np.arange(100 * k) < 2
     )
     facts = TableFacts(
@@ -123,9 +123,9 @@ def test_names_say_what_sets_a_segment_apart_and_never_repeat():
     effects = [(2, -1, 0), (-1, 0.9, 0.5), (-1, 0.9, -0.5), (0, 0, 1), (0.1, 0, 0), (np.nan, 0, 0)]
     segments = [segment(cluster, *own) for cluster, own in enumerate(effects)]
     columns = [
-        Column("total_spend", "number", []),
-        Column("joined", "date", []),
-        Column("region", "category", []),
+        ColumnFacts("total_spend", "number", []),
+        ColumnFacts("joined", "date", []),
+        ColumnFacts("region", "category", []),
     ]
     assert segment_names(segments, columns, "en") == [
         "Very high total spend, joined earlier",
@@ -172,7 +172,7 @@ def test_a_name_does_not_say_one_thing_twice():
 
 @pytest.mark.parametrize("features", [np.zeros((300, 2)), np.arange(300.0)[:, None], np.eye(300) * 1e200])
 def test_flat_and_wide_rows_have_a_map(write, features):
-    sample = Sample(features, np.arange(300) % 3, np.zeros(300, bool))
+    sample = MapSample(features, np.arange(300) % 3, np.zeros(300, bool))
     html = write(facts_of(sample=sample)).read_text("utf-8")
     dots = np.array(re.findall(r"M(\S+) (\S+)h0", html.replace("h0M", "h0 M")), float)
     assert len(dots) == 300 and (dots >= 0).all() and (dots <= [720, 460]).all()

@@ -15,17 +15,17 @@ from kentroid.backends.blocks.scale import Scale
 from kentroid.jobs.arrays.fit_array import fit_rows
 from kentroid.jobs.arrays.rows import array_batches, open_array, take_rows
 from kentroid.jobs.arrays.saved import SavedCenters
-from kentroid.jobs.common.placed import Placed, Trait
+from kentroid.jobs.common.assignment import Assignment, Trait
 from kentroid.jobs.common.saved_model import SavedModel
 from kentroid.jobs.common.table_passes import open_within
 from kentroid.jobs.predict.models import open_model
-from kentroid.jobs.segments.census import date_text
-from kentroid.jobs.segments.fitting import Wishes, fit_segments
+from kentroid.jobs.segments.fitting import SegmentSettings, fit_segments
 from kentroid.jobs.segments.planning import plan_fit, refuse_misplaced_flags
 from kentroid.jobs.segments.preparation.options import PrepareOptions
 from kentroid.jobs.segments.ranking import Ranking
 from kentroid.jobs.segments.report import PAGE
 from kentroid.jobs.segments.saved import SavedSegments
+from kentroid.jobs.segments.totals import date_text
 from kentroid.kernels.jit.team import Team
 from kentroid.report import formats
 from kentroid.storage.arrays import is_array_file
@@ -125,10 +125,10 @@ def _in_table(
 ) -> Anomalies:
     if model is None:
         fitted = fit_segments(
-            table, Wishes(request.k, request.preparing, request.options), request.scale, work
+            table, SegmentSettings(request.k, request.preparing, request.options), request.scale, work
         )
         model = SavedSegments(fitted.segments, request.data)
-    found, examined = _rank(request, model, model.place_all(table, team))
+    found, examined = _rank(request, model, model.assign_all(table, team))
     for sentence in model.drift(table, found.count, request.lang) if request.model else ():
         warnings.warn(sentence, stacklevel=2)
     rows = np.array(found.listed["row"], np.int64) - 1
@@ -143,29 +143,32 @@ def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, tea
     rows = open_array(request.data, request.array_name, request.scale)
     if model is None:
         fitted, _ = fit_rows(
-            rows, request.data, Wishes(request.k, kmeans=request.options), request.scale, work
+            rows, request.data, SegmentSettings(request.k, kmeans=request.options), request.scale, work
         )
         model = SavedCenters(fitted.kmeans, request.data)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale)
-    found, examined = _rank(request, model, (model.place_features(batch, team) for _, batch in batches))
+    found, examined = _rank(request, model, (model.assign_features(batch, team) for _, batch in batches))
     columns = model.odd_features(take_rows(rows, examined), team) + 1 if len(examined) else examined
     return replace(found, cause=_cause(columns.tolist()))
 
 
 def _rank(
-    request: AnomalyRequest, model: SavedModel, batches: Iterable[Placed]
+    request: AnomalyRequest, model: SavedModel, batches: Iterable[Assignment]
 ) -> tuple[Anomalies, np.ndarray]:
     """Also gives the rows in which to seek a common cause, if there are too many anomalies for chance."""
     threshold = model.threshold if request.threshold is None else request.threshold
     most = request.top or (None if request.in_full or request.out else EXAMINED)
     ranking, worst = Ranking(most, -np.inf if request.top else threshold), Ranking(EXAMINED, threshold)
     rows, count = 0, 0
-    for placed in batches:
-        model.require_finite(placed.distance)
-        ranking.add(rows, placed)
-        worst.add(rows, placed)
-        rows, count = rows + len(placed.cluster), count + int((placed.anomaly_score > threshold).sum())
+    for assignment in batches:
+        model.require_finite(assignment.distance)
+        ranking.add(rows, assignment)
+        worst.add(rows, assignment)
+        rows, count = (
+            rows + len(assignment.cluster),
+            count + int((assignment.anomaly_score > threshold).sum()),
+        )
     indices, clusters, scores = ranking.ranked()
     listed = {
         "row": indices + 1,

@@ -9,15 +9,15 @@ import numpy as np
 from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.jobs.arrays.rows import ArrayRows, array_batches, array_sample, take_rows
 from kentroid.jobs.common.saved_model import SavedModel
-from kentroid.jobs.segments.census import UNUSUAL_ROWS
 from kentroid.jobs.segments.description import MAP_ROWS, TYPICAL_ROWS
 from kentroid.jobs.segments.fit_request import FitRequest
 from kentroid.jobs.segments.judging import judge, judged_rows
 from kentroid.jobs.segments.preparation.notes import note
 from kentroid.jobs.segments.preparation.numbers import NumberFeature
-from kentroid.jobs.segments.preparation.prototypes import spaced
+from kentroid.jobs.segments.preparation.prototypes import subsample
 from kentroid.jobs.segments.ranking import Ranking
 from kentroid.jobs.segments.report import facts
+from kentroid.jobs.segments.totals import UNUSUAL_ROWS
 from kentroid.jobs.segments.traits import MOST_DEPARTURES, segment_traits
 from kentroid.kernels.jit.team import Team
 from kentroid.selection.choice import KChoice
@@ -39,30 +39,34 @@ def describe_array(
     k, ranking, anomalies = len(model.centers), Ranking(UNUSUAL_ROWS), 0
     sizes = np.zeros(k, np.int64)
     for start, batch in array_batches(rows, request.data, request.scale, request.options.get("verbose")):
-        placed = model.place_features(batch, team)
-        keep_labels(placed.cluster)
-        ranking.add(start, placed)
-        sizes += np.bincount(placed.cluster, minlength=k)
-        anomalies += int(placed.is_anomaly.sum())
+        assignment = model.assign_features(batch, team)
+        keep_labels(assignment.cluster)
+        ranking.add(start, assignment)
+        sizes += np.bincount(assignment.cluster, minlength=k)
+        anomalies += int(assignment.is_anomaly.sum())
     indices = np.union1d(array_sample(rows, request.scale), ranking.rows)
     sample = take_rows(rows, indices)
-    placed, unusual = model.place_features(sample, team), np.searchsorted(indices, ranking.rows)
+    assignment, unusual = model.assign_features(sample, team), np.searchsorted(indices, ranking.rows)
     shown = np.sort(np.argsort(-np.ptp(model.centers, axis=0), kind="stable")[:MOST_COLUMNS])
     columns, values = (
         [NumberFeature.plain(f"column_{at + 1}") for at in shown],
         sample[:, shown].astype(float),
     )
-    traits = segment_traits(columns, list(values.T), placed.cluster, k)
+    traits = segment_traits(columns, list(values.T), assignment.cluster, k)
 
     def row(at: int) -> facts.Row:
-        cells, cluster = [f"{value:.6g}" for value in values[at]], int(placed.cluster[at])
+        cells, cluster = [f"{value:.6g}" for value in values[at]], int(assignment.cluster[at])
         return facts.Row(
-            int(indices[at]) + 1, cells, cluster, float(placed.anomaly_score[at]), bool(placed.is_anomaly[at])
+            int(indices[at]) + 1,
+            cells,
+            cluster,
+            float(assignment.anomaly_score[at]),
+            bool(assignment.is_anomaly[at]),
         )
 
     def departures(at: int) -> list[facts.Trait]:
-        usual = traits[placed.cluster[at]]
-        spreads = values[placed.cluster == placed.cluster[at]].std(axis=0)
+        usual = traits[assignment.cluster[at]]
+        spreads = values[assignment.cluster == assignment.cluster[at]].std(axis=0)
         gaps = values[at] - [trait.value for trait in usual]
         return [
             facts.Trait(usual[c].column, values[at, c], usual[c].value, gaps[c] / spreads[c])
@@ -71,10 +75,11 @@ def describe_array(
         ]
 
     judged = judged_rows(sample, k)
-    verdict = judge(few := sample[judged], placed.cluster[judged], None, judging, choice, few)
-    mapped = np.union1d(spaced(np.arange(len(sample)), MAP_ROWS), unusual)
+    verdict = judge(few := sample[judged], assignment.cluster[judged], None, judging, choice, few)
+    mapped = np.union1d(subsample(np.arange(len(sample)), MAP_ROWS), unusual)
     typical = (
-        map(row, group[:TYPICAL_ROWS]) for group in rows_by_cluster(placed.cluster, k, placed.distance)
+        map(row, group[:TYPICAL_ROWS])
+        for group in rows_by_cluster(assignment.cluster, k, assignment.distance)
     )
     notes = [note("array")] + [note("widest", count=len(shown), columns=rows.shape[1])] * (
         len(shown) < rows.shape[1]
@@ -85,13 +90,13 @@ def describe_array(
         rows=len(rows),
         unusable=0,
         anomalies=anomalies,
-        columns=[facts.Column(column.name, "number", []) for column in columns],
+        columns=[facts.ColumnFacts(column.name, "number", []) for column in columns],
         segments=[
             facts.Segment(at, int(sizes[at]), traits[at], list(own), verdict.stability.get(at))
             for at, own in enumerate(typical)
         ],
         unusual=[replace(row(at), traits=departures(at)) for at in unusual],
-        sample=facts.Sample(sample[mapped], placed.cluster[mapped], placed.is_anomaly[mapped]),
+        sample=facts.MapSample(sample[mapped], assignment.cluster[mapped], assignment.is_anomaly[mapped]),
         silhouette=verdict.silhouette,
         choice=verdict.choice,
         k_given=choice is None,

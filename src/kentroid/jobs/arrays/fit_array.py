@@ -12,8 +12,8 @@ from kentroid.jobs.arrays.rows import ArrayRows, held_rows, open_array
 from kentroid.jobs.arrays.saved import SavedCenters
 from kentroid.jobs.common.saved_model import SavedModel
 from kentroid.jobs.segments.fit_request import FitRequest, FitSummary
-from kentroid.jobs.segments.fitting import Wishes
-from kentroid.jobs.segments.kmeans import Clusters, run_kmeans
+from kentroid.jobs.segments.fitting import SegmentSettings
+from kentroid.jobs.segments.kmeans import KMeansFit, run_kmeans
 from kentroid.jobs.segments.report.names import segment_names
 from kentroid.jobs.segments.report.page import write_report
 from kentroid.jobs.segments.starting_centers import centers_for_array
@@ -37,8 +37,8 @@ def fit_array(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
         request.scale.workspace(request.out) as work,
     ):
         rows = open_array(request.data, request.array_name, request.scale, work)
-        wishes = _wishes(request, rows, earlier)
-        clusters, choice = fit_rows(rows, request.data, wishes, request.scale, work)
+        settings = _settings(request, rows, earlier)
+        clusters, choice = fit_rows(rows, request.data, settings, request.scale, work)
         model = SavedCenters(clusters.kmeans, stage / "model.npz")
         write_model(model.path, clusters.kmeans)
         np.save(stage / "centers.npy", model.centers)
@@ -46,7 +46,7 @@ def fit_array(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
             Team(request.options.get("n_threads")) as team,
             NpyWriter(stage / "labels.npy", None, np.int32) as labels,
         ):
-            facts = describe_array(request, rows, model, wishes.judging, choice, labels.append, team)
+            facts = describe_array(request, rows, model, settings.judging, choice, labels.append, team)
         write_report(stage / "report.html", facts, request.lang)
     names, fields = segment_names(facts.segments, facts.columns, request.lang), clusters.kmeans.fields
     written = [request.out / name for name in FILES]
@@ -58,20 +58,20 @@ def fit_array(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
 
 
 def fit_rows(
-    rows: ArrayRows, path: Path, wishes: Wishes, scale: Scale, work: Path
-) -> tuple[Clusters, KChoice | None]:
-    if wishes.k and wishes.k > len(rows):
-        raise InputError(f"-k is {wishes.k}, but {path} has only {len(rows)} row(s).")
+    rows: ArrayRows, path: Path, settings: SegmentSettings, scale: Scale, work: Path
+) -> tuple[KMeansFit, KChoice | None]:
+    if settings.k and settings.k > len(rows):
+        raise InputError(f"-k is {settings.k}, but {path} has only {len(rows)} row(s).")
     with nullcontext(rows) if isinstance(rows, np.ndarray) else scale.open(rows.path, work, str(path)) as X:
-        k, choice = wishes.k, None
+        k, choice = settings.k, None
         if k is None:
             held, weights = held_rows(X, scale) if isinstance(X, np.ndarray) else (X, None)
-            choice = choose_k(held, sample_weight=weights, **wishes.judging)
+            choice = choose_k(held, sample_weight=weights, **settings.judging)
             k = choice.k
-        return run_kmeans(X, None, k, dict(wishes.kmeans)), choice
+        return run_kmeans(X, None, k, dict(settings.kmeans)), choice
 
 
-def _wishes(request: FitRequest, rows: ArrayRows, earlier: SavedModel | None) -> Wishes:
+def _settings(request: FitRequest, rows: ArrayRows, earlier: SavedModel | None) -> SegmentSettings:
     options = dict(request.options)
     if earlier:
         earlier.check_array(request.data, rows.shape)
@@ -80,5 +80,5 @@ def _wishes(request: FitRequest, rows: ArrayRows, earlier: SavedModel | None) ->
     elif request.start:
         options["init"] = centers_for_array(request.start, request.k, rows.shape[1])
     else:
-        return Wishes(request.k, kmeans=options)
-    return Wishes(len(options["init"]), kmeans=options)
+        return SegmentSettings(request.k, kmeans=options)
+    return SegmentSettings(len(options["init"]), kmeans=options)

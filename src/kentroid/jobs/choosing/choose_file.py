@@ -50,15 +50,15 @@ def _draw(request: ChoosingRequest, result: KChoice | InitComparison, inches: tu
 
 
 def _choose(features: Features, k_min: int, method: str, **options: Any) -> KChoice:
-    """Gaps are looked for in the blurred rows, but the scores are those of `fit` and `compare`."""
+    """Gaps are looked for in the jittered rows, but the scores are those of `fit` and `compare`."""
     choose: Callable[..., KChoice] = partial(
         choose_k, method=method, sample_weight=features.weights, **options
     )
-    if method != "auto" or features.blurred is features.matrix:
+    if method != "auto" or features.jittered is features.matrix:
         return choose(features.matrix, k_min)
-    choice = choose(features.blurred, k_min)
+    choice = choose(features.jittered, k_min)
     plain = choose(features.matrix, k_min, k_max=int(choice.ks[-1]))
-    if choice.k not in plain.ks:  # blurring made more distinct rows than there are
+    if choice.k not in plain.ks:  # jitter made more distinct rows than there are
         return plain
     return replace(choice, ks=plain.ks, scores=plain.scores, picks=plain.picks | {"auto": choice.k})
 

@@ -12,7 +12,7 @@ from kentroid.cli.table_options import show_facts
 from kentroid.jobs.choosing.choose_file import ChoosingRequest
 from kentroid.jobs.choosing.features import Features
 from kentroid.jobs.fit.display import show_columns
-from kentroid.jobs.segments.report.facts import Column
+from kentroid.jobs.segments.report.facts import ColumnFacts
 from kentroid.selection.choice import KChoice
 from kentroid.selection.compare import InitComparison
 from kentroid.support.wording import Wording
@@ -64,7 +64,10 @@ def _show_json(
 def _show_decisions(features: Features, lang: str) -> None:
     if decisions := features.decisions.items():
         show_columns(
-            [Column(name, each.role, [note.say(lang) for note in each.notes]) for name, each in decisions],
+            [
+                ColumnFacts(name, each.role, [note.say(lang) for note in each.notes])
+                for name, each in decisions
+            ],
             lang,
         )
 

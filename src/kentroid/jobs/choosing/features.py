@@ -13,7 +13,7 @@ from kentroid.jobs.segments.planning import plan_fit, refuse_misplaced_flags
 from kentroid.jobs.segments.preparation.learning import learn_recipe, sample_rows
 from kentroid.jobs.segments.preparation.options import PrepareOptions
 from kentroid.jobs.segments.preparation.recipe import Decision
-from kentroid.jobs.segments.sample import affordable, draw_sample, without_outliers
+from kentroid.jobs.segments.sample import affordable_rows, draw_sample, without_outliers
 from kentroid.kernels.jit.team import Team
 from kentroid.storage.arrays import is_array_file
 from kentroid.tables import Fact, ReadOptions
@@ -24,7 +24,7 @@ class Features:
     #: All of an array, if it fits in memory. Of a table, a sample of prepared rows without its outliers.
     matrix: np.ndarray
     #: The same rows with the gaps between counts and categories smoothed over: what k is chosen on.
-    blurred: np.ndarray
+    jittered: np.ndarray
     weights: np.ndarray | None
     #: How many rows the file has.
     rows: int
@@ -45,6 +45,6 @@ def read_features(
     with open_within(path, reading, scale) as table, Team(None) as team:
         rows = sample_rows(table)
         recipe = learn_recipe(table, rows, preparing)
-        sample = without_outliers(draw_sample(table, recipe, affordable(table, rows, recipe)), 1, team)
-        blurred = sample.blurred(recipe)
-        return Features(sample.features, blurred, sample.weights, len(table), table.facts, recipe.decisions)
+        sample = without_outliers(draw_sample(table, recipe, affordable_rows(table, rows, recipe)), 1, team)
+        jittered = sample.jittered(recipe)
+        return Features(sample.features, jittered, sample.weights, len(table), table.facts, recipe.decisions)

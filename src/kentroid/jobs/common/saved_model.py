@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from kentroid.backends.blocks.scale import Scale
-from kentroid.engine.anomalies import Yardstick
+from kentroid.engine.anomalies import AnomalyScorer
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
-from kentroid.jobs.common.placed import Placed, Trait, nearest
+from kentroid.jobs.common.assignment import Assignment, Trait, nearest
 from kentroid.jobs.common.table_passes import open_within
 from kentroid.kernels.jit.team import Team
 from kentroid.storage.arrays import CHOOSING, read_matrix
@@ -39,15 +39,15 @@ class SavedModel(ABC):
         geometry_of(self.metric)
         #: The most values that a row has on its way to the centres.
         self.width = self.centers.shape[1]
-        self._yardstick = None
+        self._scorer = None
         if "mean_costs" in kmeans.arrays:
             costs, sizes = kmeans.arrays["mean_costs"], kmeans.arrays["sizes"]
-            self._yardstick = Yardstick.from_costs(self.centers, costs, sizes, self.metric)
+            self._scorer = AnomalyScorer.from_costs(self.centers, costs, sizes, self.metric)
 
     @property
     def has_scores(self) -> bool:
         """A model made from bare centres knows nothing of their spreads."""
-        return self._yardstick is not None
+        return self._scorer is not None
 
     @abstractmethod
     def features(self, table: Table, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
@@ -65,18 +65,18 @@ class SavedModel(ABC):
     def batches(self, table: Table) -> Iterator[slice]:
         return table.runs(table.allowance.batch_rows(len(table), self.width))
 
-    def place_all(self, table: Table, team: Team) -> Iterator[Placed]:
+    def assign_all(self, table: Table, team: Team) -> Iterator[Assignment]:
         """Batch after batch."""
         for rows in self.batches(table):
             features, usable = self.features(table, rows)
-            yield self.place_features(features, team).spread_over(usable)
+            yield self.assign_features(features, team).expanded_to(usable)
 
-    def place_features(self, features: np.ndarray, team: Team) -> Placed:
+    def assign_features(self, features: np.ndarray, team: Team) -> Assignment:
         labels, distances = nearest(features, self.centers, self.metric, team)
         scores = np.full(len(labels), np.nan)
-        if self._yardstick and len(labels):
-            scores = self._yardstick.scores(Matrix(features, team))
-        return Placed(labels, distances, scores, scores > self.threshold)
+        if self._scorer and len(labels):
+            scores = self._scorer.scores(Matrix(features, team))
+        return Assignment(labels, distances, scores, scores > self.threshold)
 
     def require_finite(self, distances: np.ndarray) -> None:
         """Any finite centre may have come from a fit, so only the rows can show that one is too far out."""

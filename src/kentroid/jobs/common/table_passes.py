@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kentroid.backends.blocks.scale import Scale
-from kentroid.jobs.common.placed import Placed
+from kentroid.jobs.common.assignment import Assignment
 from kentroid.support.pass_progress import pass_progress
 from kentroid.tables import ReadOptions, Table, open_table, write_labels
 
@@ -31,7 +31,7 @@ def open_within(
         yield table
 
 
-def label_table(path: Path, table: Table, batches: Iterator[Placed], verbose: object) -> None:
+def label_table(path: Path, table: Table, batches: Iterator[Assignment], verbose: object) -> None:
     """`batches` cover the rows in order, and none reaches across two of the table's own."""
 
     def columns(rows: slice) -> dict[str, Any]:
@@ -39,10 +39,10 @@ def label_table(path: Path, table: Table, batches: Iterator[Placed], verbose: ob
         parts = [next(batches)]
         while sum(len(part.cluster) for part in parts) < rows.stop - rows.start:
             parts.append(next(batches))
-        return vars(Placed.joined(parts))
+        return vars(Assignment.joined(parts))
 
     with pass_progress("labelling", verbose) as advance:
         added = write_labels(path, table, columns)
-    if renamed := [repr(name) for name in added if name not in Placed.__annotations__]:
+    if renamed := [repr(name) for name in added if name not in Assignment.__annotations__]:
         message = f"The table's columns keep their names, so the results are in {', '.join(renamed)}."
         warnings.warn(message, stacklevel=2)

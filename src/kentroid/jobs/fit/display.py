@@ -10,7 +10,7 @@ from kentroid.cli.display import display_wording, show_counts, show_sizes
 from kentroid.cli.messages import printable
 from kentroid.cli.table_options import show_facts
 from kentroid.jobs.segments.report import PAGE, verdict
-from kentroid.jobs.segments.report.facts import Column
+from kentroid.jobs.segments.report.facts import ColumnFacts
 
 if TYPE_CHECKING:
     from kentroid.jobs.fit.fit_file import FitSummary
@@ -62,7 +62,7 @@ def show_fit(summary: "FitSummary") -> None:
     click.echo(t("wrote", files=t.listed(printable(str(path)) for path in summary.files)))
 
 
-def show_columns(columns: Sequence[Column], lang: str = "en") -> None:
+def show_columns(columns: Sequence[ColumnFacts], lang: str = "en") -> None:
     """What was done to each column. Columns that were treated alike share a line."""
     t, alike = display_wording(lang), dict[tuple[str, str], list[str]]()
     for column in columns:

@@ -177,10 +177,10 @@ class NeighborIndex:
         if not self._by_direction:
             return matrix.scaled(self._exponent), np.empty(0, np.intp)
         # A zero row is at distance 1 from all others, as is a row along an axis of its own.
-        unit, norms = matrix.normalized(np.float64)
-        parts = unit.array, (norms == 0)[:, None].astype(np.float64)
+        unit, distributions = matrix.normalized(np.float64)
+        parts = unit.array, (distributions == 0)[:, None].astype(np.float64)
         rows = sparse.hstack(parts, "csr") if matrix.is_sparse else np.hstack(parts)
-        return Matrix(rows, matrix.team), np.flatnonzero(norms == 0)
+        return Matrix(rows, matrix.team), np.flatnonzero(distributions == 0)
 
 
 class ItemIndex:

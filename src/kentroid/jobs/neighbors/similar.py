@@ -86,7 +86,7 @@ def find_similar(request: SimilarRequest) -> SimilarRows:
             raise InputError(f"Row {search.query + 1} of {request.data} has nothing that the model can use.")
         rows, distances, features = _nearest(search, request.top, model.metric, team)
         model.require_finite(distances)
-        clusters = model.place_features(features, team).cluster
+        clusters = model.assign_features(features, team).cluster
         numbers = (rows + 1).tolist(), distances.tolist(), clusters.tolist()
         found = SimilarRows(*numbers, search.cells(rows), list(search.ids), search.facts)
         if draft:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kentroid.backends.blocks.scale import Scale
 from kentroid.jobs.arrays.rows import array_batches, open_array
-from kentroid.jobs.common.placed import Placed
+from kentroid.jobs.common.assignment import Assignment
 from kentroid.jobs.common.saved_model import SavedModel
 from kentroid.jobs.common.table_passes import label_table
 from kentroid.jobs.predict.models import open_model
@@ -45,12 +45,12 @@ class PredictSummary:
     anomalies: int = 0
     facts: list[Fact] = field(default_factory=list)
 
-    def count(self, model: SavedModel, placed: Placed) -> Placed:
-        model.require_finite(placed.distance)
-        self.rows += len(placed.cluster)
-        self.sizes += np.bincount(placed.cluster + 1, minlength=len(self.sizes) + 1)[1:]
-        self.anomalies += int(placed.is_anomaly.sum())
-        return placed
+    def count(self, model: SavedModel, assignment: Assignment) -> Assignment:
+        model.require_finite(assignment.distance)
+        self.rows += len(assignment.cluster)
+        self.sizes += np.bincount(assignment.cluster + 1, minlength=len(self.sizes) + 1)[1:]
+        self.anomalies += int(assignment.is_anomaly.sum())
+        return assignment
 
 
 def predict_file(request: PredictRequest) -> PredictSummary:
@@ -82,7 +82,7 @@ def _label_table(
         if draft.suffix.lower() == ".xlsx":
             check_fits_excel(table, 4)
         label_table(
-            draft, table, map(partial(summary.count, model), model.place_all(table, team)), request.verbose
+            draft, table, map(partial(summary.count, model), model.assign_all(table, team)), request.verbose
         )
         summary.facts = table.facts
         for sentence in model.drift(table, summary.anomalies, request.lang):
@@ -95,10 +95,10 @@ def _label_array(
     rows = open_array(request.data, request.array_name, request.scale, draft.parent)
     model.check_array(request.data, rows.shape)
     batches = array_batches(rows, request.data, request.scale, request.verbose)
-    placed = (summary.count(model, model.place_features(batch, team)) for _, batch in batches)
+    assignment = (summary.count(model, model.assign_features(batch, team)) for _, batch in batches)
     if draft.suffix.lower() == ".csv":
-        write_batches(draft, map(vars, placed), request.scale.budget)
+        write_batches(draft, map(vars, assignment), request.scale.budget)
         return
     with NpyWriter(draft, None, np.int32) as labels:
-        for each in placed:
+        for each in assignment:
             labels.append(each.cluster)

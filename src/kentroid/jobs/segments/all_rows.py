@@ -10,7 +10,7 @@ import numpy as np
 
 from kentroid.backends.blocks.scale import Scale
 from kentroid.jobs.segments.model import prepared_batches
-from kentroid.jobs.segments.outliers import Fence
+from kentroid.jobs.segments.outliers import OutlierLimit
 from kentroid.jobs.segments.preparation.recipe import Recipe
 from kentroid.jobs.segments.sample import Sample
 from kentroid.kernels.jit.team import Team
@@ -27,8 +27,10 @@ class AllRows:
     ) -> None:
         self._table, self._recipe, self._team, self._verbose = table, recipe, team, verbose
         self._is_weighted = recipe.options.row_weight is not None
-        fence = Fence.around(sample.features, labels, np.bincount(labels) > 0, team)
-        self._fence = replace(fence, limit=max(fence.limit, fence.scores(sample.features, team).max()))
+        outlier_limit = OutlierLimit.around(sample.features, labels, np.bincount(labels) > 0, team)
+        self._outlier_limit = replace(
+            outlier_limit, limit=max(outlier_limit.limit, outlier_limit.scores(sample.features, team).max())
+        )
         #: The indices of the rows left out, batch by batch.
         self.outliers = [np.empty(0, np.int64)]
 
@@ -63,7 +65,7 @@ class AllRows:
                 if not len(features):
                     continue
                 indices = rows.start + np.flatnonzero(usable)
-                far = self._fence.scores(features, self._team) > self._fence.limit
+                far = self._outlier_limit.scores(features, self._team) > self._outlier_limit.limit
                 self.outliers.append(indices[far])
                 weights = self._recipe.weights(self._table, indices[~far])
                 yield features[~far] if far.any() else features, np.empty(0) if weights is None else weights

@@ -10,27 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.jobs.segments.preparation.prototypes import rough_clustering, spaced
+from kentroid.jobs.segments.preparation.prototypes import rough_clustering, subsample
 from kentroid.selection.choice import KChoice
 from kentroid.selection.choose import choose_k
 from kentroid.support.blas import one_blas_thread
 
 #: Unless the evidence is strong, no more segments are offered than people can tell apart and act on.
-MOST_DOUBTFUL = 8
-#: The rows are compared with this many imitations, by how tightly each falls into this many groups.
-IMITATIONS, GROUPS, MOST_ROWS = 8, 8, 2000
+MOST_ON_WEAK_EVIDENCE = 8
+#: As in the gap statistic, the cost of this many groups is compared with that in reference sets of noise.
+REFERENCE_SETS, GROUPS, MOST_ROWS = 8, 8, 2000
 #: Fewer rows than this can show no subtler pattern than a correlation.
 FEWEST_ROWS = 100
-#: Rows are tighter than their imitations if they cost this share less, and this many standard deviations.
+#: Rows are tighter than the references if they cost this share less, and this many standard deviations.
 LEAST_SAVING, LEAST_DEVIATIONS = 0.03, 3.5
 
 
-def count_segments(blurred: np.ndarray, weights: np.ndarray | None, options: dict[str, Any]) -> KChoice:
-    choice = choose_k(blurred, sample_weight=weights, **options)
-    is_too_many = choice.k > MOST_DOUBTFUL and choice.weak
-    if is_too_many or choice.k == 1 and choice.runners_up and _has_pattern(spaced(blurred, MOST_ROWS)):
-        most = min(MOST_DOUBTFUL, int(choice.ks[-1]))
-        fewer = choose_k(blurred, 2, most, sample_weight=weights, **options)
+def count_segments(jittered: np.ndarray, weights: np.ndarray | None, options: dict[str, Any]) -> KChoice:
+    choice = choose_k(jittered, sample_weight=weights, **options)
+    is_too_many = choice.k > MOST_ON_WEAK_EVIDENCE and choice.weak
+    if is_too_many or choice.k == 1 and choice.runners_up and _has_pattern(subsample(jittered, MOST_ROWS)):
+        most = min(MOST_ON_WEAK_EVIDENCE, int(choice.ks[-1]))
+        fewer = choose_k(jittered, 2, most, sample_weight=weights, **options)
         return replace(fewer, hint=choice.k) if is_too_many else fewer
     return choice
 
@@ -46,7 +46,7 @@ def _has_pattern(rows: np.ndarray) -> bool:
     normal = np.array([NormalDist().inv_cdf((at + 0.5) / len(rows)) for at in range(len(rows))])[_ranks(rows)]
     _, sizes, axes = np.linalg.svd(normal, full_matrices=False)
     costs = []
-    for _ in range(IMITATIONS):
+    for _ in range(REFERENCE_SETS):
         # Orthonormal, so that chance adds no correlation of its own.
         noise = np.linalg.qr(rng.normal(size=(len(rows), len(sizes))))[0] * sizes @ axes
         costs.append(_cost(np.take_along_axis(ordered, _ranks(noise), axis=0)))

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from kentroid.engine.data.groups import rows_by_cluster
-from kentroid.jobs.common.placed import nearest
-from kentroid.jobs.segments.census import Census
-from kentroid.jobs.segments.fitting import Fitted, Wishes
+from kentroid.jobs.common.assignment import nearest
+from kentroid.jobs.segments.fitting import SegmentFit, SegmentSettings
 from kentroid.jobs.segments.judging import judge, judged_rows
 from kentroid.jobs.segments.model import Segments
 from kentroid.jobs.segments.preparation.notes import Note, note
-from kentroid.jobs.segments.preparation.prototypes import spaced
+from kentroid.jobs.segments.preparation.prototypes import subsample
 from kentroid.jobs.segments.preparation.recipe import Decision
 from kentroid.jobs.segments.report import facts
+from kentroid.jobs.segments.totals import SegmentTotals
 from kentroid.jobs.segments.traits import segment_traits, unusual_rows
 from kentroid.kernels.jit.team import Team
 from kentroid.tables import Table
@@ -32,12 +32,12 @@ def decisions_for(table: Table, segments: Segments) -> dict[str, Decision]:
     return {name: known.get(name, Decision("ignored", [note("not_in_model")])) for name in table.names}
 
 
-def columns_of(table: Table, segments: Segments, census: Census, lang: str) -> list[facts.Column]:
+def columns_of(table: Table, segments: Segments, totals: SegmentTotals, lang: str) -> list[facts.ColumnFacts]:
     missing = {
-        table[c.name].name: int(count) for c, count in zip(segments.recipe.used, census.missing, strict=True)
+        table[c.name].name: int(count) for c, count in zip(segments.recipe.used, totals.missing, strict=True)
     }
     return [
-        facts.Column(
+        facts.ColumnFacts(
             name,
             role,
             [each.say(lang) for each in notes],
@@ -48,24 +48,30 @@ def columns_of(table: Table, segments: Segments, census: Census, lang: str) -> l
     ]
 
 
-def plain_cards(fitted: Fitted, census: Census, team: Team) -> list[facts.Segment]:
+def segment_outlines(fitted: SegmentFit, totals: SegmentTotals, team: Team) -> list[facts.Segment]:
     """The segments' sizes and traits, which is enough to name them."""
     segments, sample = fitted.segments, fitted.sample
     labels, _ = nearest(sample.features, segments.centers, segments.metric, team)
     traits = segment_traits(segments.recipe.used, sample.values, labels, len(segments.centers))
-    return [facts.Segment(at, int(size), traits[at], []) for at, size in enumerate(census.sizes)]
+    return [facts.Segment(at, int(size), traits[at], []) for at, size in enumerate(totals.sizes)]
 
 
 def describe(
-    table: Table, wishes: Wishes, fitted: Fitted, census: Census, command: str, lang: str, team: Team
+    table: Table,
+    settings: SegmentSettings,
+    fitted: SegmentFit,
+    totals: SegmentTotals,
+    command: str,
+    lang: str,
+    team: Team,
 ) -> facts.TableFacts:
-    """`census` has counted every row of the table."""
-    segments, sample, unusual = fitted.segments, fitted.sample, census.unusual.rows
+    """`totals` has counted every row of the table."""
+    segments, sample, unusual = fitted.segments, fitted.sample, totals.unusual.rows
     labels, distances = nearest(sample.features, segments.centers, segments.metric, team)
     judged = judged_rows(sample.features, len(segments.centers))
-    shown, options = sample.where(judged), wishes.judging | {"metric": segments.metric}
+    shown, options = sample.where(judged), settings.judging | {"metric": segments.metric}
     verdict = judge(
-        shown.features, labels[judged], shown.weights, options, fitted.choice, shown.blurred(segments.recipe)
+        shown.features, labels[judged], shown.weights, options, fitted.choice, shown.jittered(segments.recipe)
     )
     # A row with gaps shows less of what its segment is like.
     gaps = sum(~column.known(each) for column, each in zip(segments.recipe.used, sample.values, strict=True))
@@ -78,32 +84,34 @@ def describe(
             typical=[facts.Row(int(row) + 1, next(cells), card.cluster) for row in rows],
             stability=verdict.stability.get(card.cluster),
         )
-        for card, rows in zip(plain_cards(fitted, census, team), typical, strict=True)
+        for card, rows in zip(segment_outlines(fitted, totals, team), typical, strict=True)
     ]
-    mapped, (_, _, features) = segments.place(table, np.union1d(spaced(sample.rows, MAP_ROWS), unusual), team)
+    mapped, (_, _, features) = segments.assign(
+        table, np.union1d(subsample(sample.rows, MAP_ROWS), unusual), team
+    )
     return facts.TableFacts(
         source=table.source,
         command=command,
         rows=len(table),
-        unusable=len(table) - int(census.sizes.sum()),
-        anomalies=int(census.anomalies.sum()),
-        columns=columns_of(table, segments, census, lang),
+        unusable=len(table) - int(totals.sizes.sum()),
+        anomalies=int(totals.anomalies.sum()),
+        columns=columns_of(table, segments, totals, lang),
         segments=cards,
         unusual=[_against_medians(row, cards) for row in unusual_rows(table, segments, unusual, team)],
-        sample=facts.Sample(features, mapped.cluster, mapped.is_anomaly),
+        sample=facts.MapSample(features, mapped.cluster, mapped.is_anomaly),
         silhouette=verdict.silhouette,
         choice=verdict.choice,
         k_given=fitted.choice is None,
         notes=[each.say(lang) for each in table.facts]
-        + [each.say(lang) for each in _notes(wishes, fitted, census)],
+        + [each.say(lang) for each in _notes(settings, fitted, totals)],
     )
 
 
-def _notes(wishes: Wishes, fitted: Fitted, census: Census) -> list[Note]:
+def _notes(settings: SegmentSettings, fitted: SegmentFit, totals: SegmentTotals) -> list[Note]:
     return [
-        *[note("refitted")] * bool(wishes.earlier),
-        *(each for each in fitted.segments.recipe.notes if not (wishes.earlier and each.key == "sampled")),
-        *[note("filled")] * bool(census.missing.any()),
+        *[note("refitted")] * bool(settings.earlier),
+        *(each for each in fitted.segments.recipe.notes if not (settings.earlier and each.key == "sampled")),
+        *[note("filled")] * bool(totals.missing.any()),
         *[note("outliers", count=len(fitted.outliers))] * bool(len(fitted.outliers)),
         *fitted.warnings,
     ]

@@ -7,15 +7,15 @@ from typing import Any
 
 from kentroid.jobs.common.saved_model import SavedModel
 from kentroid.jobs.common.table_passes import label_table, open_within
-from kentroid.jobs.segments.census import Census
 from kentroid.jobs.segments.description import describe
 from kentroid.jobs.segments.fit_request import FitRequest, FitSummary
-from kentroid.jobs.segments.fitting import Wishes, fit_segments
+from kentroid.jobs.segments.fitting import SegmentSettings, fit_segments
 from kentroid.jobs.segments.model import Segments
 from kentroid.jobs.segments.report.names import segment_names
 from kentroid.jobs.segments.report.page import write_report
 from kentroid.jobs.segments.saved import SavedSegments
 from kentroid.jobs.segments.starting_centers import centers_for_table
+from kentroid.jobs.segments.totals import SegmentTotals
 from kentroid.kernels.jit.team import Team
 from kentroid.storage.atomic import staged_results
 from kentroid.storage.model_file import write_model
@@ -27,12 +27,15 @@ EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSummary, dict[str, Any]]:
     """The summary, and the arguments of a plot."""
-    wishes, workbook = _wishes(request, earlier), request.out / "labels.xlsx"
+    settings, workbook = _settings(request, earlier), request.out / "labels.xlsx"
     # An earlier run's workbook would contradict the other files if it stayed as it is.
     is_stale = workbook.exists() and (request.out / "labels.csv").exists()
     xlsx = request.xlsx or request.data.suffix.lower() in EXCEL_SUFFIXES or is_stale
     files = ["report.html", "labels.csv", *["labels.xlsx"] * xlsx, "clusters.csv", "model.npz"]
-    hints, verbose = wishes.earlier.recipe.hints if wishes.earlier else None, request.options.get("verbose")
+    hints, verbose = (
+        settings.earlier.recipe.hints if settings.earlier else None,
+        request.options.get("verbose"),
+    )
     with (
         staged_results(request.out, files, request.inputs, request.force) as stage,
         request.scale.workspace(request.out) as work,
@@ -40,17 +43,17 @@ def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
     ):
         if xlsx:
             check_fits_excel(table, 4)
-        fitted = fit_segments(table, wishes, request.scale, work)
-        segments, census = fitted.segments, Census(fitted.segments, table, fitted.outliers)
+        fitted = fit_segments(table, settings, request.scale, work)
+        segments, totals = fitted.segments, SegmentTotals(fitted.segments, table, fitted.outliers)
         for note in fitted.warnings:
             warnings.warn(note.say(request.lang), stacklevel=2)
         with Team(request.options.get("n_threads")) as team:
-            label_table(stage / "labels.csv", table, census.place_all(team), verbose)
+            label_table(stage / "labels.csv", table, totals.assign_all(team), verbose)
             if xlsx:
-                label_table(stage / workbook.name, table, segments.place_all(table, team), verbose)
-            facts = describe(table, wishes, fitted, census, request.command, request.lang, team)
+                label_table(stage / workbook.name, table, segments.assign_all(table, team), verbose)
+            facts = describe(table, settings, fitted, totals, request.command, request.lang, team)
         names = segment_names(facts.segments, facts.columns, request.lang)
-        write_table(stage / "clusters.csv", census.summary(names))
+        write_table(stage / "clusters.csv", totals.summary(names))
         write_model(stage / "model.npz", segments.to_stored())
         write_report(stage / "report.html", facts, request.lang)
     fields, features = segments.kmeans.fields, segments.recipe.names
@@ -74,11 +77,11 @@ def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
     }
 
 
-def _wishes(request: FitRequest, model: SavedModel | None) -> Wishes:
+def _settings(request: FitRequest, model: SavedModel | None) -> SegmentSettings:
     options = {name: value for name, value in request.options.items() if not isinstance(value, Path)}
     start = partial(centers_for_table, request.start, request.k) if request.start else None
     earlier = _earlier_segments(model, request.k) if model else None
-    return Wishes(request.k, request.preparing, options, earlier, start)
+    return SegmentSettings(request.k, request.preparing, options, earlier, start)
 
 
 def _earlier_segments(model: SavedModel, k: int | None) -> Segments:

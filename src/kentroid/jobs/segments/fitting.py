@@ -13,12 +13,12 @@ import numpy as np
 
 from kentroid.backends.blocks.scale import Scale
 from kentroid.engine.numbering import heaviest_first
-from kentroid.jobs.common.placed import nearest
+from kentroid.jobs.common.assignment import nearest
 from kentroid.jobs.segments.all_rows import AllRows
 from kentroid.jobs.segments.counting import count_segments
-from kentroid.jobs.segments.kmeans import Clusters, run_kmeans
+from kentroid.jobs.segments.distributions import ColumnDistributions
+from kentroid.jobs.segments.kmeans import KMeansFit, run_kmeans
 from kentroid.jobs.segments.model import Segments
-from kentroid.jobs.segments.norms import Norms
 from kentroid.jobs.segments.preparation.learning import learn_recipe, sample_rows
 from kentroid.jobs.segments.preparation.notes import Note
 from kentroid.jobs.segments.preparation.options import PrepareOptions
@@ -27,7 +27,7 @@ from kentroid.jobs.segments.refitting import carry_over, changed_segments
 from kentroid.jobs.segments.sample import (
     MOST_ROUNDS,
     Sample,
-    affordable,
+    affordable_rows,
     count_distinct,
     draw_sample,
     without_outliers,
@@ -46,7 +46,7 @@ JUDGING_OPTIONS = ("metric", "trim", "random_state", "n_threads")
 
 
 @dataclass(frozen=True)
-class Wishes:
+class SegmentSettings:
     #: None to have it chosen.
     k: int | None = None
     prepare: PrepareOptions = field(default_factory=PrepareOptions)
@@ -63,7 +63,7 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class SegmentFit:
     segments: Segments
     #: Without outliers.
     sample: Sample
@@ -75,13 +75,13 @@ class Fitted:
 
 
 def fit_segments(
-    table: Table, wishes: Wishes, scale: Scale | None = None, work: Path | None = None
-) -> Fitted:
+    table: Table, settings: SegmentSettings, scale: Scale | None = None, work: Path | None = None
+) -> SegmentFit:
     """Features that do not fit in the memory of `scale` are written to the folder `work`."""
     if not len(table):
         raise InputError(f"{table.source} has no rows.")
-    earlier, options = wishes.earlier, dict(wishes.kmeans)
-    fewest = SAMPLE_ROWS_PER_SEGMENT * (wishes.k or 0)
+    earlier, options = settings.earlier, dict(settings.kmeans)
+    fewest = SAMPLE_ROWS_PER_SEGMENT * (settings.k or 0)
     rows, notes = sample_rows(table, fewest), list[Note]()
     start: np.ndarray | None
     if earlier:
@@ -89,11 +89,11 @@ def fit_segments(
             recipe, start, notes = carry_over(earlier, table, rows, team)
         options = earlier.lasting_options | options
     else:
-        recipe = learn_recipe(table, rows, wishes.prepare)
-        start = wishes.start(recipe) if wishes.start else None
+        recipe = learn_recipe(table, rows, settings.prepare)
+        start = settings.start(recipe) if settings.start else None
     table.allowance.admit(table.source, features=recipe.width)
-    rows = affordable(table, rows, recipe, fewest)
-    whole, k = draw_sample(table, recipe, rows), wishes.k if start is None else len(start)
+    rows = affordable_rows(table, rows, recipe, fewest)
+    whole, k = draw_sample(table, recipe, rows), settings.k if start is None else len(start)
     if k and (distinct := count_distinct(whole.features, k)) < k:
         raise InputError(f"{k} segments were asked for, but {table.source} has {distinct} different row(s).")
     with Team(options.get("n_threads")) as team:
@@ -101,7 +101,7 @@ def fit_segments(
         if k:
             (kmeans, labels, _), sample = _fit_sample(sample, k, options, start, team)
         else:
-            (kmeans, labels, _), sample, choice = _count_and_fit(sample, recipe, wishes, team)
+            (kmeans, labels, _), sample, choice = _count_and_fit(sample, recipe, settings, team)
             k = len(kmeans.arrays["centers"])
         outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
         if scale:
@@ -117,21 +117,21 @@ def fit_segments(
         labels, _ = nearest(sample.features, kmeans.arrays["centers"], metric, team)
         if earlier and start is not None:
             notes += changed_segments(nearest(sample.features, start, metric, team)[0], labels, k)
-    norms, ordinary = Norms.learn(recipe.used, sample.values, labels, k)
-    segments = Segments(recipe, kmeans, norms, float(1 - ordinary / len(whole.rows)))
-    return Fitted(segments, sample, outliers, choice, notes)
+    distributions, ordinary = ColumnDistributions.learn(recipe.used, sample.values, labels, k)
+    segments = Segments(recipe, kmeans, distributions, float(1 - ordinary / len(whole.rows)))
+    return SegmentFit(segments, sample, outliers, choice, notes)
 
 
 def _count_and_fit(
-    sample: Sample, recipe: Recipe, wishes: Wishes, team: Team
-) -> tuple[Clusters, Sample, KChoice]:
+    sample: Sample, recipe: Recipe, settings: SegmentSettings, team: Team
+) -> tuple[KMeansFit, Sample, KChoice]:
     """Outliers that only the fit reveals were counted as a segment, so k is chosen again without them."""
     k = 0
     for _ in range(MOST_ROUNDS):
-        choice = count_segments(sample.blurred(recipe), sample.weights, wishes.judging)
+        choice = count_segments(sample.jittered(recipe), sample.weights, settings.judging)
         before, k, counted = k, count_distinct(sample.features, choice.k), len(sample.rows)
         if k != before:
-            clusters, sample = _fit_sample(sample, k, dict(wishes.kmeans), None, team)
+            clusters, sample = _fit_sample(sample, k, dict(settings.kmeans), None, team)
         if len(sample.rows) == counted:
             break
     return clusters, sample, choice
@@ -139,7 +139,7 @@ def _count_and_fit(
 
 def _fit_sample(
     sample: Sample, k: int, options: dict[str, Any], start: np.ndarray | None, team: Team
-) -> tuple[Clusters, Sample]:
+) -> tuple[KMeansFit, Sample]:
     """Fit again for as long as outliers capture a centre."""
     count = STARTS if k <= MANY_SEGMENTS else 1
     for rounds_left in reversed(range(MOST_ROUNDS)):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kentroid.jobs.segments.preparation.prototypes import spaced
+from kentroid.jobs.segments.preparation.prototypes import subsample
 from kentroid.selection.choice import KChoice
 from kentroid.selection.choose import choose_k
 from kentroid.selection.silhouette import silhouette_estimate
@@ -25,7 +25,7 @@ class Judgement(NamedTuple):
 
 def judged_rows(features: np.ndarray, k: int) -> np.ndarray:
     count = max(min(MOST_ROWS, MOST_CELLS // features.shape[1]), FEWEST_ROWS, ROWS_PER_CLUSTER * k)
-    return spaced(np.arange(len(features)), count)
+    return subsample(np.arange(len(features)), count)
 
 
 def judge(
@@ -34,9 +34,9 @@ def judge(
     weights: np.ndarray | None,
     options: dict[str, Any],
     choice: KChoice | None,
-    blurred: np.ndarray,
+    jittered: np.ndarray,
 ) -> Judgement:
-    """Without a `choice`, the evidence for this number of clusters is sought in the `blurred` features."""
+    """Without a `choice`, the evidence for this number of clusters is sought in the `jittered` features."""
     k = len(np.unique(labels))
     if not 1 < k < len(labels):
         return Judgement(None, {}, choice)
@@ -48,5 +48,5 @@ def judge(
     resampled = stability(features, labels, sample_weight=weights, **options)
     by_cluster = dict(zip(resampled.clusters.tolist(), resampled.by_cluster.tolist(), strict=True))
     return Judgement(
-        silhouette, by_cluster, choice or choose_k(blurred, k, k, sample_weight=weights, **options)
+        silhouette, by_cluster, choice or choose_k(jittered, k, k, sample_weight=weights, **options)
     )

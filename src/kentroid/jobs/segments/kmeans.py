@@ -11,7 +11,7 @@ from kentroid.storage.stored_estimator import store_clustering
 from kentroid.support.errors import InputError
 
 
-class Clusters(NamedTuple):
+class KMeansFit(NamedTuple):
     kmeans: Stored
     labels: Any
     initial_centers: np.ndarray
@@ -19,7 +19,7 @@ class Clusters(NamedTuple):
 
 def run_kmeans(
     rows: Any, weights: Any, k: int, options: dict[str, Any], start: np.ndarray | None = None, count: int = 1
-) -> Clusters:
+) -> KMeansFit:
     """Fit with `KMeans`'s options, from the centres `start`, or else by default from `count` seedings."""
     if not isinstance(options.get("metric", ""), str):
         raise InputError("Segments need a built-in metric, since their model is kept as plain data.")
@@ -29,4 +29,4 @@ def run_kmeans(
         used = options if "init" in options else {"n_init": count} | options
     result = fit(as_source(rows, options.get("device")), k, weights, warn_as=UserWarning, **used)
     stored = store_clustering(result, {"n_clusters": k, "metric": "euclidean"} | options)
-    return Clusters(stored, result.labels, result.initial_centers)
+    return KMeansFit(stored, result.labels, result.initial_centers)

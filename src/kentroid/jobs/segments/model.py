@@ -1,4 +1,4 @@
-"""Fitted segments: all that is needed to place new rows."""
+"""Fitted segments: all that is needed to assign new rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import numpy as np
 
 import kentroid
 from kentroid.engine.metrics import geometry_of
-from kentroid.jobs.common.placed import Placed, nearest
-from kentroid.jobs.segments.norms import Norms
+from kentroid.jobs.common.assignment import Assignment, nearest
+from kentroid.jobs.segments.distributions import ColumnDistributions
 from kentroid.jobs.segments.preparation.notes import Note, note
 from kentroid.jobs.segments.preparation.recipe import Prepared, Recipe, Rows
 from kentroid.jobs.segments.stored_ranges import check_ranges
@@ -34,7 +34,7 @@ class Segments:
     recipe: Recipe
     #: As plain data, since rebuilding the estimator would import scikit-learn.
     kmeans: Stored
-    norms: Norms
+    distributions: ColumnDistributions
     #: The share of anomalies among the rows that were fitted.
     anomaly_share: float
 
@@ -58,18 +58,20 @@ class Segments:
     def estimator(self) -> "KMeans":
         return kentroid.KMeans.from_stored(self.kmeans)
 
-    def place(self, table: Table, rows: Rows, team: Team) -> tuple[Placed, Prepared]:
+    def assign(self, table: Table, rows: Rows, team: Team) -> tuple[Assignment, Prepared]:
         prepared = self.recipe.apply(table, rows)
-        return self.place_prepared(prepared, team), prepared
+        return self.assign_prepared(prepared, team), prepared
 
-    def place_all(self, table: Table, team: Team) -> Iterator[Placed]:
+    def assign_all(self, table: Table, team: Team) -> Iterator[Assignment]:
         """Batch after batch."""
-        return (self.place_prepared(each, team) for _, each in prepared_batches(self.recipe, table, team))
+        return (self.assign_prepared(each, team) for _, each in prepared_batches(self.recipe, table, team))
 
-    def place_prepared(self, prepared: Prepared, team: Team) -> Placed:
+    def assign_prepared(self, prepared: Prepared, team: Team) -> Assignment:
         labels, distances = nearest(prepared.features, self.centers, self.metric, team)
-        scores = self.norms.scores(prepared.values, labels)
-        return Placed(labels, distances, scores, scores > self.norms.threshold).spread_over(prepared.usable)
+        scores = self.distributions.scores(prepared.values, labels)
+        return Assignment(labels, distances, scores, scores > self.distributions.threshold).expanded_to(
+            prepared.usable
+        )
 
     def too_many_anomalies(self, anomalies: int, rows: int) -> list[Note]:
         if anomalies < max(10, rows * (ANOMALY_GROWTH * self.anomaly_share + ANOMALY_MARGIN)):
@@ -79,8 +81,8 @@ class Segments:
     def to_stored(self) -> Stored:
         return Stored(
             "segmenter",
-            {"threshold": self.norms.threshold, "anomaly_share": self.anomaly_share},
-            {"norms": np.hstack(self.norms.tables)},
+            {"threshold": self.distributions.threshold, "anomaly_share": self.anomaly_share},
+            {"norms": np.hstack(self.distributions.tables)},
             {"recipe": self.recipe.to_stored(), "kmeans": self.kmeans},
         )
 
@@ -92,9 +94,9 @@ class Segments:
         geometry_of(kmeans.fields["parameters"]["metric"])
         ends = np.cumsum([column.width if column.kind == "category" else 2 for column in recipe.used])
         tables = np.hsplit(stored.array("norms", len(centers), ends[-1]), ends[:-1])
-        norms = Norms(recipe.used, tables, stored.value("threshold", float))
-        check_ranges(recipe, centers, norms)
-        return cls(recipe, kmeans, norms, stored.amount("anomaly_share", float, 1))
+        distributions = ColumnDistributions(recipe.used, tables, stored.value("threshold", float))
+        check_ranges(recipe, centers, distributions)
+        return cls(recipe, kmeans, distributions, stored.amount("anomaly_share", float, 1))
 
 
 def prepared_batches(recipe: Recipe, table: Table, team: Team) -> Iterator[tuple[slice, Prepared]]:

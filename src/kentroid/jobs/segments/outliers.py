@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kentroid.engine.anomalies import Yardstick, are_strays, steadied
+from kentroid.engine.anomalies import AnomalyScorer, are_outlier_clusters, shrunk_spreads
 from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
@@ -20,10 +20,10 @@ FEWEST_SAMPLED = 10
 
 
 @dataclass(frozen=True)
-class Fence:
+class OutlierLimit:
     """A limit on the distance from the real clusters, each measured by its median radius."""
 
-    yardstick: Yardstick
+    scorer: AnomalyScorer
     limit: float
 
     @classmethod
@@ -37,12 +37,12 @@ class Fence:
         radii = [
             median(distances[rows]) if len(rows) else 0.0 for rows in rows_by_cluster(nearest, len(centers))
         ]
-        spreads = steadied(np.array(radii), sizes)
+        spreads = shrunk_spreads(np.array(radii), sizes)
         middle, high = np.quantile(distances / spreads[nearest], [0.5, 0.9])
-        return cls(Yardstick(centers, spreads, "euclidean"), max(2.0, middle + 4 * (high - middle)))
+        return cls(AnomalyScorer(centers, spreads, "euclidean"), max(2.0, middle + 4 * (high - middle)))
 
     def scores(self, features: np.ndarray, team: Team) -> np.ndarray:
-        return self.yardstick.scores(Matrix(features, team))
+        return self.scorer.scores(Matrix(features, team))
 
 
 def _is_a_group(rows: np.ndarray, others: np.ndarray) -> bool:
@@ -55,18 +55,22 @@ def _is_a_group(rows: np.ndarray, others: np.ndarray) -> bool:
 
 
 def find_outliers(
-    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, thinning: float, team: Team
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, sampling_weight: float, team: Team
 ) -> np.ndarray:
     """Which rows of a sample lie far out. None do unless some of them have captured a cluster."""
     sizes = np.bincount(labels)
-    strays = are_strays(sizes)
+    captured = are_outlier_clusters(sizes)
     # A sample shows only a few rows of a group that is large enough in the table.
-    for label in np.flatnonzero(strays & ~are_strays(sizes * thinning) & (sizes >= FEWEST_SAMPLED)):
-        strays[label] = not _is_a_group(features[labels == label], features[~are_strays(sizes)[labels]])
+    for label in np.flatnonzero(
+        captured & ~are_outlier_clusters(sizes * sampling_weight) & (sizes >= FEWEST_SAMPLED)
+    ):
+        captured[label] = not _is_a_group(
+            features[labels == label], features[~are_outlier_clusters(sizes)[labels]]
+        )
     if weights is not None:  # a single row may stand for thousands
-        strays &= np.bincount(labels, weights) / weights.sum() <= 2 * sizes / len(labels)
-    if not strays[labels].any():
+        captured &= np.bincount(labels, weights) / weights.sum() <= 2 * sizes / len(labels)
+    if not captured[labels].any():
         return np.zeros(len(labels), bool)
-    fence = Fence.around(features, labels, ~strays & (sizes > 0), team)
-    far = fence.scores(features, team) > fence.limit
-    return far & strays[labels]
+    outlier_limit = OutlierLimit.around(features, labels, ~captured & (sizes > 0), team)
+    far = outlier_limit.scores(features, team) > outlier_limit.limit
+    return far & captured[labels]

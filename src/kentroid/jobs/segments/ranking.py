@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kentroid.jobs.common.placed import Placed
+from kentroid.jobs.common.assignment import Assignment
 
 
 class Ranking:
@@ -12,9 +12,9 @@ class Ranking:
         self._most, self._least = most, least
         self._parts = [(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))]
 
-    def add(self, first_row: int, placed: Placed) -> None:
-        chosen = np.flatnonzero(placed.anomaly_score > self._least)
-        self._parts.append((first_row + chosen, placed.cluster[chosen], placed.anomaly_score[chosen]))
+    def add(self, first_row: int, assignment: Assignment) -> None:
+        chosen = np.flatnonzero(assignment.anomaly_score > self._least)
+        self._parts.append((first_row + chosen, assignment.cluster[chosen], assignment.anomaly_score[chosen]))
         if self._most and len(scores := self.ranked()[2]) == self._most:
             self._least = scores[-1]
 

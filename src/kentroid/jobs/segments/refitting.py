@@ -9,7 +9,7 @@ from kentroid.jobs.segments.preparation.categories import MOST_LEVELS, UNSEEN, C
 from kentroid.jobs.segments.preparation.drift import find_drift
 from kentroid.jobs.segments.preparation.notes import Note, note
 from kentroid.jobs.segments.preparation.numbers import NumberFeature
-from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, spaced
+from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, subsample
 from kentroid.jobs.segments.preparation.recipe import Feature, Recipe
 from kentroid.kernels.jit.team import Team
 from kentroid.tables import Column, Table
@@ -56,7 +56,7 @@ def changed_segments(before: np.ndarray, after: np.ndarray, k: int) -> list[Note
 
 
 def _with_new_levels(old: CategoryFeature, column: Column, rows: np.ndarray) -> CategoryFeature:
-    unseen = [label for label, _ in count_levels(column, rows, old.codes) if old.place(label) == UNSEEN]
+    unseen = [label for label, _ in count_levels(column, rows, old.codes) if old.index_of(label) == UNSEEN]
     levels = old.levels + unseen[: max(MOST_LEVELS - len(old.levels), 0)]
     new = replace(old, levels=levels, has_other=old.has_other or len(levels) < len(old.levels) + len(unseen))
     values = new.read(column, rows)
@@ -85,7 +85,7 @@ def _unit_ratios(
 ) -> dict[str, float]:
     """A new mix of the same segments can pass for new units, but then the rows fit worse once rescaled."""
 
-    few = spaced(rows, table.allowance.sample_rows(MOST_ROWS, earlier.recipe.width))
+    few = subsample(rows, table.allowance.sample_rows(MOST_ROWS, earlier.recipe.width))
 
     def misfit(ratios: dict[str, float]) -> float:
         used = [
@@ -93,7 +93,7 @@ def _unit_ratios(
             for old in earlier.recipe.used
         ]
         trial = replace(earlier, recipe=replace(earlier.recipe, used=used))
-        return float(np.nanmean(trial.place(table, few, team)[0].distance))
+        return float(np.nanmean(trial.assign(table, few, team)[0].distance))
 
     powers, ratios = {"larger_units": 1, "smaller_units": -1}, dict[str, float]()
     for each in (each for each in drift if each.key in powers):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kentroid.jobs.segments.outliers import find_outliers
-from kentroid.jobs.segments.preparation.prototypes import rough_clustering, spaced
+from kentroid.jobs.segments.preparation.prototypes import rough_clustering, subsample
 from kentroid.jobs.segments.preparation.recipe import Recipe
 from kentroid.kernels.jit.team import Team
 from kentroid.support.errors import InputError
@@ -25,30 +25,30 @@ class Sample:
     features: np.ndarray
     weights: np.ndarray | None
     #: How many of the table's rows each stands for.
-    thinning: float
+    sampling_weight: float
 
     def where(self, chosen: np.ndarray) -> "Sample":
         if chosen.dtype == bool and chosen.all():
             return self
         weights = None if self.weights is None else self.weights[chosen]
         values = [each[chosen] for each in self.values]
-        return Sample(self.rows[chosen], values, self.features[chosen], weights, self.thinning)
+        return Sample(self.rows[chosen], values, self.features[chosen], weights, self.sampling_weight)
 
     def outliers(self, labels: np.ndarray, team: Team) -> np.ndarray:
-        return find_outliers(self.features, labels, self.weights, self.thinning, team)
+        return find_outliers(self.features, labels, self.weights, self.sampling_weight, team)
 
     @property
     def nbytes(self) -> int:
         return self.features.nbytes + sum(each.nbytes for each in self.values)
 
-    def blurred(self, recipe: Recipe) -> np.ndarray:
-        return recipe.blurred(self.values, np.random.default_rng(0))
+    def jittered(self, recipe: Recipe) -> np.ndarray:
+        return recipe.jittered(self.values, np.random.default_rng(0))
 
 
-def affordable(table: Table, rows: np.ndarray, recipe: Recipe, at_least: int = 0) -> np.ndarray:
+def affordable_rows(table: Table, rows: np.ndarray, recipe: Recipe, at_least: int = 0) -> np.ndarray:
     """Fewer of the rows, where categories have made many more features than there were columns."""
     wanted = max(at_least, FEWEST_ROWS, MOST_VALUES // recipe.width)
-    return spaced(rows, table.allowance.sample_rows(wanted, recipe.width))
+    return subsample(rows, table.allowance.sample_rows(wanted, recipe.width))
 
 
 def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:

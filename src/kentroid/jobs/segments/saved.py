@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.jobs.common.placed import Placed, Trait
+from kentroid.jobs.common.assignment import Assignment, Trait
 from kentroid.jobs.common.saved_model import SavedModel
 from kentroid.jobs.segments.model import Segments
 from kentroid.jobs.segments.preparation.drift import find_drift
@@ -21,7 +21,11 @@ MOST_DRIFT_NOTES = 20
 class SavedSegments(SavedModel):
     def __init__(self, segments: Segments, path: Path) -> None:
         super().__init__(segments.kmeans, path)
-        self.segments, self.hints, self.threshold = segments, segments.recipe.hints, segments.norms.threshold
+        self.segments, self.hints, self.threshold = (
+            segments,
+            segments.recipe.hints,
+            segments.distributions.threshold,
+        )
         self.width = segments.recipe.width
 
     def features(self, table: Table, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
@@ -32,9 +36,9 @@ class SavedSegments(SavedModel):
     def batches(self, table: Table) -> Iterator[slice]:
         return self.segments.recipe.batches(table)
 
-    def place_all(self, table: Table, team: Team) -> Iterator[Placed]:
+    def assign_all(self, table: Table, team: Team) -> Iterator[Assignment]:
         self.segments.recipe.require_columns(table)
-        return self.segments.place_all(table, team)
+        return self.segments.assign_all(table, team)
 
     def drift(self, table: Table, anomalies: int, lang: str) -> list[str]:
         notes = find_drift(self.segments.recipe, table, sample_rows(table))

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 import narwhals as nw
 import numpy as np
 
-from kentroid.jobs.common.placed import Placed
-from kentroid.jobs.segments.census import Census
-from kentroid.jobs.segments.description import columns_of, describe, plain_cards
-from kentroid.jobs.segments.fitting import Fitted, Wishes, fit_segments
+from kentroid.jobs.common.assignment import Assignment
+from kentroid.jobs.segments.description import columns_of, describe, segment_outlines
+from kentroid.jobs.segments.fitting import SegmentFit, SegmentSettings, fit_segments
 from kentroid.jobs.segments.model import Segments
 from kentroid.jobs.segments.preparation.drift import find_drift
 from kentroid.jobs.segments.preparation.learning import sample_rows
@@ -22,7 +21,8 @@ from kentroid.jobs.segments.preparation.notes import Note
 from kentroid.jobs.segments.preparation.options import PrepareOptions
 from kentroid.jobs.segments.report.names import segment_names
 from kentroid.jobs.segments.report.page import write_report
-from kentroid.jobs.segments.sample import affordable, draw_sample, without_outliers
+from kentroid.jobs.segments.sample import affordable_rows, draw_sample, without_outliers
+from kentroid.jobs.segments.totals import SegmentTotals
 from kentroid.kernels.jit.team import Team
 from kentroid.storage.model_file import PathLike, Stored, write_model
 from kentroid.support.errors import InputError
@@ -114,12 +114,12 @@ class Segmenter:
             keep_codes=bool(keep_codes),
         )
         k = None if n_clusters == "auto" else int(n_clusters)
-        self._wishes = Wishes(k, options, kmeans | {"random_state": random_state})
+        self._settings = SegmentSettings(k, options, kmeans | {"random_state": random_state})
         self._segments: Segments | None = None
         self.choice_: KChoice | None = None
 
     def __repr__(self) -> str:
-        options, usual = self._wishes.prepare, PrepareOptions()
+        options, usual = self._settings.prepare, PrepareOptions()
         given = {
             name: getattr(options, name) for name in ("columns", "ignore", "categorical", "pca", "keep_codes")
         }
@@ -132,36 +132,39 @@ class Segmenter:
                 given[name] = {**own, **({None: rest} if rest else {})} if own else rest
         given |= {
             name: value
-            for name, value in self._wishes.kmeans.items()
+            for name, value in self._settings.kmeans.items()
             if (name, repr(value)) != ("random_state", "0")
         }
-        arguments = [repr(self._wishes.k or "auto"), *(f"{name}={value!r}" for name, value in given.items())]
+        arguments = [
+            repr(self._settings.k or "auto"),
+            *(f"{name}={value!r}" for name, value in given.items()),
+        ]
         return f"Segmenter({', '.join(arguments)})"
 
     def fit(self, frame: Any, y: Any = None) -> Self:
         """Decide how to prepare each column, and find the segments. `y` is ignored."""
-        return self._fit(frame, from_frame(frame), self._wishes)
+        return self._fit(frame, from_frame(frame), self._settings)
 
     def refit(self, frame: Any) -> Self:
         """Move the segments to fit new data. Each keeps its number, and new categories are adopted."""
         table = from_frame(frame, hints=self.segments.recipe.hints)
-        return self._fit(frame, table, replace(self._wishes, k=None, earlier=self.segments))
+        return self._fit(frame, table, replace(self._settings, k=None, earlier=self.segments))
 
-    def _fit(self, frame: Any, table: Table, wishes: Wishes) -> Self:
-        fitted = fit_segments(table, wishes)
+    def _fit(self, frame: Any, table: Table, settings: SegmentSettings) -> Self:
+        fitted = fit_segments(table, settings)
         _warn(fitted.warnings, stacklevel=4)
         with self._team() as team:
-            census, placed = _count(table, fitted, team)
-            cards = plain_cards(fitted, census, team)
+            totals, assignment = _count(table, fitted, team)
+            cards = segment_outlines(fitted, totals, team)
         summary = dict(
-            census.summary(segment_names(cards, columns_of(table, fitted.segments, census, "en"), "en"))
+            totals.summary(segment_names(cards, columns_of(table, fitted.segments, totals, "en"), "en"))
         )
         given = nw.from_native(frame, eager_only=True, pass_through=True)
         if isinstance(given, nw.DataFrame):
             summary = nw.from_dict(summary, backend=given.implementation).to_native()
         vars(self).pop("kmeans_", None)
         self._segments, self.choice_ = fitted.segments, fitted.choice
-        self.labels_, self.clusters_ = placed.cluster, summary
+        self.labels_, self.clusters_ = assignment.cluster, summary
         return self
 
     def fit_predict(self, frame: Any, y: Any = None) -> np.ndarray:
@@ -170,18 +173,18 @@ class Segmenter:
 
     def predict(self, frame: Any) -> np.ndarray:
         """Each row's segment. Columns are matched by name, and drift or changed units give a warning."""
-        return self._place(self._table(frame)).cluster
+        return self._assign(self._table(frame)).cluster
 
     def anomaly_score(self, frame: Any) -> np.ndarray:
         """Each row's distance from its segment over that segment's spread: about 1 if typical."""
-        return self._place(self._table(frame)).anomaly_score
+        return self._assign(self._table(frame)).anomaly_score
 
     def label(self, frame: Any) -> Any:
         """A copy of the frame with `cluster`, `distance`, `anomaly_score` and `is_anomaly` added."""
         given, table = nw.from_native(frame, eager_only=True), self._table(frame)
         added = (
             nw.new_series(unused_name(name, table.names), values, backend=given.implementation)
-            for name, values in vars(self._place(table)).items()
+            for name, values in vars(self._assign(table)).items()
         )
         return given.with_columns(*added).to_native()
 
@@ -200,12 +203,14 @@ class Segmenter:
     def report(self, frame: Any, path: PathLike, lang: str = "en") -> None:
         """Write the HTML report on how these rows fall into the segments."""
         segments, table = self.segments, self._table(frame)
-        whole = draw_sample(table, segments.recipe, affordable(table, sample_rows(table), segments.recipe))
+        whole = draw_sample(
+            table, segments.recipe, affordable_rows(table, sample_rows(table), segments.recipe)
+        )
         with self._team() as team:
             sample = without_outliers(whole, self.n_clusters_, team)
-            fitted = Fitted(segments, sample, np.setdiff1d(whole.rows, sample.rows), self.choice_, [])
-            census, _ = _count(table, fitted, team)
-            facts = describe(table, self._wishes, fitted, census, f"{self!r}.fit(frame)", lang, team)
+            fitted = SegmentFit(segments, sample, np.setdiff1d(whole.rows, sample.rows), self.choice_, [])
+            totals, _ = _count(table, fitted, team)
+            facts = describe(table, self._settings, fitted, totals, f"{self!r}.fit(frame)", lang, team)
         write_report(Path(path), facts, lang)
 
     def save(self, path: PathLike) -> None:
@@ -219,7 +224,9 @@ class Segmenter:
     def from_stored(cls, stored: Stored) -> Self:
         model, segments = cls(), Segments.from_stored(stored)
         model._segments = segments
-        model._wishes = Wishes(len(segments.centers), segments.recipe.options, segments.lasting_options)
+        model._settings = SegmentSettings(
+            len(segments.centers), segments.recipe.options, segments.lasting_options
+        )
         return model
 
     @property
@@ -243,36 +250,36 @@ class Segmenter:
 
     @property
     def anomaly_threshold_(self) -> float:
-        return self.segments.norms.threshold
+        return self.segments.distributions.threshold
 
     @cached_property
     def kmeans_(self) -> "KMeans":
         return self.segments.estimator()
 
     def _team(self) -> Team:
-        return Team(self._wishes.kmeans.get("n_threads"))
+        return Team(self._settings.kmeans.get("n_threads"))
 
     def _table(self, frame: Any) -> Table:
         table = from_frame(frame, hints=self.segments.recipe.hints)
         self.segments.recipe.require_columns(table)
         return table
 
-    def _place(self, table: Table) -> Placed:
+    def _assign(self, table: Table) -> Assignment:
         segments = self.segments
         with self._team() as team:
-            placed = Placed.joined(list(segments.place_all(table, team)))
+            assignment = Assignment.joined(list(segments.assign_all(table, team)))
         notes = find_drift(segments.recipe, table, sample_rows(table))
-        _warn(notes + segments.too_many_anomalies(int(placed.is_anomaly.sum()), len(table)), stacklevel=4)
-        return placed
+        _warn(notes + segments.too_many_anomalies(int(assignment.is_anomaly.sum()), len(table)), stacklevel=4)
+        return assignment
 
 
 class NotFitted(InputError, AttributeError):
     """Like scikit-learn's NotFittedError, which takes a second to import."""
 
 
-def _count(table: Table, fitted: Fitted, team: Team) -> tuple[Census, Placed]:
-    census = Census(fitted.segments, table, fitted.outliers)
-    return census, Placed.joined(list(census.place_all(team)))
+def _count(table: Table, fitted: SegmentFit, team: Team) -> tuple[SegmentTotals, Assignment]:
+    totals = SegmentTotals(fitted.segments, table, fitted.outliers)
+    return totals, Assignment.joined(list(totals.assign_all(team)))
 
 
 def _names(names: Iterable[Any] | None) -> tuple[str, ...]:

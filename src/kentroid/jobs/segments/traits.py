@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kentroid.jobs.common.placed import Trait
+from kentroid.jobs.common.assignment import Trait
+from kentroid.jobs.segments.distributions import ColumnDistributions
 from kentroid.jobs.segments.median import median
 from kentroid.jobs.segments.model import Segments
-from kentroid.jobs.segments.norms import Norms
 from kentroid.jobs.segments.preparation.categories import CategoryFeature
 from kentroid.jobs.segments.preparation.numbers import NumberFeature
 from kentroid.jobs.segments.preparation.recipe import Feature
@@ -36,23 +36,27 @@ def segment_traits(
 
 def unusual_rows(table: Table, segments: Segments, rows: np.ndarray, team: Team) -> list[Row]:
     """Usable rows, each with the columns that make it unusual."""
-    placed, (_, values, _) = segments.place(table, rows, team)
-    traits = _departures(segments.norms, values, placed.cluster)
-    fields = placed.cluster.tolist(), placed.anomaly_score.tolist(), placed.is_anomaly.tolist()
+    assignment, (_, values, _) = segments.assign(table, rows, team)
+    traits = _departures(segments.distributions, values, assignment.cluster)
+    fields = assignment.cluster.tolist(), assignment.anomaly_score.tolist(), assignment.is_anomaly.tolist()
     return [Row(*each) for each in zip((rows + 1).tolist(), table.cells(rows), *fields, traits, strict=True)]
 
 
-def _departures(norms: Norms, values: Sequence[np.ndarray], labels: np.ndarray) -> list[list[Trait]]:
+def _departures(
+    distributions: ColumnDistributions, values: Sequence[np.ndarray], labels: np.ndarray
+) -> list[list[Trait]]:
     """For each row, the columns that make it unusual, strongest first."""
     traits = []
     for row, (label, sizes) in enumerate(
-        zip(labels, np.sqrt(list(norms.surprises(values, labels))).T, strict=True)
+        zip(labels, np.sqrt(list(distributions.squared_z_scores(values, labels))).T, strict=True)
     ):
-        ranked = [at for at in np.argsort(-sizes) if norms.columns[at].known(values[at][row])]
+        ranked = [at for at in np.argsort(-sizes) if distributions.columns[at].known(values[at][row])]
         chosen = ranked[:1] + [at for at in ranked[1:MOST_DEPARTURES] if sizes[at] >= LEAST_DEPARTURE]
         traits.append(
             [
-                _departure(norms.columns[at], norms.tables[at][label], values[at][row], sizes[at])
+                _departure(
+                    distributions.columns[at], distributions.tables[at][label], values[at][row], sizes[at]
+                )
                 for at in chosen
             ]
         )

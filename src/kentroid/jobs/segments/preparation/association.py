@@ -6,13 +6,13 @@ from scipy.special import chdtrc, ndtr
 from kentroid.support.blas import one_blas_thread
 
 #: Columns this closely tied repeat each other, as a country does a city, or inches do centimetres.
-REPETITION, REPETITION_OF_RANKS = 0.9, 0.995
+REDUNDANT_TAU, REDUNDANT_RANK_CORRELATION = 0.9, 0.995
 #: The share of independent columns that are found to go with another all the same.
-FALSE_ALARMS = 0.02
+FALSE_POSITIVE_RATE = 0.02
 MOST_BINS = 6
 
 
-def explained(levels: np.ndarray, groups: np.ndarray) -> float:
+def goodman_kruskal_tau(levels: np.ndarray, groups: np.ndarray) -> float:
     """The share of a category's variance that groups explain (Goodman and Kruskal's tau), beyond chance.
 
     Both hold a whole number for each row, negative where it is missing.
@@ -30,14 +30,20 @@ def explained(levels: np.ndarray, groups: np.ndarray) -> float:
     tau = ((counts**2 / counts.sum(axis=1, keepdims=True)).sum() / total - (shares**2).sum()) / variance
     # By chance, tau is a chi-squared variable with this mean. A lopsided category has few degrees of freedom.
     chance = (len(counts) - 1) / (total - 1)
-    freedom = (len(counts) - 1) * variance**2 / ((np.diag(shares) - np.outer(shares, shares)) ** 2).sum()
-    is_evident = tau > chance * (1 + 3.5 * np.sqrt(2 / freedom) + 8 / freedom)
+    degrees_of_freedom = (
+        (len(counts) - 1) * variance**2 / ((np.diag(shares) - np.outer(shares, shares)) ** 2).sum()
+    )
+    is_evident = tau > chance * (1 + 3.5 * np.sqrt(2 / degrees_of_freedom) + 8 / degrees_of_freedom)
     return float((tau - chance) / (1 - chance)) if is_evident else 0.0
 
 
-def explained_without_repeating(levels: np.ndarray, other: np.ndarray) -> float:
-    strength = explained(levels, other)
-    return strength if 0 < strength < REPETITION and explained(other, levels) < REPETITION else 0.0
+def tau_unless_redundant(levels: np.ndarray, other: np.ndarray) -> float:
+    strength = goodman_kruskal_tau(levels, other)
+    return (
+        strength
+        if 0 < strength < REDUNDANT_TAU and goodman_kruskal_tau(other, levels) < REDUNDANT_TAU
+        else 0.0
+    )
 
 
 def exclude_each_other(levels: np.ndarray, other: np.ndarray) -> bool:
@@ -48,7 +54,7 @@ def exclude_each_other(levels: np.ndarray, other: np.ndarray) -> bool:
 
 
 @one_blas_thread()
-def have_partners(numbers: list[np.ndarray], categories: list[np.ndarray]) -> np.ndarray:
+def depend_on_others(numbers: list[np.ndarray], categories: list[np.ndarray]) -> np.ndarray:
     """Whether each column of numbers depends on any other column, in any way short of repeating it."""
     count, rows = len(numbers), len(numbers[0])
     bins = int(np.clip(np.sqrt(rows / 12), 3, MOST_BINS))
@@ -57,15 +63,17 @@ def have_partners(numbers: list[np.ndarray], categories: list[np.ndarray]) -> np
         *np.nan_to_num(ranks * bins, nan=-1).astype(int),
         *(np.minimum(c, bins - 1) for c in categories),
     ]
-    chances = _chances_of_independence(np.array(levels), bins)[:count]
+    p_values = _independence_p_values(np.array(levels), bins)[:count]
     # A plain trend shows sooner in ranks than in bins.
     known = ~np.isnan(ranks)
     centered = np.where(known, ranks - 0.5, 0)
     squares = centered**2 @ known.T
-    trends = np.abs(centered @ centered.T) / np.sqrt(squares * squares.T).clip(1e-300)
-    chances[:, :count] = np.minimum(chances[:, :count], 2 * ndtr(-trends * np.sqrt(1.0 * known @ known.T)))
-    chances[:, :count][trends > REPETITION_OF_RANKS] = 1
-    return chances.min(axis=1) < FALSE_ALARMS / (len(levels) + count)
+    rank_correlations = np.abs(centered @ centered.T) / np.sqrt(squares * squares.T).clip(1e-300)
+    p_values[:, :count] = np.minimum(
+        p_values[:, :count], 2 * ndtr(-rank_correlations * np.sqrt(1.0 * known @ known.T))
+    )
+    p_values[:, :count][rank_correlations > REDUNDANT_RANK_CORRELATION] = 1
+    return p_values.min(axis=1) < FALSE_POSITIVE_RATE / (len(levels) + count)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -75,7 +83,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), np.nan, twice / max(2 * len(ordered), 1))
 
 
-def _chances_of_independence(levels: np.ndarray, bins: int) -> np.ndarray:
+def _independence_p_values(levels: np.ndarray, bins: int) -> np.ndarray:
     """Pearson's test for every pair of rows of `levels`. One product counts all of their tables."""
     count = len(levels)
     flags = (levels[:, None] == np.arange(bins)[:, None]).reshape(count * bins, -1).astype(np.float32)

@@ -16,7 +16,7 @@ from kentroid.tables import Column
 MOST_LEVELS, MOST_LEVELS_IF_ASKED = 24, 200
 MISSING, UNSEEN = -1, -2
 #: Noise of this size, in units of a category's feature, closes the gap between two categories.
-BLUR = 0.7
+JITTER = 0.7
 OTHER = "(other)"
 
 
@@ -78,18 +78,18 @@ class CategoryFeature:
         return [f"{self.name}={label}" for label in self.labels]
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def _indices(self) -> dict[str, int]:
         return dict.fromkeys(self.codes, MISSING) | {
             level_key(level): at for at, level in enumerate(self.levels)
         }
 
-    def place(self, label: str) -> int:
-        return self._places.get(level_key(label), len(self.levels) if self.has_other else UNSEEN)
+    def index_of(self, label: str) -> int:
+        return self._indices.get(level_key(label), len(self.levels) if self.has_other else UNSEEN)
 
     def read(self, column: Column, rows: slice | np.ndarray) -> np.ndarray:
-        """Each row's place among the features, or MISSING or UNSEEN."""
+        """Each row's index among the features, or MISSING or UNSEEN."""
         indices, labels = column.categories(rows)
-        return np.array([*map(self.place, labels), MISSING])[indices]
+        return np.array([*map(self.index_of, labels), MISSING])[indices]
 
     def known(self, values: np.ndarray) -> np.ndarray:
         return values >= 0
@@ -99,6 +99,6 @@ class CategoryFeature:
         np.multiply(values == np.arange(self.width)[:, None], self.weight, out=out)
         out[:, values < 0] = np.nan
 
-    def blur(self, values: np.ndarray, out: np.ndarray, rng: np.random.Generator) -> None:
+    def jitter(self, values: np.ndarray, out: np.ndarray, rng: np.random.Generator) -> None:
         self.encode(values, out)
-        out += rng.normal(0, BLUR * self.weight, out.shape)
+        out += rng.normal(0, JITTER * self.weight, out.shape)

@@ -7,7 +7,7 @@ import numpy as np
 from kentroid.jobs.segments.preparation.categories import MISSING, UNSEEN, CategoryFeature
 from kentroid.jobs.segments.preparation.notes import Note, note
 from kentroid.jobs.segments.preparation.numbers import NumberFeature
-from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, spaced
+from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, subsample
 from kentroid.jobs.segments.preparation.recipe import Recipe
 from kentroid.tables import Column, Table
 
@@ -19,7 +19,7 @@ LEAST_UNIT_RATIO = 2.0
 
 def find_drift(recipe: Recipe, table: Table, rows: np.ndarray) -> list[Note]:
     notes: list[Note | None] = []
-    few = spaced(rows, MOST_ROWS)
+    few = subsample(rows, MOST_ROWS)
     for feature in recipe.used:
         column = table[feature.name]
         values = feature.read(column, few)
@@ -41,7 +41,7 @@ def _tolerance(count: int) -> float:
 
 
 def _new_levels(feature: CategoryFeature, column: Column, rows: np.ndarray) -> Note | None:
-    new = [repr(label[:40]) for label in column.categories(rows)[1] if feature.place(label) == UNSEEN]
+    new = [repr(label[:40]) for label in column.categories(rows)[1] if feature.index_of(label) == UNSEEN]
     return note("new_levels", column=feature.name, count=len(new), examples=new[:5]) if new else None
 
 

@@ -15,9 +15,9 @@ from kentroid.jobs.segments.preparation.notes import Note, note
 from kentroid.jobs.segments.preparation.numbers import NumberFeature, without_codes
 from kentroid.jobs.segments.preparation.options import PrepareOptions
 from kentroid.jobs.segments.preparation.projection import Projection
-from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, Prototypes, spaced
+from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, Prototypes, subsample
 from kentroid.jobs.segments.preparation.recipe import Decision, Feature, Recipe, encode
-from kentroid.jobs.segments.preparation.roles import Verdict, kind_of, role_of_numbers, role_of_text
+from kentroid.jobs.segments.preparation.roles import RoleAndReason, kind_of, role_of_numbers, role_of_text
 from kentroid.support.errors import InputError
 from kentroid.support.sizes import SIZES
 from kentroid.tables import Column, Table
@@ -29,7 +29,7 @@ RESULT_COLUMNS = ("cluster", "distance", "anomaly_score", "is_anomaly")
 
 
 @dataclass
-class _Numbers:
+class _NumericSample:
     """A column's sample, with NaN for blanks and codes."""
 
     kind: str
@@ -65,7 +65,7 @@ def most_features(options: PrepareOptions, columns: int) -> int:
 
 
 def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Recipe:
-    from kentroid.jobs.segments.preparation.weighing import weigh
+    from kentroid.jobs.segments.preparation.weighting import weight_columns
 
     options = options.resolved(table)
     decisions = {name: Decision("ignored", [why]) for name, why in _set_aside(table, options).items()}
@@ -85,12 +85,12 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
         )
     table.allowance.admit(table.source, features=width)
     most = table.allowance.sample_rows(len(rows), width)
-    few = rows if options.pca else spaced(rows, MOST_ROWS)
+    few = rows if options.pca else subsample(rows, MOST_ROWS)
     values = [column.read(table[column.name], few) for column in used]
-    used, reasons_for_weights = weigh(used, values, options, most)
+    used, reasons_for_weights = weight_columns(used, values, options, most)
     for name, reason in reasons_for_weights.items():
         decisions[name].notes.append(reason)
-    encoded = encode(used, [spaced(each, most) for each in values])
+    encoded = encode(used, [subsample(each, most) for each in values])
     encoded = encoded[~np.isnan(encoded).all(axis=1)]
     prototypes, projection, notes = Prototypes.learn(encoded), None, []
     if len(rows) < len(table) - len(table.subtotals):
@@ -118,14 +118,16 @@ def _set_aside(table: Table, options: PrepareOptions) -> dict[str, Note]:
     return reasons | {name: note("ignored") for name in options.ignore if name != options.row_weight}
 
 
-def _read_numbers(columns: list[Column], rows: np.ndarray, options: PrepareOptions) -> dict[str, _Numbers]:
+def _read_numbers(
+    columns: list[Column], rows: np.ndarray, options: PrepareOptions
+) -> dict[str, _NumericSample]:
     kinds = {c: kind_of(c, rows) for c in columns if c.name not in options.categorical}
     numbers = {
-        c.name: _Numbers(kind, without_codes(c.numbers(rows), []))
+        c.name: _NumericSample(kind, without_codes(c.numbers(rows), []))
         for c, kind in kinds.items()
         if kind == "number"
     }
-    dates = {c.name: _Numbers(kind, c.dates(rows)) for c, kind in kinds.items() if kind == "date"}
+    dates = {c.name: _NumericSample(kind, c.dates(rows)) for c, kind in kinds.items() if kind == "date"}
     if not options.keep_codes:
         for sample in dates.values():
             sample.drop(missing_codes.find_date_codes(sample.known))
@@ -135,12 +137,12 @@ def _read_numbers(columns: list[Column], rows: np.ndarray, options: PrepareOptio
         found = [code for sample in numbers.values() for code in sample.found if code <= -99]
         for sample in numbers.values():
             if len(rest := sample.known[~np.isin(sample.known, found)]) and np.ptp(rest):
-                sample.drop(missing_codes.dormant_codes(rest.min(), rest.max(), found))
+                sample.drop(missing_codes.implausible_codes(rest.min(), rest.max(), found))
     return numbers | dates
 
 
 def _learn_column(
-    column: Column, rows: np.ndarray, numbers: _Numbers | None, options: PrepareOptions
+    column: Column, rows: np.ndarray, numbers: _NumericSample | None, options: PrepareOptions
 ) -> tuple[Feature | None, Decision]:
     name = column.name
     role, reason = _role(column, rows, numbers, options)
@@ -170,7 +172,9 @@ def _learn_column(
     return feature, Decision(role, notes + more)
 
 
-def _role(column: Column, rows: np.ndarray, numbers: _Numbers | None, options: PrepareOptions) -> Verdict:
+def _role(
+    column: Column, rows: np.ndarray, numbers: _NumericSample | None, options: PrepareOptions
+) -> RoleAndReason:
     name = column.name
     asked = name in options.columns or name in options.described
     if numbers is None:

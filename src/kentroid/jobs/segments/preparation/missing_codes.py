@@ -33,7 +33,7 @@ def find_codes(values: np.ndarray) -> list[float]:
     return sorted(codes)
 
 
-def dormant_codes(low: float, high: float, found: list[float]) -> list[float]:
+def implausible_codes(low: float, high: float, found: list[float]) -> list[float]:
     """Which classic codes, and which of those `found` in other columns, cannot be values of this one."""
     reach = 3 * (high - low)
     return [

@@ -94,7 +94,7 @@ class NumberFeature:
         """`out` has a row for each of this column's features."""
         out[0] = self.scaled(values)
 
-    def blur(self, values: np.ndarray, out: np.ndarray, shares: np.ndarray) -> None:
+    def jitter(self, values: np.ndarray, out: np.ndarray, shares: np.ndarray) -> None:
         """Spread each value over its step, by a share from 0 to 1."""
         out[0] = self.scaled(values + self.step * (shares - 0.5))
 

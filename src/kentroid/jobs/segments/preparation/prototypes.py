@@ -31,12 +31,12 @@ class Prototypes:
 
     means: np.ndarray
     #: Added to the squared distance, so that of two prototypes that fit equally the commoner wins.
-    handicaps: np.ndarray
+    penalties: np.ndarray
 
     @classmethod
     def learn(cls, rows: np.ndarray) -> Self:
         """From encoded rows with NaN for what is missing."""
-        rows = spaced(rows, MOST_ROWS)
+        rows = subsample(rows, MOST_ROWS)
         prototypes = cls._of_groups(rows, rough_clustering(rows, MOST_PROTOTYPES).labels)
         # The first groups were drawn together by the stand-in means. These rounds use known values alone.
         for _ in range(ROUNDS if np.isnan(rows).any() else 0):
@@ -51,13 +51,15 @@ class Prototypes:
         means = np.array([_column_means(group, np.nan) for group in groups])
         deviations = np.concatenate([(group - mean) ** 2 for group, mean in zip(groups, means, strict=True)])
         scatter = float(np.median(np.nansum(deviations, axis=1)))
-        handicaps = -2 * scatter / rows.shape[1] * np.log([len(group) / len(rows) for group in groups])
-        return cls(_completed(means, _column_means(rows), REACH * scatter), np.nan_to_num(handicaps))
+        penalties = -2 * scatter / rows.shape[1] * np.log([len(group) / len(rows) for group in groups])
+        return cls(_imputed(means, _column_means(rows), REACH * scatter), np.nan_to_num(penalties))
 
     def fill(self, rows: np.ndarray, incomplete: np.ndarray) -> None:
         """Replace the NaN in the rows with these indices."""
-        gappy = rows[incomplete]
-        rows[incomplete] = np.where(np.isnan(gappy), self.means[self._nearest(gappy)], gappy)
+        partial_rows = rows[incomplete]
+        rows[incomplete] = np.where(
+            np.isnan(partial_rows), self.means[self._nearest(partial_rows)], partial_rows
+        )
 
     @one_blas_thread()
     def _nearest(self, rows: np.ndarray) -> np.ndarray:
@@ -65,10 +67,10 @@ class Prototypes:
         origin, known = self.means[0], ~np.isnan(rows)
         means = self.means - origin
         costs = known @ (means * means).T - np.where(known, rows - origin, 0) @ (2 * means.T)
-        return np.argmin(costs + self.handicaps, axis=1)
+        return np.argmin(costs + self.penalties, axis=1)
 
 
-def spaced(rows: np.ndarray, most: int) -> np.ndarray:
+def subsample(rows: np.ndarray, most: int) -> np.ndarray:
     """At most this many rows, the same ones for any array of this length."""
     if len(rows) <= most:
         return rows
@@ -80,7 +82,7 @@ def _column_means(rows: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
     return np.where(counts > 0, np.nansum(rows, axis=0) / np.maximum(counts, 1), otherwise)
 
 
-def _completed(means: np.ndarray, overall: np.ndarray, reach: float) -> np.ndarray:
+def _imputed(means: np.ndarray, overall: np.ndarray, reach: float) -> np.ndarray:
     """A group that never has some value borrows it from the nearest group that does, if that is like it.
 
     A whole segment may lack a column. Its groups would borrow from different neighbours, and be torn apart.

@@ -105,7 +105,7 @@ class Recipe:
             values, incomplete = [each[usable] for each in values], incomplete[usable]
         return Prepared(usable, values, self._finish(encode(self.used, values), incomplete))
 
-    def blurred(self, values: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    def jittered(self, values: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
         """Features with the gaps between counts, ratings and categories smoothed over.
 
         Those gaps come from how things are recorded, and would otherwise pass for the edges of clusters.
@@ -129,7 +129,7 @@ class Recipe:
             "notes": [asdict(each) for each in self.notes],
             "hints": self.hints,
         }
-        arrays = {"prototypes": self.prototypes.means, "handicaps": self.prototypes.handicaps}
+        arrays = {"prototypes": self.prototypes.means, "handicaps": self.prototypes.penalties}
         if self.projection:
             arrays |= {"mean": self.projection.mean, "axes": self.projection.axes}
         return Stored("recipe", fields, arrays)
@@ -152,20 +152,20 @@ class Recipe:
 
 
 def encode(
-    columns: Sequence[Feature], values: Sequence[np.ndarray], blur: np.random.Generator | None = None
+    columns: Sequence[Feature], values: Sequence[np.ndarray], jitter: np.random.Generator | None = None
 ) -> np.ndarray:
     """The columns' features side by side, with NaN for what is missing."""
     by_feature, start = np.empty((sum(column.width for column in columns), len(values[0]))), 0
-    together = _shares_of_ratings(columns, values, blur) if blur else {}
+    together = _shares_of_ratings(columns, values, jitter) if jitter else {}
     for column, each in zip(columns, values, strict=True):
         out, start = by_feature[start : start + column.width], start + column.width
-        if not blur:
+        if not jitter:
             column.encode(each, out)
         elif isinstance(column, CategoryFeature):
-            column.blur(each, out, blur)
+            column.jitter(each, out, jitter)
         else:
-            column.blur(
-                each, out, together[column.name] if column.name in together else blur.random(len(each))
+            column.jitter(
+                each, out, together[column.name] if column.name in together else jitter.random(len(each))
             )
     return np.ascontiguousarray(by_feature.T)
 
@@ -192,7 +192,7 @@ def _restored_notes(stored: Any) -> list[Note]:
 def _shares_of_ratings(
     columns: Sequence[Feature], values: Sequence[np.ndarray], rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """Ratings that rise together fill cells that touch only at the corners, so they are blurred together."""
+    """Ratings that rise together fill cells that touch only at the corners, so they are jittered together."""
     from kentroid.selection.smoothing import MOST_GRADES, correlated_shares  # too slow to import for predict
 
     ratings = {

@@ -7,11 +7,11 @@ import numpy as np
 
 from kentroid.jobs.segments.preparation.categories import MOST_LEVELS, count_levels
 from kentroid.jobs.segments.preparation.notes import Note, note
-from kentroid.jobs.segments.preparation.prototypes import spaced
+from kentroid.jobs.segments.preparation.prototypes import subsample
 from kentroid.tables import Column
 
 Role = Literal["number", "date", "category", "ignored"]
-Verdict = tuple[Role, Note | None]
+RoleAndReason = tuple[Role, Note | None]
 
 #: With fewer of its cells filled, a column would be more guess than data.
 LEAST_FILLED = 0.15
@@ -49,7 +49,9 @@ def kind_of(column: Column, rows: np.ndarray) -> str:
     return kind if len(np.unique(indices[np.isnan(values) & (indices >= 0)])) <= MOST_WORDS else "text"
 
 
-def role_of_numbers(column: Column, kind: str, rows: np.ndarray, known: np.ndarray, asked: bool) -> Verdict:
+def role_of_numbers(
+    column: Column, kind: str, rows: np.ndarray, known: np.ndarray, asked: bool
+) -> RoleAndReason:
     """`known` are the sample's values without blanks and codes. A column that was `asked` for is kept."""
     distinct, counts = np.unique(known, return_counts=True)
     if not asked and len(distinct) and distinct[0] >= 2**53 and column.distinct(rows) > len(distinct):
@@ -75,8 +77,8 @@ def role_of_numbers(column: Column, kind: str, rows: np.ndarray, known: np.ndarr
     return "number", None
 
 
-def role_of_text(column: Column, rows: np.ndarray, asked: bool) -> Verdict:
-    labels = column.categories(spaced(rows, ROWS_READ))[1]
+def role_of_text(column: Column, rows: np.ndarray, asked: bool) -> RoleAndReason:
+    labels = column.categories(subsample(rows, ROWS_READ))[1]
     wordy = len(labels) > MOST_LEVELS and np.mean([_length(label) for label in labels]) > 40
     filled = len(rows) * (1 - column.n_missing / column.n_rows)
     distinct = len(labels) if len(rows) <= ROWS_READ else column.distinct(rows)

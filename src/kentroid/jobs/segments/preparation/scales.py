@@ -109,23 +109,23 @@ def _likelihood(points: np.ndarray, most: int = MOST_GROUPS) -> float:
     """The mean log-likelihood, plus a constant, of the best cut of the points into equally wide groups."""
     count, span = len(points), points[-1] - points[0]
     unit = (points - points[0]) / span
-    sums, (shares, surprises, barred) = np.append(0, np.cumsum(unit)), _stretches(count)
+    sums, (shares, entropies, barred) = np.append(0, np.cumsum(unit)), _interval_terms(count)
     # scores[j, i] is how much a mean of their own lowers the squared error of points[i:j].
     scores = (sums[:, None] - sums) ** 2 * shares + barred
-    score, surprise, total, ends = scores[:, 0], surprises[:, 0], unit @ unit, np.arange(count + 1)
+    score, entropy, total, ends = scores[:, 0], entropies[:, 0], unit @ unit, np.arange(count + 1)
     best = -np.inf
     for groups in range(1, min(most, max(2, count // 20)) + 1):
         if groups > 1:
             starts = (scores + score).argmax(axis=1)
-            score, surprise = score[starts] + scores[ends, starts], surprise[starts] + surprises[ends, starts]
+            score, entropy = score[starts] + scores[ends, starts], entropy[starts] + entropies[ends, starts]
         # Each group's mean and share are fitted, which flatters a short column.
         penalty = groups * math.log(count) / count
-        best = max(best, -0.5 * math.log(max(total - score[-1], 1e-12) / count) - surprise[-1] - penalty)
+        best = max(best, -0.5 * math.log(max(total - score[-1], 1e-12) / count) - entropy[-1] - penalty)
     return float(best - np.log(span))
 
 
 @lru_cache(maxsize=4)
-def _stretches(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _interval_terms(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each end and start: one over the length, its part of the entropy, and -inf where it is empty."""
     lengths = np.subtract.outer(np.arange(count + 1), np.arange(count + 1))
     sizes = np.maximum(lengths, 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kentroid.jobs.segments.report.facts import Sample
+from kentroid.jobs.segments.report.facts import MapSample
 from kentroid.plot.projection import principal_plane
 
 MAP_WIDTH, MAP_HEIGHT, MAP_MARGIN = 720, 460, 22
@@ -36,11 +36,11 @@ class Curve:
     levels: list[tuple[float, float]]
 
 
-def draw_map(sample: Sample) -> Map:
+def draw_map(sample: MapSample) -> Map:
     usable = sample.labels >= 0
-    features, labels, odd = sample.features[usable], sample.labels[usable], sample.is_anomaly[usable]
+    features, labels, is_anomaly = sample.features[usable], sample.labels[usable], sample.is_anomaly[usable]
     # Anomalies set neither the plane nor the scale, or one far row would squeeze the rest into a dot.
-    framed = ~odd if (~odd).any() else odd
+    framed = ~is_anomaly if (~is_anomaly).any() else is_anomaly
     plane = principal_plane(features[framed])
     points, is_line = plane.project(features), bool(plane.shares[1] < 1e-9)
     if is_line:
@@ -53,7 +53,7 @@ def draw_map(sample: Sample) -> Map:
     return Map(
         dots={cluster: "".join(f"M{x} {y}h0" for x, y in own) for cluster, own in members.items()},
         middles={cluster: tuple(100 * np.median(own, axis=0) / size) for cluster, own in members.items()},
-        anomalies=places[odd].tolist(),
+        anomalies=places[is_anomaly].tolist(),
         count=len(places),
         shown=float(min(plane.shares.sum().round(9), 1)),
         is_line=is_line,
@@ -85,12 +85,12 @@ def _round_levels(low: float, high: float) -> np.ndarray:
     return np.arange(first, max(np.ceil(high / step), first + 1) + 1) * step
 
 
-def reach(effect: float) -> float:
+def bar_length(effect: float) -> float:
     """An effect as a share of a full bar, from -1 to 1."""
     return float(np.clip(np.nan_to_num(effect) / FULL_EFFECT, -1, 1))
 
 
 def shade(effect: float) -> str:
     """Blue below and orange above, light enough for dark text."""
-    mixed = 250 + ((ABOVE if effect > 0 else BELOW) - 250) * abs(reach(effect))
+    mixed = 250 + ((ABOVE if effect > 0 else BELOW) - 250) * abs(bar_length(effect))
     return "#{:02x}{:02x}{:02x}".format(*mixed.astype(int))

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kentroid.jobs.common.placed import Trait
+from kentroid.jobs.common.assignment import Trait
 
 Kind = Literal["number", "category", "date", "ignored"]
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnFacts:
     name: str
     kind: Kind
     #: What was done and why, as sentences in the report's language.
@@ -47,7 +47,7 @@ class Segment:
 
 
 @dataclass(frozen=True)
-class Sample:
+class MapSample:
     """A few thousand prepared rows for the map: a uniform draw, plus the unusual rows listed."""
 
     features: np.ndarray
@@ -63,11 +63,11 @@ class TableFacts:
     rows: int
     unusable: int
     anomalies: int
-    columns: Sequence[Column]
+    columns: Sequence[ColumnFacts]
     segments: Sequence[Segment]
     #: The highest anomaly scores, highest first.
     unusual: Sequence[Row]
-    sample: Sample
+    sample: MapSample
     #: The mean silhouette, which may be a sample's. None with one segment.
     silhouette: float | None
     #: What `choose_k` returned. If k was given, its judgement of that k alone, or None.

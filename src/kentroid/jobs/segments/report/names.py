@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kentroid.jobs.common.placed import Trait
+from kentroid.jobs.common.assignment import Trait
 from kentroid.jobs.segments.report import PAGE
-from kentroid.jobs.segments.report.facts import Column, Segment
+from kentroid.jobs.segments.report.facts import ColumnFacts, Segment
 from kentroid.report.formats import shorten
 from kentroid.support.wording import Wording
 
@@ -43,7 +43,7 @@ def _is_main_category(trait: Trait) -> bool:
     return trait.category is not None and trait.value > 0.5 and trait.effect >= NOTABLE
 
 
-def segment_names(segments: Sequence[Segment], columns: Sequence[Column], lang: str) -> list[str]:
+def segment_names(segments: Sequence[Segment], columns: Sequence[ColumnFacts], lang: str) -> list[str]:
     """Names that differ from each other, in as few words as that takes."""
     t = PAGE.wording(lang)
     dates = {column.name for column in columns if column.kind == "date"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.jobs.common.placed import Trait
+from kentroid.jobs.common.assignment import Trait
 from kentroid.jobs.segments.report import PAGE, drawing, verdict
 from kentroid.jobs.segments.report.facts import Row, Segment, TableFacts
 from kentroid.jobs.segments.report.names import NOTABLE, leading, segment_names, shown_effect
@@ -34,7 +34,7 @@ def write_report(path: Path, facts: TableFacts, lang: str = "en") -> None:
         facts=facts,
         view=TableView(facts, lang),
         drawing=drawing,
-        steadiness=verdict.steadiness,
+        stability_grade=verdict.stability_grade,
         shown_effect=shown_effect,
     )
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from kentroid.jobs.segments.report.facts import Sample, TableFacts
+from kentroid.jobs.segments.report.facts import MapSample, TableFacts
 from kentroid.support.blas import one_blas_thread
 from kentroid.support.wording import Wording
 
@@ -19,7 +19,7 @@ GOOD_SILHOUETTE = 0.65
 BORDER_WIDTH, MOST_ON_BORDERS = 0.2, 0.05
 
 
-def steadiness(stability: float) -> str:
+def stability_grade(stability: float) -> str:
     return "stable" if stability >= STABLE else "doubtful" if stability >= UNSTABLE else "unstable"
 
 
@@ -39,7 +39,7 @@ def strength(facts: TableFacts) -> Strength:
 
 
 @one_blas_thread()
-def _share_on_borders(sample: Sample) -> float:
+def _share_on_borders(sample: MapSample) -> float:
     """With enough rows even a shallow dip is beyond doubt, yet no reader would call it a gap."""
     ordinary = (sample.labels >= 0) & ~sample.is_anomaly
     clusters, own = np.unique(sample.labels[ordinary], return_inverse=True)

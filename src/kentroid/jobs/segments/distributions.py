@@ -7,14 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from kentroid.engine.anomalies import BORROWED_ROWS, steadied
+from kentroid.engine.anomalies import PRIOR_ROWS, shrunk_spreads
 from kentroid.jobs.segments.preparation.categories import CategoryFeature
 from kentroid.jobs.segments.preparation.numbers import NumberFeature
 from kentroid.jobs.segments.preparation.recipe import Feature
 
 
 @dataclass(frozen=True)
-class Norms:
+class ColumnDistributions:
     columns: Sequence[Feature]
     #: For each column and segment: a number's mean and deviation as a feature, or the categories' shares.
     tables: list[np.ndarray]
@@ -27,20 +27,20 @@ class Norms:
     ) -> tuple[Self, int]:
         """From rows that include no gross outliers. Also gives how many of them are no anomalies."""
         labels = labels.astype(np.intp)
-        norms, ordinary = cls(columns, [], math.inf), np.ones(len(labels), bool)
+        distributions, ordinary = cls(columns, [], math.inf), np.ones(len(labels), bool)
         # The second round leaves out the anomalies that the first has found, which widened the spreads.
         for _ in range(2):
             pairs = zip(columns, values, strict=True)
-            norms = replace(
-                norms, tables=[_table(c, each[ordinary], labels[ordinary], k) for c, each in pairs]
+            distributions = replace(
+                distributions, tables=[_table(c, each[ordinary], labels[ordinary], k) for c, each in pairs]
             )
-            scores = norms.scores(values, labels)
-            norms = replace(norms, threshold=_threshold(scores, len(columns)))
-            if (ordinary := scores <= norms.threshold).all():
+            scores = distributions.scores(values, labels)
+            distributions = replace(distributions, threshold=_threshold(scores, len(columns)))
+            if (ordinary := scores <= distributions.threshold).all():
                 break
-        return norms, int(ordinary.sum())
+        return distributions, int(ordinary.sum())
 
-    def surprises(self, values: Sequence[np.ndarray], labels: np.ndarray) -> Iterator[np.ndarray]:
+    def squared_z_scores(self, values: Sequence[np.ndarray], labels: np.ndarray) -> Iterator[np.ndarray]:
         """For each column and row, the squared number of the segment's standard deviations that it is off by.
 
         A category gets the figure of an equally rare number, and a missing value the average, 1.
@@ -49,17 +49,17 @@ class Norms:
         for column, table, each in zip(self.columns, self.tables, values, strict=True):
             if isinstance(column, CategoryFeature):
                 rarities = -2 * np.log(table / table.max(axis=1, keepdims=True))
-                surprises = rarities.take(labels * column.width + np.maximum(each, 0))
+                squared_z_scores = rarities.take(labels * column.width + np.maximum(each, 0))
             else:
-                surprises = column.scaled(each) - table[:, 0].take(labels)
-                surprises /= table[:, 1].take(labels)
-                surprises *= surprises
-            surprises[~column.known(each)] = 1
-            yield surprises
+                squared_z_scores = column.scaled(each) - table[:, 0].take(labels)
+                squared_z_scores /= table[:, 1].take(labels)
+                squared_z_scores *= squared_z_scores
+            squared_z_scores[~column.known(each)] = 1
+            yield squared_z_scores
 
     def scores(self, values: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
         """The distance from the segment's middle in units of its own spread: about 1 for a typical row."""
-        return np.sqrt(sum(self.surprises(values, labels)) / len(self.columns))
+        return np.sqrt(sum(self.squared_z_scores(values, labels)) / len(self.columns))
 
 
 def _table(column: Feature, values: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
@@ -67,7 +67,7 @@ def _table(column: Feature, values: np.ndarray, labels: np.ndarray, k: int) -> n
     if isinstance(column, NumberFeature):
         return _means_and_deviations(column, values[known], labels[known], k)
     cells = labels[known] * column.width + values[known]
-    counts = np.bincount(cells, minlength=k * column.width).reshape(k, -1) + BORROWED_ROWS * np.array(
+    counts = np.bincount(cells, minlength=k * column.width).reshape(k, -1) + PRIOR_ROWS * np.array(
         column.shares
     )
     return counts / counts.sum(axis=1, keepdims=True)
@@ -87,7 +87,7 @@ def _means_and_deviations(
     rounding = ((column.scaled(at + column.step / 2) - column.scaled(at - column.step / 2)) / unit) ** 2 / 12
     squares = ((scaled - means[labels]) / unit) ** 2 + rounding
     variances = np.bincount(labels, squares, k) / np.maximum(sizes, 1)
-    return np.column_stack([means, steadied(np.sqrt(variances) * unit, sizes)])
+    return np.column_stack([means, shrunk_spreads(np.sqrt(variances) * unit, sizes)])
 
 
 def _threshold(scores: np.ndarray, columns: int) -> float:

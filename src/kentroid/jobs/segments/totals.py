@@ -1,10 +1,10 @@
-"""Totals over all of a table's rows, gathered a batch at a time as the rows are placed."""
+"""Each segment's totals over all of a table's rows, gathered a batch at a time as the rows are assigned."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from kentroid.jobs.common.placed import Placed
+from kentroid.jobs.common.assignment import Assignment
 from kentroid.jobs.segments.model import Segments, prepared_batches
 from kentroid.jobs.segments.preparation.categories import CategoryFeature
 from kentroid.jobs.segments.preparation.recipe import Prepared
@@ -15,7 +15,7 @@ from kentroid.tables import Table, unused_name
 UNUSUAL_ROWS = 10
 
 
-class Census:
+class SegmentTotals:
     def __init__(self, segments: Segments, table: Table, outliers: np.ndarray) -> None:
         """`outliers`, in rising order, count in the sizes, but not in the means."""
         self.segments, self._table, self._outliers = segments, table, outliers
@@ -23,24 +23,24 @@ class Census:
         self.sizes, self.weights, self.anomalies = np.zeros(k, np.int64), np.zeros(k), np.zeros(k, np.int64)
         self.missing, self.unusual = np.zeros(len(used), np.int64), Ranking(UNUSUAL_ROWS)
         #: For each column and segment: the weight of each category, or a number's sum and its weight.
-        self.totals = [np.zeros((k, c.width if isinstance(c, CategoryFeature) else 2)) for c in used]
+        self.column_sums = [np.zeros((k, c.width if isinstance(c, CategoryFeature) else 2)) for c in used]
 
-    def place_all(self, team: Team) -> Iterator[Placed]:
-        """Place the rows batch after batch, and count them."""
+    def assign_all(self, team: Team) -> Iterator[Assignment]:
+        """Assign the rows batch after batch, and count them."""
         for rows, prepared in prepared_batches(self.segments.recipe, self._table, team):
-            placed = self.segments.place_prepared(prepared, team)
-            self._count(rows, prepared, placed)
-            yield placed
+            assignment = self.segments.assign_prepared(prepared, team)
+            self._count(rows, prepared, assignment)
+            yield assignment
 
-    def _count(self, rows: slice, prepared: Prepared, placed: Placed) -> None:
+    def _count(self, rows: slice, prepared: Prepared, assignment: Assignment) -> None:
         usable, values, _ = prepared
-        labels, k = placed.cluster[usable].astype(np.intp), len(self.sizes)
+        labels, k = assignment.cluster[usable].astype(np.intp), len(self.sizes)
         indices = rows.start + np.flatnonzero(usable)
         weights = self.segments.recipe.weights(self._table, indices)
         self.sizes += np.bincount(labels, minlength=k)
         self.weights += np.bincount(labels, weights, k)
-        self.anomalies += np.bincount(placed.cluster[placed.is_anomaly], minlength=k)
-        self.unusual.add(rows.start, placed)
+        self.anomalies += np.bincount(assignment.cluster[assignment.is_anomaly], minlength=k)
+        self.unusual.add(rows.start, assignment)
         # Rows that must not count go to one more segment, which is then dropped.
         first, last = np.searchsorted(self._outliers, [rows.start, rows.stop])
         labels[np.searchsorted(indices, self._outliers[first:last])] = k
@@ -57,12 +57,14 @@ class Census:
             groups = np.where(known, labels, k) if gaps else labels
             if isinstance(column, CategoryFeature):
                 cells = groups * column.width + np.maximum(each, 0)
-                self.totals[at] += np.bincount(cells, weights, (k + 1) * column.width).reshape(k + 1, -1)[:k]
+                self.column_sums[at] += np.bincount(cells, weights, (k + 1) * column.width).reshape(
+                    k + 1, -1
+                )[:k]
             else:
-                self.totals[at][:, 0] += np.bincount(
+                self.column_sums[at][:, 0] += np.bincount(
                     groups, each if weights is None else each * weights, k + 1
                 )[:k]
-                self.totals[at][:, 1] += np.bincount(groups, weights, k + 1)[:k] if gaps else counted
+                self.column_sums[at][:, 1] += np.bincount(groups, weights, k + 1)[:k] if gaps else counted
 
     def summary(self, names: list[str]) -> list[tuple[str, list | np.ndarray]]:
         """The columns of a table with a row for each segment."""
@@ -79,14 +81,14 @@ class Census:
     def profile(self) -> list[tuple[str, list | np.ndarray]]:
         """For each column in use, each segment's mean in the original units, or its commonest category."""
         profile: list[tuple[str, list | np.ndarray]] = []
-        for column, totals in zip(self.segments.recipe.used, self.totals, strict=True):
+        for column, sums in zip(self.segments.recipe.used, self.column_sums, strict=True):
             if isinstance(column, CategoryFeature):
                 if sorted(column.labels) != ["0", "1"]:
-                    cells = [column.labels[row.argmax()] if row.any() else None for row in totals]
+                    cells = [column.labels[row.argmax()] if row.any() else None for row in sums]
                     profile.append((column.name, cells))
                     continue
-                totals = np.column_stack([totals[:, column.labels.index("1")], totals.sum(axis=1)])
-            means = totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], np.nan)
+                sums = np.column_stack([sums[:, column.labels.index("1")], sums.sum(axis=1)])
+            means = sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
             profile.append(
                 (column.name, [date_text(day) for day in means] if column.kind == "date" else means)
             )

@@ -11,16 +11,16 @@ from dataclasses import replace
 import numpy as np
 
 from kentroid.jobs.segments.preparation.association import (
+    depend_on_others,
     exclude_each_other,
-    explained,
-    explained_without_repeating,
-    have_partners,
+    goodman_kruskal_tau,
+    tau_unless_redundant,
 )
 from kentroid.jobs.segments.preparation.categories import CategoryFeature
 from kentroid.jobs.segments.preparation.notes import Note, note
 from kentroid.jobs.segments.preparation.numbers import NumberFeature
 from kentroid.jobs.segments.preparation.options import PrepareOptions
-from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, Prototypes, rough_clustering, spaced
+from kentroid.jobs.segments.preparation.prototypes import MOST_ROWS, Prototypes, rough_clustering, subsample
 from kentroid.jobs.segments.preparation.recipe import Feature, encode
 from kentroid.jobs.segments.preparation.scales import has_groups, without_gross_outliers
 from kentroid.selection.choose import choose_k
@@ -39,34 +39,41 @@ MOST_CLUSTERS, FAR_OUT = 12, 10
 Sampled = tuple[Feature, np.ndarray]
 
 
-def weigh(
+def weight_columns(
     used: list[Feature], values: list[np.ndarray], options: PrepareOptions, most_rows: int
 ) -> tuple[list[Feature], dict[str, Note]]:
     """The columns with their weights, and the reason for each weight that needs one.
 
     There is memory for the features of `most_rows`.
     """
-    columns = [(column, spaced(each, MOST_ROWS)) for column, each in zip(used, values, strict=True)]
+    columns = [(column, subsample(each, MOST_ROWS)) for column, each in zip(used, values, strict=True)]
     numbers = [(column, each) for column, each in columns if isinstance(column, NumberFeature)]
     categories = [(column, each) for column, each in columns if isinstance(column, CategoryFeature)]
     is_judged = len(values[0]) >= FEWEST_JUDGED_ROWS and len(used) <= MOST_JUDGED_COLUMNS
-    idle = _idle_numbers(numbers, categories, options) if is_judged and numbers else set()
-    telling = [(column, each) for column, each in numbers if column.name not in idle]
-    by_numbers, by_best, by_second = _strengths(categories, telling)
+    uninformative = _uninformative_numbers(numbers, categories, options) if is_judged and numbers else set()
+    informative = [(column, each) for column, each in numbers if column.name not in uninformative]
+    by_numbers, by_best, by_second = _associations(categories, informative)
     weights = _as_weights(np.maximum(by_numbers, by_best))
     # Two categories that go only with each other, as sex and title do, must not split the numbers' clusters.
     modest = _as_weights(np.maximum(by_numbers, by_second))
-    if is_judged and (idle or max(weights - modest, default=0) > UNRELATED) and _has_clusters(telling):
+    if (
+        is_judged
+        and (uninformative or max(weights - modest, default=0) > UNRELATED)
+        and _has_clusters(informative)
+    ):
         weights = modest
-    elif idle and (telling or np.count_nonzero(modest >= CLOSELY_RELATED) < 3):
+    elif uninformative and (informative or np.count_nonzero(modest >= CLOSELY_RELATED) < 3):
         related = [(replace(c, weight=w), each) for (c, each), w in zip(categories, weights, strict=True)]
-        kept: list[Sampled] = [*telling, *related]
-        few = [(column, spaced(each, most_rows)) for column, each in kept]
+        kept: list[Sampled] = [*informative, *related]
+        few = [(column, subsample(each, most_rows)) for column, each in kept]
         if max(weights, default=0) <= UNRELATED or not _has_clusters(few):
-            idle = set()
+            uninformative = set()
     if not numbers and max(weights) == UNRELATED:
         weights[:] = 1
-    notes, final = dict.fromkeys(idle, note("idle", weight=UNRELATED)), dict.fromkeys(idle, UNRELATED)
+    notes, final = (
+        dict.fromkeys(uninformative, note("idle", weight=UNRELATED)),
+        dict.fromkeys(uninformative, UNRELATED),
+    )
     unit = _typical_spread(numbers)
     for (column, _), weight in zip(categories, weights.tolist(), strict=True):
         given = options.column_weights.get(column.name)
@@ -75,14 +82,14 @@ def weigh(
     return [replace(column, weight=final.get(column.name, column.weight)) for column in used], notes
 
 
-def _idle_numbers(
+def _uninformative_numbers(
     numbers: list[tuple[NumberFeature, np.ndarray]], categories: Sequence[Sampled], options: PrepareOptions
 ) -> set[str]:
     """Whoever chooses the columns or their scale means them to count."""
     if options.columns or options.scale != "auto":
         return set()
-    partnered = have_partners(
-        *([spaced(v, MOST_JUDGED_ROWS) for _, v in part] for part in (numbers, categories))
+    partnered = depend_on_others(
+        *([subsample(v, MOST_JUDGED_ROWS) for _, v in part] for part in (numbers, categories))
     )
     return {
         column.name
@@ -96,11 +103,11 @@ def _has_own_groups(column: NumberFeature, values: np.ndarray) -> bool:
     values = values[np.abs(values) > 0]
     if len(np.unique(values)) <= MOST_GRADES:
         return False
-    blurred = values + column.step * np.random.default_rng(0).uniform(-0.5, 0.5, len(values))
-    return has_groups(np.sort(column.scaled(blurred)))
+    jittered = values + column.step * np.random.default_rng(0).uniform(-0.5, 0.5, len(values))
+    return has_groups(np.sort(column.scaled(jittered)))
 
 
-def _strengths(categories: Sequence[Sampled], numbers: Sequence[Sampled]) -> np.ndarray:
+def _associations(categories: Sequence[Sampled], numbers: Sequence[Sampled]) -> np.ndarray:
     """How much of each category is explained by the numbers, by its best partner, and by its second best.
 
     Flags that were made from one category are not counted for the second.
@@ -110,12 +117,12 @@ def _strengths(categories: Sequence[Sampled], numbers: Sequence[Sampled]) -> np.
     for at, (_, own) in enumerate(categories):
         near = range(max(0, at - MOST_PARTNERS // 2), min(len(categories), at + MOST_PARTNERS // 2 + 1))
         others = [categories[other][1] for other in near if other != at]
-        partners = [(explained_without_repeating(own, other), other) for other in others]
+        partners = [(tau_unless_redundant(own, other), other) for other in others]
         free = sorted(
             strength for strength, other in partners if strength and not exclude_each_other(own, other)
         )
         best = max((strength for strength, _ in partners), default=0)
-        strengths[:, at] = 0 if groups is None else explained(own, groups), best, [0, 0, *free][-2]
+        strengths[:, at] = 0 if groups is None else goodman_kruskal_tau(own, groups), best, [0, 0, *free][-2]
     return strengths
 
 
@@ -127,7 +134,7 @@ def _as_weights(strengths: np.ndarray) -> np.ndarray:
 def _has_clusters(columns: Sequence[Sampled]) -> bool:
     if not columns:
         return False
-    rows = spaced(_encoded(columns, np.random.default_rng(0)), MOST_JUDGED_ROWS)
+    rows = subsample(_encoded(columns, np.random.default_rng(0)), MOST_JUDGED_ROWS)
     rows = rows[~np.isnan(rows).all(axis=1)]
     if (gaps := np.isnan(rows).any(axis=1)).any():
         Prototypes.learn(rows).fill(rows, np.flatnonzero(gaps))
@@ -139,8 +146,8 @@ def _has_clusters(columns: Sequence[Sampled]) -> bool:
     return choice.k > 1 and not choice.weak
 
 
-def _encoded(columns: Sequence[Sampled], blur: np.random.Generator | None = None) -> np.ndarray:
-    return encode([column for column, _ in columns], [each for _, each in columns], blur)
+def _encoded(columns: Sequence[Sampled], jitter: np.random.Generator | None = None) -> np.ndarray:
+    return encode([column for column, _ in columns], [each for _, each in columns], jitter)
 
 
 def _typical_spread(numbers: list[tuple[NumberFeature, np.ndarray]]) -> float:

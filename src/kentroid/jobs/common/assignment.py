@@ -1,4 +1,4 @@
-"""Rows placed among centres: their clusters, their distances and what sets them apart."""
+"""Rows assigned to centres: their clusters, their distances and what sets them apart."""
 
 from dataclasses import dataclass, fields
 from typing import Self
@@ -11,7 +11,7 @@ from kentroid.kernels.jit.team import Team
 
 
 @dataclass(frozen=True)
-class Placed:
+class Assignment:
     """The columns that are added to rows. One with no usable value has the cluster -1, and NaN."""
 
     cluster: np.ndarray
@@ -19,11 +19,11 @@ class Placed:
     anomaly_score: np.ndarray
     is_anomaly: np.ndarray
 
-    def spread_over(self, usable: np.ndarray) -> "Placed":
+    def expanded_to(self, usable: np.ndarray) -> "Assignment":
         """From the results for the usable rows, those for all."""
         if usable.all():
             return self
-        whole = Placed(*(np.full(len(usable), blank) for blank in (np.int32(-1), np.nan, np.nan, False)))
+        whole = Assignment(*(np.full(len(usable), blank) for blank in (np.int32(-1), np.nan, np.nan, False)))
         for name, values in vars(self).items():
             getattr(whole, name)[usable] = values
         return whole
