@@ -19,14 +19,15 @@ LEAST_SPREAD = 0.25
 def are_outlier_clusters(sizes: Array) -> Array:
     """Which clusters are just a few rows that captured a centre: small beside the others and the data."""
     rows = float(sizes.sum())
-    return sizes <= min(0.1 * rows / max(int(np.count_nonzero(sizes)), 1), 0.5 * math.sqrt(rows))
+    clusters = max(int(np.count_nonzero(sizes)), 1)
+    return sizes <= min(0.1 * rows / clusters, 0.5 * math.sqrt(rows))
 
 
 def shrunk_spreads(spreads: Array, sizes: Array) -> Array:
-    """Spreads that can be divided by, even for clusters of few or equal rows."""
-    usual = float((spreads * sizes).sum() / sizes.sum())
-    steady = np.maximum((sizes * spreads + PRIOR_ROWS * usual) / (sizes + PRIOR_ROWS), LEAST_SPREAD * usual)
-    return steady if usual > 0 else np.ones(len(spreads))
+    """Shrunk towards the pooled spread, so that even those of few or equal rows can be divided by."""
+    pooled = float((spreads * sizes).sum() / sizes.sum())
+    shrunk = (sizes * spreads + PRIOR_ROWS * pooled) / (sizes + PRIOR_ROWS)
+    return np.maximum(shrunk, LEAST_SPREAD * pooled) if pooled > 0 else np.ones(len(spreads))
 
 
 @dataclass(frozen=True)

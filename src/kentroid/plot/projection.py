@@ -34,7 +34,9 @@ def principal_plane(rows: Any) -> Plane:
     is_dense = isinstance(rows, np.ndarray)
     total = rows.var(axis=0).sum() if is_dense else rows.multiply(rows).sum() / count - origin @ origin
     directions, shares = np.zeros((width, 2)), np.zeros(2)
-    directions[:, :width], shares[:width] = axes, points.var(axis=0) / total if total > 0 else 0
+    directions[:, :width] = axes
+    if total > 0:
+        shares[:width] = points.var(axis=0) / total
     # A direction's sign is arbitrary; this makes it rise with its main column.
     directions *= np.sign(directions[abs(directions).argmax(axis=0), [0, 1]])
     return Plane(origin * unit, directions, shares)

@@ -1,5 +1,6 @@
 """Plots of the rows themselves: their clusters, and their chances of becoming seeds."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,8 +53,10 @@ def clusters(
         centers = model.cluster_centers_ if centers is None else centers
         if initial_centers is None:
             initial_centers = getattr(model, "initial_centers_", None)
-    elif (labels := model if labels is None else labels) is None:
-        raise ValueError("Give a fitted model, or the labels of the rows.")
+    elif labels is None:
+        if model is None:
+            raise ValueError("Give a fitted model, or the labels of the rows.")
+        labels = model
     labels = np.asarray(on_host(labels))
     if labels.dtype.kind not in "iu":
         raise ValueError(f"labels must be whole numbers, not {labels.dtype}.")
@@ -108,7 +111,7 @@ def seeding(
 
     steps = min(len(seeds), MOST_STEPS)
     across = 2 if steps == 4 else min(steps, STEPS_ACROSS)
-    down = -(-steps // across)
+    down = math.ceil(steps / across)
     ax = prepare_axes(ax, (3.9 * across, 3 * down + 0.4))
     for index in range(steps):
         row, column = divmod(index, across)

@@ -1,5 +1,6 @@
 """Plots of what was measured: convergence, silhouettes, the scores of each k, and seedings compared."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -69,14 +70,15 @@ def silhouettes(values: Any, labels: Any = None, *, lang: str = "en", ax: Axes |
     names, firsts = np.unique(labels[order], return_index=True)
     gap, middles = 0.15 * len(values) / len(names), []
     for place, (name, own) in enumerate(zip(names, np.split(values[order], firsts[1:]), strict=True)):
-        shares, top = np.linspace(0, 1, min(len(own) + 1, OUTLINE_POINTS)), firsts[place] + place * gap
+        shares = np.linspace(0, 1, min(len(own) + 1, OUTLINE_POINTS))
+        top = firsts[place] + place * gap
         outline = np.sort(own)[::-1][np.minimum(shares * len(own), len(own) - 1).astype(int)]
         fill = color(name if labels.dtype.kind in "iu" else place)
         ax.fill_betweenx(top + shares * len(own), outline, step="post", color=fill, linewidth=0)
         middles.append(top + len(own) / 2)
     mean = values.mean() if mean is None else mean
     ax.axvline(mean, color=INK, linestyle="--", linewidth=1)
-    every = -(-len(names) // MOST_TICKS)
+    every = math.ceil(len(names) / MOST_TICKS)
     ax.set_yticks(middles[::every], map(str, names[::every]), parse_math=False)
     ax.set(xlim=(min(values.min(), 0) - 0.02, 1), ylim=(len(values) + len(names) * gap, -gap))
     return label_axes(ax, t("silhouettes", mean=mean), t("silhouette"), t("cluster"))
@@ -114,9 +116,9 @@ def comparison(result: Any, *, lang: str = "en", ax: Axes | None = None) -> Axes
     ax = prepare_axes(ax, (11, 1.3 + 0.5 * count))
     width = 1 / len(MEASURES)
     for place, measure in enumerate(MEASURES):
-        values = np.array([runs[measure] for runs in result.runs.values()]) * (
-            1000 if measure == "seconds" else 1
-        )
+        values = np.array([runs[measure] for runs in result.runs.values()])
+        if measure == "seconds":
+            values = values * 1000  # milliseconds
         panel = prepare_axes(ax.inset_axes(((place + 0.06) * width, 0, 0.88 * width, 1)))
         # Equal runs would hide each other on one line.
         spread = np.linspace(-0.22, 0.22, values.shape[1] + 2)[1:-1]

@@ -56,7 +56,8 @@ class View:
     def axis_names(self, t: Wording) -> list[str]:
         if self._plane is not None:
             return [t("component", number=i + 1, share=share) for i, share in enumerate(self._plane.shares)]
-        return [*(self._names or [t("column", number=i) for i in range(self.width)]), ""][:2]
+        names = self._names or [t("column", number=i) for i in range(self.width)]
+        return names if self.width == 2 else [names[0], ""]
 
 
 def _overlooked(labels: np.ndarray, sampled: np.ndarray) -> np.ndarray:

@@ -30,8 +30,10 @@ def amount(value: float, unit: str, beside: float) -> str:
         text = text.replace(",", "")
     if is_money and unicodedata.category(unit[-1]) == "Sc":
         text = unit + text
-    elif unit:
-        text += "\N{NO-BREAK SPACE}" * is_money + unit
+    elif is_money:
+        text += "\N{NO-BREAK SPACE}" + unit
+    else:
+        text += unit
     return "−" + text if value < 0 else text
 
 

@@ -56,14 +56,16 @@ class Stored:
 
     def amount(self, name: str, kind: type, most: float = inf) -> Any:
         """A field that must be an `int` or a `float` from 0 up."""
-        require_within(f"its field {name!r}", value := self.value(name, kind), 0, most)
+        value = self.value(name, kind)
+        require_within(f"its field {name!r}", value, 0, most)
         return value
 
 
 def require_within(what: str, values: Any, least: Any, most: Any = inf) -> None:
     """The bounds may be arrays. NaN is within none."""
     values = np.asarray(values)
-    if (outside := values[~np.logical_and(values >= least, values <= most)]).size:
+    outside = values[~np.logical_and(values >= least, values <= most)]
+    if outside.size:
         raise ValueError(f"{outside[0]:g} is out of range for {what}")
 
 

@@ -60,8 +60,11 @@ class NpyFile:
             or not all(type(n) is int and 0 <= n < 1 << 63 for n in self.shape)
         ):
             raise InputError(f"{path} does not hold rows of numbers.")
-        self.ndim, self._row_bytes = len(self.shape), math.prod(self.shape[1:]) * self.dtype.itemsize
-        if (found := self._stamp[0] - self._offset) < (needed := len(self) * self._row_bytes):
+        self.ndim = len(self.shape)
+        self._row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        found = self._stamp[0] - self._offset
+        needed = len(self) * self._row_bytes
+        if found < needed:
             raise InputError(
                 f"{path} is truncated: its {len(self):,} rows take {needed:,} bytes, but it has {found:,}."
             )
@@ -92,9 +95,8 @@ class NpyFile:
         note_count("rows read", count)
         with self._reading() as file:
             if not self._by_column:
-                self._fill(
-                    file, first * self._row_bytes, out := np.empty((count, *self.shape[1:]), self.dtype)
-                )
+                out = np.empty((count, *self.shape[1:]), self.dtype)
+                self._fill(file, first * self._row_bytes, out)
                 return out
             out = np.empty((math.prod(self.shape[1:]), count), self.dtype)
             for number, column in enumerate(out):
@@ -106,7 +108,8 @@ class NpyFile:
         rows = np.asarray(rows, np.int64)
         if len(rows) and not -len(self) <= rows.min() <= rows.max() < len(self):
             raise IndexError(f"{self.name} has only {len(self):,} rows.")
-        rows, out = rows % max(1, len(self)), np.empty((len(rows), *self.shape[1:]), self.dtype)
+        rows = rows % max(1, len(self))
+        out = np.empty((len(rows), *self.shape[1:]), self.dtype)
         order, spans = np.argsort(rows), block_spans(len(self), self._row_bytes)
         for places in np.split(order, np.searchsorted(rows[order], [span.start for span in spans[1:]])):
             if not len(places):

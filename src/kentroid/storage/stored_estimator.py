@@ -37,7 +37,8 @@ def store_clustering(result: Clustering, parameters: dict[str, Any]) -> Stored:
 
 
 def _store(kind: str, given_parameters: dict[str, Any], fitted: dict[str, Any]) -> Stored:
-    arrays, parameters = {"centers": np.asarray(fitted["cluster_centers_"])}, {}
+    parameters = {}
+    arrays = {"centers": np.asarray(fitted["cluster_centers_"])}
     arrays |= {
         name: np.asarray(fitted[attribute]) for attribute, name in ARRAYS.items() if attribute in fitted
     }
@@ -66,7 +67,8 @@ def stored_centers(stored: Stored) -> np.ndarray:
 
 def check_stored(stored: Stored) -> None:
     """Whatever is wrong with a k-means model must show when it is opened, not with someone's data."""
-    k, width = (centers := stored_centers(stored)).shape
+    centers = stored_centers(stored)
+    k, width = centers.shape
     stored.value("parameters", dict[str, str | bool | int | float | None])
     for name, kind in (("inertia", float), ("n_iter", int)):
         if name in stored.fields:

@@ -10,12 +10,13 @@ class Allowance:
         self._left = DEFAULT_KEPT_BYTES if kept_bytes is None else kept_bytes
 
     def admit(self, source: str, **facts: int) -> None:
-        """Learn of a job's size, as fields of the budget's `Load`, and refuse it if that is too large."""
+        """Learn of a job's size, as fields of `budget.JobSize`, and refuse it if that is too large."""
 
     def may_keep(self, size: int) -> bool:
         """Whether these bytes of cells may stay in memory. If so, they are counted."""
         is_kept = size <= self._left
-        self._left -= size * is_kept
+        if is_kept:
+            self._left -= size
         return is_kept
 
     def sample_rows(self, wanted: int, width: int) -> int:

@@ -21,7 +21,9 @@ def id_key(value: Hashable) -> Hashable:
         value = value.item()
     if isinstance(value, str):
         text = unicodedata.normalize("NFC", value.strip())
-        return whole[1] if (whole := _WHOLE_AS_FLOAT.fullmatch(text)) else text or None
+        if whole := _WHOLE_AS_FLOAT.fullmatch(text):
+            return whole[1]
+        return text or None
     if isinstance(value, int | Integral):
         return str(int(value))
     if type(value).__name__ == "NAType" or value != value:

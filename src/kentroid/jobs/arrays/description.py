@@ -36,7 +36,9 @@ def describe_array(
     team: Team,
 ) -> facts.TableFacts:
     """Makes one pass over the rows, and hands each batch's labels to `keep_labels`."""
-    k, ranking, anomalies = len(model.centers), Ranking(UNUSUAL_ROWS), 0
+    k = len(model.centers)
+    ranking = Ranking(UNUSUAL_ROWS)
+    anomalies = 0
     sizes = np.zeros(k, np.int64)
     for start, batch in array_batches(rows, request.data, request.scale, request.options.get("verbose")):
         assignment = model.assign_features(batch, team)
@@ -46,12 +48,11 @@ def describe_array(
         anomalies += int(assignment.is_anomaly.sum())
     indices = np.union1d(array_sample(rows, request.scale), ranking.rows)
     sample = take_rows(rows, indices)
-    assignment, unusual = model.assign_features(sample, team), np.searchsorted(indices, ranking.rows)
+    assignment = model.assign_features(sample, team)
+    unusual = np.searchsorted(indices, ranking.rows)
     shown = np.sort(np.argsort(-np.ptp(model.centers, axis=0), kind="stable")[:MOST_COLUMNS])
-    columns, values = (
-        [NumberFeature.plain(f"column_{at + 1}") for at in shown],
-        sample[:, shown].astype(float),
-    )
+    columns = [NumberFeature.plain(f"column_{at + 1}") for at in shown]
+    values = sample[:, shown].astype(float)
     traits = segment_traits(columns, list(values.T), assignment.cluster, k)
 
     def row(at: int) -> facts.Row:
@@ -75,15 +76,16 @@ def describe_array(
         ]
 
     judged = judged_rows(sample, k)
-    verdict = judge(few := sample[judged], assignment.cluster[judged], None, judging, choice, few)
+    few = sample[judged]
+    verdict = judge(few, assignment.cluster[judged], None, judging, choice, few)
     mapped = np.union1d(subsample(np.arange(len(sample)), MAP_ROWS), unusual)
     typical = (
         map(row, group[:TYPICAL_ROWS])
         for group in rows_by_cluster(assignment.cluster, k, assignment.distance)
     )
-    notes = [note("array")] + [note("widest", count=len(shown), columns=rows.shape[1])] * (
-        len(shown) < rows.shape[1]
-    )
+    notes = [note("array")]
+    if len(shown) < rows.shape[1]:
+        notes.append(note("widest", count=len(shown), columns=rows.shape[1]))
     return facts.TableFacts(
         source=str(request.data),
         command=request.command,

@@ -48,10 +48,16 @@ def fit_array(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
         ):
             facts = describe_array(request, rows, model, settings.judging, choice, labels.append, team)
         write_report(stage / "report.html", facts, request.lang)
-    names, fields = segment_names(facts.segments, facts.columns, request.lang), clusters.kmeans.fields
-    written = [request.out / name for name in FILES]
     summary = FitSummary(
-        facts, request.lang, names, rows.shape[1], fields.get("inertia"), fields["n_iter"], [], written, False
+        facts=facts,
+        lang=request.lang,
+        names=segment_names(facts.segments, facts.columns, request.lang),
+        features=rows.shape[1],
+        sse=clusters.kmeans.fields.get("inertia"),
+        iterations=clusters.kmeans.fields["n_iter"],
+        reading=[],
+        files=[request.out / name for name in FILES],
+        is_table=False,
     )
     centers = {"centers": model.centers, "initial_centers": clusters.initial_centers}
     return summary, {"X": facts.sample.features, "labels": facts.sample.labels, **centers}

@@ -63,7 +63,8 @@ def array_batches(
     rows: ArrayRows, path: Path, scale: Scale, verbose: object = False
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Each batch of checked rows, after the index of its first."""
-    size = scale.budget.batch_rows(max(1, BATCH_VALUES // (width := rows.shape[1] + 8)), width)
+    width = rows.shape[1] + 8
+    size = scale.budget.batch_rows(max(1, BATCH_VALUES // width), width)
     with pass_progress("labelling", verbose) as advance:
         for start in range(0, len(rows), size):
             advance(start, len(rows))
@@ -95,8 +96,6 @@ def held_rows(rows: ArrayRows, scale: Scale) -> tuple[np.ndarray, np.ndarray | N
 
 
 def take_rows(rows: ArrayRows, indices: np.ndarray) -> np.ndarray:
-    return (
-        rows[indices]
-        if isinstance(rows, np.ndarray)
-        else checked_matrix(rows.take(indices), rows.name, indices)
-    )
+    if isinstance(rows, np.ndarray):
+        return rows[indices]
+    return checked_matrix(rows.take(indices), rows.name, indices)

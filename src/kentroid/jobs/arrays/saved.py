@@ -26,7 +26,8 @@ class SavedCenters(SavedModel):
             )
         columns = [table[name] for name in names or table.names]
         features = np.column_stack([column.numbers(rows) for column in columns])
-        if not (finite := np.isfinite(features)).all():
+        finite = np.isfinite(features)
+        if not finite.all():
             at, column = divmod(int(finite.argmin()), width)
             row = (rows.start or 0) + at
             (cell,) = columns[column].cells(np.array([row]))

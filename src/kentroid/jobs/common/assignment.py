@@ -23,7 +23,13 @@ class Assignment:
         """From the results for the usable rows, those for all."""
         if usable.all():
             return self
-        whole = Assignment(*(np.full(len(usable), blank) for blank in (np.int32(-1), np.nan, np.nan, False)))
+        count = len(usable)
+        whole = Assignment(
+            cluster=np.full(count, -1, np.int32),
+            distance=np.full(count, np.nan),
+            anomaly_score=np.full(count, np.nan),
+            is_anomaly=np.zeros(count, bool),
+        )
         for name, values in vars(self).items():
             getattr(whole, name)[usable] = values
         return whole

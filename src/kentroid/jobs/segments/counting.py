@@ -28,7 +28,8 @@ LEAST_SAVING, LEAST_DEVIATIONS = 0.03, 3.5
 def count_segments(jittered: np.ndarray, weights: np.ndarray | None, options: dict[str, Any]) -> KChoice:
     choice = choose_k(jittered, sample_weight=weights, **options)
     is_too_many = choice.k > MOST_ON_WEAK_EVIDENCE and choice.weak
-    if is_too_many or choice.k == 1 and choice.runners_up and _has_pattern(subsample(jittered, MOST_ROWS)):
+    is_one_cloud = choice.k == 1 and bool(choice.runners_up)
+    if is_too_many or (is_one_cloud and _has_pattern(subsample(jittered, MOST_ROWS))):
         most = min(MOST_ON_WEAK_EVIDENCE, int(choice.ks[-1]))
         fewer = choose_k(jittered, 2, most, sample_weight=weights, **options)
         return replace(fewer, hint=choice.k) if is_too_many else fewer
@@ -42,13 +43,16 @@ def _has_pattern(rows: np.ndarray) -> bool:
         return False
     if len(rows) < FEWEST_ROWS:
         return _is_correlated(rows)
-    rng, ordered = np.random.default_rng(0), np.sort(rows, axis=0)
-    normal = np.array([NormalDist().inv_cdf((at + 0.5) / len(rows)) for at in range(len(rows))])[_ranks(rows)]
-    _, sizes, axes = np.linalg.svd(normal, full_matrices=False)
+    rng = np.random.default_rng(0)
+    ordered = np.sort(rows, axis=0)
+    # The references come from a Gaussian copula: the rows' normal scores give it its correlations.
+    quantiles = np.array([NormalDist().inv_cdf((at + 0.5) / len(rows)) for at in range(len(rows))])
+    _, singular_values, axes = np.linalg.svd(quantiles[_ranks(rows)], full_matrices=False)
     costs = []
     for _ in range(REFERENCE_SETS):
         # Orthonormal, so that chance adds no correlation of its own.
-        noise = np.linalg.qr(rng.normal(size=(len(rows), len(sizes))))[0] * sizes @ axes
+        basis = np.linalg.qr(rng.normal(size=(len(rows), len(singular_values))))[0]
+        noise = (basis * singular_values) @ axes
         costs.append(_cost(np.take_along_axis(ordered, _ranks(noise), axis=0)))
     usual = np.mean(costs)
     return bool(usual - _cost(rows) > max(LEAST_SAVING * usual, LEAST_DEVIATIONS * np.std(costs)))

@@ -69,10 +69,10 @@ def describe(
     segments, sample, unusual = fitted.segments, fitted.sample, totals.unusual.rows
     labels, distances = nearest(sample.features, segments.centers, segments.metric, team)
     judged = judged_rows(sample.features, len(segments.centers))
-    shown, options = sample.where(judged), settings.judging | {"metric": segments.metric}
-    verdict = judge(
-        shown.features, labels[judged], shown.weights, options, fitted.choice, shown.jittered(segments.recipe)
-    )
+    shown = sample.where(judged)
+    options = settings.judging | {"metric": segments.metric}
+    jittered = shown.jittered(segments.recipe)
+    verdict = judge(shown.features, labels[judged], shown.weights, options, fitted.choice, jittered)
     # A row with gaps shows less of what its segment is like.
     gaps = sum(~column.known(each) for column, each in zip(segments.recipe.used, sample.values, strict=True))
     groups = rows_by_cluster(labels, len(segments.centers), np.asarray(gaps), distances)
@@ -86,9 +86,8 @@ def describe(
         )
         for card, rows in zip(segment_outlines(fitted, totals, team), typical, strict=True)
     ]
-    mapped, (_, _, features) = segments.assign(
-        table, np.union1d(subsample(sample.rows, MAP_ROWS), unusual), team
-    )
+    mapped_rows = np.union1d(subsample(sample.rows, MAP_ROWS), unusual)
+    mapped, prepared = segments.assign(table, mapped_rows, team)
     return facts.TableFacts(
         source=table.source,
         command=command,
@@ -98,7 +97,7 @@ def describe(
         columns=columns_of(table, segments, totals, lang),
         segments=cards,
         unusual=[_against_medians(row, cards) for row in unusual_rows(table, segments, unusual, team)],
-        sample=facts.MapSample(features, mapped.cluster, mapped.is_anomaly),
+        sample=facts.MapSample(prepared.features, mapped.cluster, mapped.is_anomaly),
         silhouette=verdict.silhouette,
         choice=verdict.choice,
         k_given=fitted.choice is None,
@@ -108,13 +107,15 @@ def describe(
 
 
 def _notes(settings: SegmentSettings, fitted: SegmentFit, totals: SegmentTotals) -> list[Note]:
-    return [
-        *[note("refitted")] * bool(settings.earlier),
-        *(each for each in fitted.segments.recipe.notes if not (settings.earlier and each.key == "sampled")),
-        *[note("filled")] * bool(totals.missing.any()),
-        *[note("outliers", count=len(fitted.outliers))] * bool(len(fitted.outliers)),
-        *fitted.warnings,
-    ]
+    notes = list(fitted.segments.recipe.notes)
+    if settings.earlier:
+        # The recipe's sample was of the earlier table.
+        notes = [note("refitted"), *(each for each in notes if each.key != "sampled")]
+    if totals.missing.any():
+        notes.append(note("filled"))
+    if len(fitted.outliers):
+        notes.append(note("outliers", count=len(fitted.outliers)))
+    return notes + fitted.warnings
 
 
 def _against_medians(row: facts.Row, cards: Sequence[facts.Segment]) -> facts.Row:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -27,18 +27,19 @@ class ColumnDistributions:
     ) -> tuple[Self, int]:
         """From rows that include no gross outliers. Also gives how many of them are no anomalies."""
         labels = labels.astype(np.intp)
-        distributions, ordinary = cls(columns, [], math.inf), np.ones(len(labels), bool)
+        ordinary = np.ones(len(labels), bool)
         # The second round leaves out the anomalies that the first has found, which widened the spreads.
         for _ in range(2):
-            pairs = zip(columns, values, strict=True)
-            distributions = replace(
-                distributions, tables=[_table(c, each[ordinary], labels[ordinary], k) for c, each in pairs]
-            )
-            scores = distributions.scores(values, labels)
-            distributions = replace(distributions, threshold=_threshold(scores, len(columns)))
-            if (ordinary := scores <= distributions.threshold).all():
+            tables = [
+                _table(column, each[ordinary], labels[ordinary], k)
+                for column, each in zip(columns, values, strict=True)
+            ]
+            scores = cls(columns, tables, math.inf).scores(values, labels)
+            threshold = _threshold(scores, len(columns))
+            ordinary = scores <= threshold
+            if ordinary.all():
                 break
-        return distributions, int(ordinary.sum())
+        return cls(columns, tables, threshold), int(ordinary.sum())
 
     def squared_z_scores(self, values: Sequence[np.ndarray], labels: np.ndarray) -> Iterator[np.ndarray]:
         """For each column and row, the squared number of the segment's standard deviations that it is off by.
@@ -49,13 +50,13 @@ class ColumnDistributions:
         for column, table, each in zip(self.columns, self.tables, values, strict=True):
             if isinstance(column, CategoryFeature):
                 rarities = -2 * np.log(table / table.max(axis=1, keepdims=True))
-                squared_z_scores = rarities.take(labels * column.width + np.maximum(each, 0))
+                squares = rarities.take(labels * column.width + np.maximum(each, 0))
             else:
-                squared_z_scores = column.scaled(each) - table[:, 0].take(labels)
-                squared_z_scores /= table[:, 1].take(labels)
-                squared_z_scores *= squared_z_scores
-            squared_z_scores[~column.known(each)] = 1
-            yield squared_z_scores
+                squares = column.scaled(each) - table[:, 0].take(labels)
+                squares /= table[:, 1].take(labels)
+                squares *= squares
+            squares[~column.known(each)] = 1
+            yield squares
 
     def scores(self, values: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
         """The distance from the segment's middle in units of its own spread: about 1 for a typical row."""
@@ -67,9 +68,8 @@ def _table(column: Feature, values: np.ndarray, labels: np.ndarray, k: int) -> n
     if isinstance(column, NumberFeature):
         return _means_and_deviations(column, values[known], labels[known], k)
     cells = labels[known] * column.width + values[known]
-    counts = np.bincount(cells, minlength=k * column.width).reshape(k, -1) + PRIOR_ROWS * np.array(
-        column.shares
-    )
+    prior = PRIOR_ROWS * np.array(column.shares)
+    counts = np.bincount(cells, minlength=k * column.width).reshape(k, -1) + prior
     return counts / counts.sum(axis=1, keepdims=True)
 
 
@@ -84,7 +84,8 @@ def _means_and_deviations(
     at = values if column.log_offset else values[:1]
     # The squares of unscaled values might overflow or vanish. A power of two changes no digit.
     unit = 2.0 ** (math.frexp(np.abs(scaled).max())[1] - 1)
-    rounding = ((column.scaled(at + column.step / 2) - column.scaled(at - column.step / 2)) / unit) ** 2 / 12
+    step = (column.scaled(at + column.step / 2) - column.scaled(at - column.step / 2)) / unit
+    rounding = step**2 / 12  # the variance of a uniform error
     squares = ((scaled - means[labels]) / unit) ** 2 + rounding
     variances = np.bincount(labels, squares, k) / np.maximum(sizes, 1)
     return np.column_stack([means, shrunk_spreads(np.sqrt(variances) * unit, sizes)])

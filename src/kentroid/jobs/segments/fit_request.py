@@ -36,7 +36,8 @@ class FitRequest:
     @property
     def start(self) -> Path | None:
         """The file of centres to start from."""
-        return init if isinstance(init := self.options.get("init"), Path) else None
+        init = self.options.get("init")
+        return init if isinstance(init, Path) else None
 
     @property
     def inputs(self) -> list[Path]:
@@ -53,7 +54,9 @@ class FitRequest:
             "--lang": lang,
             "--out": self.out,
         }
-        flags = [*self.reading.flags(), *self.preparing.flags(), *self.option_flags, *["--xlsx"] * self.xlsx]
+        flags = [*self.reading.flags(), *self.preparing.flags(), *self.option_flags]
+        if self.xlsx:
+            flags.append("--xlsx")
         flags += [str(word) for pair in valued.items() if pair[1] is not None for word in pair]
         return " ".join(map(_quoted, ["kentroid", "fit", str(self.data), *flags]))
 

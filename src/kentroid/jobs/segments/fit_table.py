@@ -27,15 +27,15 @@ EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSummary, dict[str, Any]]:
     """The summary, and the arguments of a plot."""
-    settings, workbook = _settings(request, earlier), request.out / "labels.xlsx"
+    settings = _settings(request, earlier)
+    workbook = request.out / "labels.xlsx"
     # An earlier run's workbook would contradict the other files if it stayed as it is.
     is_stale = workbook.exists() and (request.out / "labels.csv").exists()
     xlsx = request.xlsx or request.data.suffix.lower() in EXCEL_SUFFIXES or is_stale
-    files = ["report.html", "labels.csv", *["labels.xlsx"] * xlsx, "clusters.csv", "model.npz"]
-    hints, verbose = (
-        settings.earlier.recipe.hints if settings.earlier else None,
-        request.options.get("verbose"),
-    )
+    labels = ["labels.csv", "labels.xlsx"] if xlsx else ["labels.csv"]
+    files = ["report.html", *labels, "clusters.csv", "model.npz"]
+    hints = settings.earlier.recipe.hints if settings.earlier else None
+    verbose = request.options.get("verbose")
     with (
         staged_results(request.out, files, request.inputs, request.force) as stage,
         request.scale.workspace(request.out) as work,
@@ -44,7 +44,8 @@ def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
         if xlsx:
             check_fits_excel(table, 4)
         fitted = fit_segments(table, settings, request.scale, work)
-        segments, totals = fitted.segments, SegmentTotals(fitted.segments, table, fitted.outliers)
+        segments = fitted.segments
+        totals = SegmentTotals(segments, table, fitted.outliers)
         for note in fitted.warnings:
             warnings.warn(note.say(request.lang), stacklevel=2)
         with Team(request.options.get("n_threads")) as team:
@@ -56,18 +57,17 @@ def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
         write_table(stage / "clusters.csv", totals.summary(names))
         write_model(stage / "model.npz", segments.to_stored())
         write_report(stage / "report.html", facts, request.lang)
-    fields, features = segments.kmeans.fields, segments.recipe.names
-    written = [request.out / name for name in files]
+    features = segments.recipe.names
     summary = FitSummary(
-        facts,
-        request.lang,
-        names,
-        len(features),
-        fields.get("inertia"),
-        fields["n_iter"],
-        table.facts,
-        written,
-        True,
+        facts=facts,
+        lang=request.lang,
+        names=names,
+        features=len(features),
+        sse=segments.kmeans.fields.get("inertia"),
+        iterations=segments.kmeans.fields["n_iter"],
+        reading=table.facts,
+        files=[request.out / name for name in files],
+        is_table=True,
     )
     return summary, {
         "X": facts.sample.features,

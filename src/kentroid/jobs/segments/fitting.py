@@ -82,7 +82,8 @@ def fit_segments(
         raise InputError(f"{table.source} has no rows.")
     earlier, options = settings.earlier, dict(settings.kmeans)
     fewest = SAMPLE_ROWS_PER_SEGMENT * (settings.k or 0)
-    rows, notes = sample_rows(table, fewest), list[Note]()
+    rows = sample_rows(table, fewest)
+    notes: list[Note] = []
     start: np.ndarray | None
     if earlier:
         with Team(options.get("n_threads")) as team:
@@ -93,11 +94,13 @@ def fit_segments(
         start = settings.start(recipe) if settings.start else None
     table.allowance.admit(table.source, features=recipe.width)
     rows = affordable_rows(table, rows, recipe, fewest)
-    whole, k = draw_sample(table, recipe, rows), settings.k if start is None else len(start)
-    if k and (distinct := count_distinct(whole.features, k)) < k:
-        raise InputError(f"{k} segments were asked for, but {table.source} has {distinct} different row(s).")
+    whole = draw_sample(table, recipe, rows)
+    k = settings.k if start is None else len(start)
+    if k:
+        _require_distinct_rows(whole, k, table.source)
     with Team(options.get("n_threads")) as team:
-        sample, choice = without_outliers(whole, k or 1, team), None
+        sample = without_outliers(whole, k or 1, team)
+        choice = None
         if k:
             (kmeans, labels, _), sample = _fit_sample(sample, k, options, start, team)
         else:
@@ -105,8 +108,9 @@ def fit_segments(
             k = len(kmeans.arrays["centers"])
         outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
         if scale:
-            scale.budget.hold(whole.nbytes + sample.nbytes * (sample is not whole))
-        if len(rows) < len(table) - len(table.subtotals) or scale and scale.scheduler:
+            scale.budget.hold(whole.nbytes if sample is whole else whole.nbytes + sample.nbytes)
+        is_sampled = len(rows) < len(table) - len(table.subtotals)
+        if is_sampled or (scale and scale.scheduler):
             everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
             with everything.features(scale, work) as (features, weights):
                 kmeans = run_kmeans(features, weights, k, options, kmeans.arrays["centers"]).kmeans
@@ -122,6 +126,12 @@ def fit_segments(
     return SegmentFit(segments, sample, outliers, choice, notes)
 
 
+def _require_distinct_rows(sample: Sample, k: int, source: str) -> None:
+    distinct = count_distinct(sample.features, k)
+    if distinct < k:
+        raise InputError(f"{k} segments were asked for, but {source} has {distinct} different row(s).")
+
+
 def _count_and_fit(
     sample: Sample, recipe: Recipe, settings: SegmentSettings, team: Team
 ) -> tuple[KMeansFit, Sample, KChoice]:
@@ -129,8 +139,10 @@ def _count_and_fit(
     k = 0
     for _ in range(MOST_ROUNDS):
         choice = count_segments(sample.jittered(recipe), sample.weights, settings.judging)
-        before, k, counted = k, count_distinct(sample.features, choice.k), len(sample.rows)
-        if k != before:
+        previous_k = k
+        k = count_distinct(sample.features, choice.k)
+        counted = len(sample.rows)
+        if k != previous_k:
             clusters, sample = _fit_sample(sample, k, dict(settings.kmeans), None, team)
         if len(sample.rows) == counted:
             break
@@ -145,7 +157,7 @@ def _fit_sample(
     for rounds_left in reversed(range(MOST_ROUNDS)):
         clusters = run_kmeans(sample.features, sample.weights, k, options, start, count)
         outliers = sample.outliers(clusters.labels, team)
-        if not (rounds_left and outliers.any() and count_distinct(sample.features[~outliers], k) == k):
+        if not rounds_left or not outliers.any() or count_distinct(sample.features[~outliers], k) < k:
             break
         sample = sample.where(~outliers)
     return clusters, sample

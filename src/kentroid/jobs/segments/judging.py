@@ -40,13 +40,11 @@ def judge(
     k = len(np.unique(labels))
     if not 1 < k < len(labels):
         return Judgement(None, {}, choice)
-    silhouette = silhouette_estimate(
-        features, labels, **{n: v for n, v in options.items() if n != "trim"}
-    ).value
+    untrimmed = {name: value for name, value in options.items() if name != "trim"}
+    silhouette = silhouette_estimate(features, labels, **untrimmed).value
     if k > MOST_JUDGED_CLUSTERS:
         return Judgement(silhouette, {}, choice)
     resampled = stability(features, labels, sample_weight=weights, **options)
     by_cluster = dict(zip(resampled.clusters.tolist(), resampled.by_cluster.tolist(), strict=True))
-    return Judgement(
-        silhouette, by_cluster, choice or choose_k(jittered, k, k, sample_weight=weights, **options)
-    )
+    choice = choice or choose_k(jittered, k, k, sample_weight=weights, **options)
+    return Judgement(silhouette, by_cluster, choice)

@@ -61,12 +61,10 @@ def find_outliers(
     sizes = np.bincount(labels)
     captured = are_outlier_clusters(sizes)
     # A sample shows only a few rows of a group that is large enough in the table.
-    for label in np.flatnonzero(
-        captured & ~are_outlier_clusters(sizes * sampling_weight) & (sizes >= FEWEST_SAMPLED)
-    ):
-        captured[label] = not _is_a_group(
-            features[labels == label], features[~are_outlier_clusters(sizes)[labels]]
-        )
+    may_be_groups = captured & ~are_outlier_clusters(sizes * sampling_weight) & (sizes >= FEWEST_SAMPLED)
+    is_real = ~captured
+    for label in np.flatnonzero(may_be_groups):
+        captured[label] = not _is_a_group(features[labels == label], features[is_real[labels]])
     if weights is not None:  # a single row may stand for thousands
         captured &= np.bincount(labels, weights) / weights.sum() <= 2 * sizes / len(labels)
     if not captured[labels].any():

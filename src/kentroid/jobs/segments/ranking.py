@@ -15,8 +15,10 @@ class Ranking:
     def add(self, first_row: int, assignment: Assignment) -> None:
         chosen = np.flatnonzero(assignment.anomaly_score > self._least)
         self._parts.append((first_row + chosen, assignment.cluster[chosen], assignment.anomaly_score[chosen]))
-        if self._most and len(scores := self.ranked()[2]) == self._most:
-            self._least = scores[-1]
+        if self._most:
+            _, _, scores = self.ranked()
+            if len(scores) == self._most:
+                self._least = scores[-1]
 
     def ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Their indices, clusters and scores."""

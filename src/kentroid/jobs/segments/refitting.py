@@ -60,7 +60,8 @@ def _with_new_levels(old: CategoryFeature, column: Column, rows: np.ndarray) -> 
     levels = old.levels + unseen[: max(MOST_LEVELS - len(old.levels), 0)]
     new = replace(old, levels=levels, has_other=old.has_other or len(levels) < len(old.levels) + len(unseen))
     values = new.read(column, rows)
-    if not len(known := values[new.known(values)]):
+    known = values[new.known(values)]
+    if not len(known):
         return old
     # A category that these rows lack may come back, and is then rare rather than impossible.
     counts = np.maximum(np.bincount(known, minlength=new.width), 0.5)
@@ -68,7 +69,8 @@ def _with_new_levels(old: CategoryFeature, column: Column, rows: np.ndarray) -> 
 
 
 def _with_new_marks(old: NumberFeature, column: Column, rows: np.ndarray) -> NumberFeature:
-    if np.isnan(values := old.read(column, rows)).all():
+    values = old.read(column, rows)
+    if np.isnan(values).all():
         return old
     seen, _ = NumberFeature.learn(old.name, old.kind, values, old.codes, "none", 1.0)
     return replace(old, marks=seen.marks, shares=seen.shares, missing=seen.missing)
@@ -95,8 +97,10 @@ def _unit_ratios(
         trial = replace(earlier, recipe=replace(earlier.recipe, used=used))
         return float(np.nanmean(trial.assign(table, few, team)[0].distance))
 
-    powers, ratios = {"larger_units": 1, "smaller_units": -1}, dict[str, float]()
-    for each in (each for each in drift if each.key in powers):
-        more = ratios | {each.values["column"]: each.values["ratio"] ** powers[each.key]}
-        ratios = min(ratios, more, key=misfit)
+    powers = {"larger_units": 1, "smaller_units": -1}
+    ratios: dict[str, float] = {}
+    for finding in drift:
+        if finding.key in powers:
+            ratio = finding.values["ratio"] ** powers[finding.key]
+            ratios = min(ratios, ratios | {finding.values["column"]: ratio}, key=misfit)
     return ratios

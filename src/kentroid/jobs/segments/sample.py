@@ -53,10 +53,10 @@ def affordable_rows(table: Table, rows: np.ndarray, recipe: Recipe, at_least: in
 
 def draw_sample(table: Table, recipe: Recipe, rows: np.ndarray) -> Sample:
     usable, values, features = recipe.apply(table, rows)
-    sample = Sample(
-        rows[usable], values, features, recipe.weights(table, rows[usable]), len(table) / max(len(rows), 1)
-    )
-    sample = sample if sample.weights is None else sample.where(sample.weights > 0)
+    weights = recipe.weights(table, rows[usable])
+    sample = Sample(rows[usable], values, features, weights, sampling_weight=len(table) / max(len(rows), 1))
+    if weights is not None:
+        sample = sample.where(weights > 0)
     if not len(sample.rows):
         weighted = " and a weight above 0" if recipe.options.row_weight else ""
         raise InputError(f"{table.source} has no row with a usable value{weighted}.")

@@ -21,11 +21,9 @@ MOST_DRIFT_NOTES = 20
 class SavedSegments(SavedModel):
     def __init__(self, segments: Segments, path: Path) -> None:
         super().__init__(segments.kmeans, path)
-        self.segments, self.hints, self.threshold = (
-            segments,
-            segments.recipe.hints,
-            segments.distributions.threshold,
-        )
+        self.segments = segments
+        self.hints = segments.recipe.hints
+        self.threshold = segments.distributions.threshold
         self.width = segments.recipe.width
 
     def features(self, table: Table, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +40,8 @@ class SavedSegments(SavedModel):
 
     def drift(self, table: Table, anomalies: int, lang: str) -> list[str]:
         notes = find_drift(self.segments.recipe, table, sample_rows(table))
-        if (more := len(notes) - MOST_DRIFT_NOTES) > 1:
+        more = len(notes) - MOST_DRIFT_NOTES
+        if more > 1:
             notes[MOST_DRIFT_NOTES:] = [note("more_drift", count=more)]
         notes += self.segments.too_many_anomalies(anomalies, len(table))
         return [each.say(lang) for each in notes]

@@ -97,7 +97,7 @@ class Segmenter:
         random_state: Any = 0,
         **kmeans: Any,
     ) -> None:
-        if not (n_clusters == "auto" or isinstance(n_clusters, Integral) and n_clusters >= 1):
+        if not (n_clusters == "auto" or (isinstance(n_clusters, Integral) and n_clusters >= 1)):
             raise InputError(f"n_clusters must be 'auto' or a whole number from 1 up, not {n_clusters!r}.")
         weights: dict[Any, Any] = dict(weight) if isinstance(weight, Mapping) else {None: weight}
         scales = dict(scale) if isinstance(scale, Mapping) else {None: scale}
@@ -128,8 +128,10 @@ class Segmenter:
             ("weight", options.column_weights, options.row_weight),
             ("scale", options.column_scales, None if options.scale == "auto" else options.scale),
         ):
-            if own or rest:
-                given[name] = {**own, **({None: rest} if rest else {})} if own else rest
+            if own and rest:
+                given[name] = {**own, None: rest}
+            elif own or rest:
+                given[name] = own or rest
         given |= {
             name: value
             for name, value in self._settings.kmeans.items()
@@ -156,9 +158,8 @@ class Segmenter:
         with self._team() as team:
             totals, assignment = _count(table, fitted, team)
             cards = segment_outlines(fitted, totals, team)
-        summary = dict(
-            totals.summary(segment_names(cards, columns_of(table, fitted.segments, totals, "en"), "en"))
-        )
+        names = segment_names(cards, columns_of(table, fitted.segments, totals, "en"), "en")
+        summary = dict(totals.summary(names))
         given = nw.from_native(frame, eager_only=True, pass_through=True)
         if isinstance(given, nw.DataFrame):
             summary = nw.from_dict(summary, backend=given.implementation).to_native()

@@ -43,7 +43,8 @@ def _bare_centers(path: Path) -> np.ndarray:
         if table.names[:2] == ["cluster", "size"] and "share" in table.names:  # an earlier clusters.csv
             columns = columns[2 : table.names.index("share")]
         centers = np.column_stack([column.numbers() for column in columns])
-        if not (complete := np.isfinite(centers).all(axis=1)).all():
+        complete = np.isfinite(centers).all(axis=1)
+        if not complete.all():
             raise InputError(
                 f"{table.place(int(complete.argmin()))}: every cell of a centre must be a number."
             )

@@ -18,10 +18,16 @@ UNUSUAL_ROWS = 10
 class SegmentTotals:
     def __init__(self, segments: Segments, table: Table, outliers: np.ndarray) -> None:
         """`outliers`, in rising order, count in the sizes, but not in the means."""
-        self.segments, self._table, self._outliers = segments, table, outliers
+        self.segments = segments
+        self._table = table
+        self._outliers = outliers
         k, used = len(segments.centers), segments.recipe.used
-        self.sizes, self.weights, self.anomalies = np.zeros(k, np.int64), np.zeros(k), np.zeros(k, np.int64)
-        self.missing, self.unusual = np.zeros(len(used), np.int64), Ranking(UNUSUAL_ROWS)
+        self.sizes = np.zeros(k, np.int64)
+        self.weights = np.zeros(k)
+        self.anomalies = np.zeros(k, np.int64)
+        #: For each column, over all segments.
+        self.missing = np.zeros(len(used), np.int64)
+        self.unusual = Ranking(UNUSUAL_ROWS)
         #: For each column and segment: the weight of each category, or a number's sum and its weight.
         self.column_sums = [np.zeros((k, c.width if isinstance(c, CategoryFeature) else 2)) for c in used]
 
@@ -44,39 +50,35 @@ class SegmentTotals:
         # Rows that must not count go to one more segment, which is then dropped.
         first, last = np.searchsorted(self._outliers, [rows.start, rows.stop])
         labels[np.searchsorted(indices, self._outliers[first:last])] = k
-        blank = (
-            len(usable)
-            - len(indices)
-            - np.diff(self._table.subtotals.searchsorted([rows.start, rows.stop]))[0]
-        )
+        first, last = self._table.subtotals.searchsorted([rows.start, rows.stop])
+        blank = len(usable) - len(indices) - (last - first)
         counted = np.bincount(labels, weights, k + 1)[:k]
         for at, (column, each) in enumerate(zip(self.segments.recipe.used, values, strict=True)):
             known = column.known(each)
             gaps = len(known) - np.count_nonzero(known)
             self.missing[at] += gaps + blank
+            sums = self.column_sums[at]
             groups = np.where(known, labels, k) if gaps else labels
             if isinstance(column, CategoryFeature):
                 cells = groups * column.width + np.maximum(each, 0)
-                self.column_sums[at] += np.bincount(cells, weights, (k + 1) * column.width).reshape(
-                    k + 1, -1
-                )[:k]
+                sums += np.bincount(cells, weights, (k + 1) * column.width).reshape(k + 1, -1)[:k]
             else:
-                self.column_sums[at][:, 0] += np.bincount(
-                    groups, each if weights is None else each * weights, k + 1
-                )[:k]
-                self.column_sums[at][:, 1] += np.bincount(groups, weights, k + 1)[:k] if gaps else counted
+                weighted = each if weights is None else each * weights
+                sums[:, 0] += np.bincount(groups, weighted, k + 1)[:k]
+                sums[:, 1] += np.bincount(groups, weights, k + 1)[:k] if gaps else counted
 
     def summary(self, names: list[str]) -> list[tuple[str, list | np.ndarray]]:
         """The columns of a table with a row for each segment."""
-        own: dict[str, list | np.ndarray] = {"cluster": np.arange(len(self.sizes)), "size": self.sizes}
         profile = self.profile()
-        after = {"share": self.sizes / self.sizes.sum(), "anomalies": self.anomalies, "name": names}
-        after = {"weight": self.weights} | after if self.segments.recipe.options.row_weight else after
         taken = [name for name, _ in profile]
-        first, last = (
-            [(unused_name(name, taken), cells) for name, cells in part.items()] for part in (own, after)
-        )
-        return first + profile + last
+
+        def added(**columns: list | np.ndarray) -> list[tuple[str, list | np.ndarray]]:
+            return [(unused_name(name, taken), cells) for name, cells in columns.items()]
+
+        summary = added(cluster=np.arange(len(self.sizes)), size=self.sizes) + profile
+        if self.segments.recipe.options.row_weight:
+            summary += added(weight=self.weights)
+        return summary + added(share=self.sizes / self.sizes.sum(), anomalies=self.anomalies, name=names)
 
     def profile(self) -> list[tuple[str, list | np.ndarray]]:
         """For each column in use, each segment's mean in the original units, or its commonest category."""

@@ -23,10 +23,12 @@ def segment_traits(
     columns: Sequence[Feature], values: Sequence[np.ndarray], labels: np.ndarray, k: int
 ) -> list[list[Trait]]:
     """For each segment, how it stands on each column or category."""
-    order, by_trait = np.argsort(labels, kind="stable"), []
+    order = np.argsort(labels, kind="stable")
+    by_trait = []
     labels = labels[order].astype(np.intp)
     for column, each in zip(columns, values, strict=True):
-        known = column.known(each := each[order])
+        each = each[order]
+        known = column.known(each)
         if isinstance(column, CategoryFeature):
             by_trait += _category_traits(column, each[known], labels[known], k)
         else:
@@ -46,27 +48,24 @@ def _departures(
     distributions: ColumnDistributions, values: Sequence[np.ndarray], labels: np.ndarray
 ) -> list[list[Trait]]:
     """For each row, the columns that make it unusual, strongest first."""
+    columns, tables = distributions.columns, distributions.tables
+    z_scores = np.sqrt(list(distributions.squared_z_scores(values, labels))).T
     traits = []
-    for row, (label, sizes) in enumerate(
-        zip(labels, np.sqrt(list(distributions.squared_z_scores(values, labels))).T, strict=True)
-    ):
-        ranked = [at for at in np.argsort(-sizes) if distributions.columns[at].known(values[at][row])]
+    for row, (label, sizes) in enumerate(zip(labels, z_scores, strict=True)):
+        ranked = [at for at in np.argsort(-sizes) if columns[at].known(values[at][row])]
         chosen = ranked[:1] + [at for at in ranked[1:MOST_DEPARTURES] if sizes[at] >= LEAST_DEPARTURE]
         traits.append(
-            [
-                _departure(
-                    distributions.columns[at], distributions.tables[at][label], values[at][row], sizes[at]
-                )
-                for at in chosen
-            ]
+            [_departure(columns[at], tables[at][label], values[at][row], sizes[at]) for at in chosen]
         )
     return traits
 
 
-def _departure(column: Feature, norm: np.ndarray, value: float, size: float) -> Trait:
+def _departure(column: Feature, distribution: np.ndarray, value: float, size: float) -> Trait:
     if isinstance(column, CategoryFeature):
-        return Trait(column.name, 1.0, float(norm[int(value)]), float(size), column.labels[int(value)])
-    usual = column.unscaled(norm[0])
+        return Trait(
+            column.name, 1.0, float(distribution[int(value)]), float(size), column.labels[int(value)]
+        )
+    usual = column.unscaled(distribution[0])
     return Trait(column.name, float(value), usual, float(np.copysign(size, value - usual)))
 
 
@@ -74,9 +73,12 @@ def _number_traits(column: NumberFeature, values: np.ndarray, labels: np.ndarray
     """`labels` are in rising order."""
     if not len(values):
         return [Trait(column.name, np.nan, np.nan, np.nan)] * k
-    scaled, sizes, usual = column.scaled(values), np.bincount(labels, minlength=k), float(median(values))
+    scaled = column.scaled(values)
+    sizes = np.bincount(labels, minlength=k)
+    usual = float(median(values))
     means = np.bincount(labels, scaled, k) / np.where(sizes > 0, sizes, np.nan)
-    effects, ends = (means - scaled.mean()) / (scaled.std() or 1.0), np.cumsum(sizes)
+    effects = (means - scaled.mean()) / (scaled.std() or 1.0)
+    ends = np.cumsum(sizes)
     return [
         Trait(column.name, float(median(values[end - size : end])), usual, effect)
         for size, end, effect in zip(sizes.tolist(), ends.tolist(), effects.tolist(), strict=True)
@@ -89,7 +91,8 @@ def _category_traits(
     """For each category, the segments' traits."""
     counts = np.bincount(values * k + labels, minlength=column.width * k).reshape(-1, k)
     with np.errstate(invalid="ignore", divide="ignore"):
-        shares, usual = counts / counts.sum(axis=0), counts.sum(axis=1, keepdims=True) / len(values)
+        shares = counts / counts.sum(axis=0)
+        usual = counts.sum(axis=1, keepdims=True) / len(values)
         effects = (shares - usual) / np.sqrt(usual * (1 - usual))
     # Of a yes/no flag, the share of "yes" says it all.
     shown = [column.levels.index("1")] if sorted(column.labels) == ["0", "1"] else range(column.width)

@@ -69,9 +69,8 @@ def depend_on_others(numbers: list[np.ndarray], categories: list[np.ndarray]) ->
     centered = np.where(known, ranks - 0.5, 0)
     squares = centered**2 @ known.T
     rank_correlations = np.abs(centered @ centered.T) / np.sqrt(squares * squares.T).clip(1e-300)
-    p_values[:, :count] = np.minimum(
-        p_values[:, :count], 2 * ndtr(-rank_correlations * np.sqrt(1.0 * known @ known.T))
-    )
+    z_scores = rank_correlations * np.sqrt(1.0 * known @ known.T)
+    p_values[:, :count] = np.minimum(p_values[:, :count], 2 * ndtr(-z_scores))
     p_values[:, :count][rank_correlations > REDUNDANT_RANK_CORRELATION] = 1
     return p_values.min(axis=1) < FALSE_POSITIVE_RATE / (len(levels) + count)
 
@@ -92,4 +91,6 @@ def _independence_p_values(levels: np.ndarray, bins: int) -> np.ndarray:
     expected = across[..., None] * down[..., None, :] / across.sum(axis=2).clip(1)[..., None, None]
     # Without the floor, one row in a rare cell would pass for evidence.
     statistic = ((tables - expected) ** 2 / expected.clip(3)).sum(axis=(2, 3), dtype=float)
-    return chdtrc((((across > 0).sum(axis=2) - 1) * ((down > 0).sum(axis=2) - 1)).clip(1), statistic)
+    filled_across, filled_down = (across > 0).sum(axis=2), (down > 0).sum(axis=2)
+    degrees_of_freedom = ((filled_across - 1) * (filled_down - 1)).clip(1)
+    return chdtrc(degrees_of_freedom, statistic)

@@ -59,15 +59,20 @@ class CategoryFeature:
     @classmethod
     def learn(cls, column: Column, rows: np.ndarray, codes: list[str], most: int) -> tuple[Self, list[Note]]:
         labels, counts = zip(*count_levels(column, rows, codes), strict=True)
-        has_other, known = len(labels) > most + 1, sum(counts)
-        kept = most if has_other else len(labels)
-        shares = [count / known for count in (*counts[:kept], *[sum(counts[kept:])] * has_other)]
-        feature = cls(column.name, list(labels[:kept]), has_other, codes, 1.0, shares, 1 - known / len(rows))
-        return feature, [note("rare_levels", count=kept)] * has_other
+        known = sum(counts)
+        has_other = len(labels) > most + 1
+        notes = []
+        if has_other:
+            labels = labels[:most]
+            counts = (*counts[:most], sum(counts[most:]))
+            notes.append(note("rare_levels", count=most))
+        shares = [count / known for count in counts]
+        missing = 1 - known / len(rows)
+        return cls(column.name, list(labels), has_other, codes, 1.0, shares, missing), notes
 
     @property
     def labels(self) -> list[str]:
-        return self.levels + [OTHER] * self.has_other
+        return [*self.levels, OTHER] if self.has_other else self.levels
 
     @property
     def width(self) -> int:
@@ -79,9 +84,8 @@ class CategoryFeature:
 
     @cached_property
     def _indices(self) -> dict[str, int]:
-        return dict.fromkeys(self.codes, MISSING) | {
-            level_key(level): at for at, level in enumerate(self.levels)
-        }
+        indices = {level_key(level): at for at, level in enumerate(self.levels)}
+        return dict.fromkeys(self.codes, MISSING) | indices
 
     def index_of(self, label: str) -> int:
         return self._indices.get(level_key(label), len(self.levels) if self.has_other else UNSEEN)

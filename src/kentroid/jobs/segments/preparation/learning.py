@@ -74,11 +74,13 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
     used: list[Feature] = []
     for column in open_columns:
         feature, decisions[column.name] = _learn_column(column, rows, numbers.get(column.name), options)
-        used += [feature] if feature else []
+        if feature:
+            used.append(feature)
     if not used:
         reasons = (f"{name!r}: {notes[0].say()}" for name, (_, notes) in list(decisions.items())[:10])
         raise InputError(f"{table.source} has no column to cluster by. {' '.join(reasons)}")
-    if (width := sum(column.width for column in used)) > MOST_FEATURES:
+    width = sum(column.width for column in used)
+    if width > MOST_FEATURES:
         raise InputError(
             f"With one for each category, {table.source} has {width:,} features, and the limit is "
             f"{MOST_FEATURES:,}. Choose some of its columns."
@@ -92,7 +94,9 @@ def learn_recipe(table: Table, rows: np.ndarray, options: PrepareOptions) -> Rec
         decisions[name].notes.append(reason)
     encoded = encode(used, [subsample(each, most) for each in values])
     encoded = encoded[~np.isnan(encoded).all(axis=1)]
-    prototypes, projection, notes = Prototypes.learn(encoded), None, []
+    prototypes = Prototypes.learn(encoded)
+    projection = None
+    notes = []
     if len(rows) < len(table) - len(table.subtotals):
         notes.append(note("sampled", count=len(rows)))
     if options.pca:
@@ -136,7 +140,8 @@ def _read_numbers(
         # A table tends to use one code throughout, so a column may have it too rarely to show it alone.
         found = [code for sample in numbers.values() for code in sample.found if code <= -99]
         for sample in numbers.values():
-            if len(rest := sample.known[~np.isin(sample.known, found)]) and np.ptp(rest):
+            rest = sample.known[~np.isin(sample.known, found)]
+            if len(rest) and np.ptp(rest):
                 sample.drop(missing_codes.implausible_codes(rest.min(), rest.max(), found))
     return numbers | dates
 
@@ -155,17 +160,20 @@ def _learn_column(
     if role == "category":
         if name in options.column_scales:
             raise InputError(f"The column {name!r} holds categories, which have a weight but no scale.")
-        codes = numbers.codes if numbers else [] if options.keep_codes else [-99.0, -999.0, -9999.0]
+        usual_codes = [] if options.keep_codes else [-99.0, -999.0, -9999.0]
+        codes = numbers.codes if numbers else usual_codes
         most = MOST_LEVELS_IF_ASKED if name in options.categorical else MOST_LEVELS
         feature, more = CategoryFeature.learn(column, rows, [level_key(f"{c:.15g}") for c in codes], most)
     else:
         assert numbers is not None
-        scale, weight = options.column_scales.get(name, options.scale), options.column_weights.get(name, 1.0)
+        scale = options.column_scales.get(name, options.scale)
+        weight = options.column_weights.get(name, 1.0)
         if role == "date" and scale == "log":
             scale = "standard"
         feature, more = NumberFeature.learn(name, role, numbers.values, numbers.codes, scale, weight)
         count, examples = feature.unreadable(column, rows)
-        more += [note(f"stray_{role}", count=count, examples=examples)] * bool(count)
+        if count:
+            more.append(note(f"stray_{role}", count=count, examples=examples))
     if numbers and numbers.found:
         shown = [str(np.datetime64(int(c), "D")) if role == "date" else f"{c:.15g}" for c in numbers.found]
         more.append(note("codes", codes=shown))
@@ -182,6 +190,6 @@ def _role(
     role, reason = role_of_numbers(column, numbers.kind, rows, numbers.known, asked)
     # Whoever scales a column, or turns scaling off, means its values as numbers.
     is_flag = reason is not None and reason.key == "flag"
-    if role == "category" and (name in options.column_scales or is_flag and options.scale == "none"):
+    if role == "category" and (name in options.column_scales or (is_flag and options.scale == "none")):
         return "number", None
     return role, reason

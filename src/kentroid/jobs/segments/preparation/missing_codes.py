@@ -35,12 +35,15 @@ def find_codes(values: np.ndarray) -> list[float]:
 
 def implausible_codes(low: float, high: float, found: list[float]) -> list[float]:
     """Which classic codes, and which of those `found` in other columns, cannot be values of this one."""
-    reach = 3 * (high - low)
-    return [
-        code
-        for code in sorted({*CLASSIC, *found})
-        if code > high + reach and code in CLASSIC or code < low - reach or code <= -99 < 0 <= low
-    ]
+    margin = 3 * (high - low)
+
+    def is_implausible(code: float) -> bool:
+        is_far_above = code > high + margin and code in CLASSIC
+        is_far_below = code < low - margin
+        has_wrong_sign = code <= -99 and low >= 0
+        return is_far_above or is_far_below or has_wrong_sign
+
+    return [code for code in sorted({*CLASSIC, *found}) if is_implausible(code)]
 
 
 def find_date_codes(days: np.ndarray) -> list[float]:
@@ -57,24 +60,26 @@ def _is_code(value: float, count: int, rest: np.ndarray, counts: np.ndarray) -> 
     """`rest` are the other distinct values, nearest first."""
     # 999, 9998, 999.9, 888 and the like.
     nines = value in TYPE_LIMITS or bool(re.fullmatch(r"9+[6-9](\.9+)?|8{2,}|7{2,}", f"{abs(value):.15g}"))
-    if not (nines or value < 0 and value.is_integer()):
+    if not (nines or (value < 0 and value.is_integer())):
         return False
-    gap, span = abs(value - float(rest[0])), abs(float(rest[-1]) - float(rest[0]))
+    gap = abs(value - float(rest[0]))
+    span = abs(float(rest[-1]) - float(rest[0]))
     spacing = median(np.abs(np.diff(rest[:11])).tolist())
     piles_up = count >= 5 and count >= 4 * counts[:10].max()
+    stands_apart = gap > 2 * spacing
     if value > 0:
         # Prices end in 9 too.
-        if value < rest[0] or len(rest) > 2 and np.mean(rest % 10 >= 9) > 0.5:
+        if value < rest[0] or (len(rest) > 2 and np.mean(rest % 10 >= 9) > 0.5):
             return False
-        return gap > 3 * span or count >= 3 and gap > 0.5 * span or piles_up and gap > 2 * spacing
+        return gap > 3 * span or (count >= 3 and gap > 0.5 * span) or (piles_up and stands_apart)
     if value > rest[0]:
         return False
     only_negative = rest[0] >= 0
     if nines:
-        return only_negative or gap > span or piles_up and gap > 2 * spacing
+        return only_negative or gap > span or (piles_up and stands_apart)
     if value % 100 == 0:
-        return count >= 2 and (gap > 3 * span or only_negative and gap > 2 * spacing and len(rest) >= 10)
+        return count >= 2 and (gap > 3 * span or (only_negative and stands_apart and len(rest) >= 10))
     # In -1, 0, 1 or a count that dips below zero, -1 is a value like the others.
     if value in (-1, -7, -8, -9) and only_negative and count >= 2:
-        return gap > 2.5 * spacing or piles_up and len(rest) >= 10
+        return gap > 2.5 * spacing or (piles_up and len(rest) >= 10)
     return False

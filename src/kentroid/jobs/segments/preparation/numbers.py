@@ -46,10 +46,24 @@ class NumberFeature:
         )
         marks = np.unique(ordered[np.arange(1, 20) * (len(ordered) - 1) // 20])
         shares = np.searchsorted(ordered, marks, "right") / len(ordered)
-        usual = marks.tolist(), shares.tolist(), 1 - len(ordered) / len(values)
-        feature = cls(name, kind, codes, offset, center, spread, weight, scales.typical_step(ordered), *usual)
-        notes = [note("date")] * (kind == "date") + [note("skewed" if offset and scale == "auto" else scale)]
-        return feature, notes + [note("weight_given", weight=weight)] * (weight != 1)
+        feature = cls(
+            name=name,
+            kind=kind,
+            codes=codes,
+            log_offset=offset,
+            center=center,
+            spread=spread,
+            weight=weight,
+            step=scales.typical_step(ordered),
+            marks=marks.tolist(),
+            shares=shares.tolist(),
+            missing=1 - len(ordered) / len(values),
+        )
+        notes = [note("date")] if kind == "date" else []
+        notes.append(note("skewed" if offset and scale == "auto" else scale))
+        if weight != 1:
+            notes.append(note("weight_given", weight=weight))
+        return feature, notes
 
     @classmethod
     def plain(cls, name: str) -> Self:
@@ -69,12 +83,14 @@ class NumberFeature:
         if column.kind == self.kind:
             count, cells = column.n_stray, [cell for _, cell in column.strays()]
         else:
-            is_date, (indices, labels) = self.kind == "date", column.categories(rows)
-            others = indices[
-                np.isnan(column.dates(rows) if is_date else column.numbers(rows)) & (indices >= 0)
-            ]
-            count = column.n_rows - column.n_missing - (column.n_dates if is_date else column.n_numbers)
-            count, cells = count if len(others) else 0, [labels[at] for at in np.unique(others)[:3]]
+            if self.kind == "date":
+                values, readable = column.dates(rows), column.n_dates
+            else:
+                values, readable = column.numbers(rows), column.n_numbers
+            indices, labels = column.categories(rows)
+            others = indices[np.isnan(values) & (indices >= 0)]
+            count = column.n_rows - column.n_missing - readable if len(others) else 0
+            cells = [labels[at] for at in np.unique(others)[:3]]
         return count, [repr(cell[:20]) for cell in dict.fromkeys(cells)]
 
     def known(self, values: np.ndarray) -> np.ndarray:

@@ -38,7 +38,8 @@ class PrepareOptions:
             if not (isinstance(weight, Real) and 0 < weight < math.inf):
                 raise InputError(f"The weight of {name!r} must be a number above 0, not {weight!r}.")
         is_count = isinstance(self.pca, Integral) and self.pca >= 1
-        if not (self.pca is None or is_count or isinstance(self.pca, Real) and 0 < self.pca < 1):
+        is_share = isinstance(self.pca, Real) and 0 < self.pca < 1
+        if not (self.pca is None or is_count or is_share):
             raise InputError(f"pca must be a number of components or a share below 1, not {self.pca!r}.")
 
     def resolved(self, table: "Table") -> Self:
@@ -56,7 +57,7 @@ class PrepareOptions:
             column_scales={n: s for key, s in self.column_scales.items() for n in _find(table, [key])},
         )
         for name in (*options.columns, *options.described):
-            if name in options.ignore or options.columns and name not in options.columns:
+            if name in options.ignore or (options.columns and name not in options.columns):
                 raise InputError(f"The column {name!r} is both asked for and left out.")
         return options
 
@@ -78,7 +79,7 @@ class PrepareOptions:
             ("--pca", self.pca),
         ]
         words = [str(word) for pair in pairs if pair[1] is not None for word in pair]
-        return words + ["--keep-codes"] * self.keep_codes
+        return [*words, "--keep-codes"] if self.keep_codes else words
 
 
 def _find(table: "Table", entries: Iterable[str]) -> tuple[str, ...]:

@@ -39,8 +39,9 @@ class Prototypes:
         rows = subsample(rows, MOST_ROWS)
         prototypes = cls._of_groups(rows, rough_clustering(rows, MOST_PROTOTYPES).labels)
         # The first groups were drawn together by the stand-in means. These rounds use known values alone.
-        for _ in range(ROUNDS if np.isnan(rows).any() else 0):
-            prototypes = cls._of_groups(rows, prototypes._nearest(rows))
+        if np.isnan(rows).any():
+            for _ in range(ROUNDS):
+                prototypes = cls._of_groups(rows, prototypes._nearest(rows))
         return prototypes
 
     @classmethod
@@ -90,6 +91,7 @@ def _imputed(means: np.ndarray, overall: np.ndarray, reach: float) -> np.ndarray
     complete = means.copy()
     for at in np.flatnonzero(np.isnan(means).any(axis=1)):
         distances = np.nansum((means - means[at]) ** 2, axis=1)
-        for donor in (*means[np.argsort(distances)[: np.count_nonzero(distances <= reach)]], overall):
+        nearest_first = np.argsort(distances)[: np.count_nonzero(distances <= reach)]
+        for donor in (*means[nearest_first], overall):
             complete[at] = np.where(np.isnan(complete[at]), donor, complete[at])
     return complete

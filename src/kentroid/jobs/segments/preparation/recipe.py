@@ -67,9 +67,11 @@ class Recipe:
         return sum(column.width for column in self.used)
 
     def require_columns(self, table: Table) -> None:
-        if absent := [repr(column.name) for column in self.used if table.find(column.name) is None]:
+        absent = [repr(column.name) for column in self.used if table.find(column.name) is None]
+        if absent:
+            noun = "columns" if len(absent) > 1 else "column"
             raise InputError(
-                f"{table.source} lacks the column{'s' * (len(absent) > 1)} {', '.join(absent)}, "
+                f"{table.source} lacks the {noun} {', '.join(absent)}, "
                 f"which the model uses. It has {listed(table.names, 30)}."
             )
 
@@ -88,7 +90,8 @@ class Recipe:
         if (name := self.options.row_weight) is None:
             return None
         weights = table[name].numbers(rows)
-        if not (valid := np.isfinite(weights) & (weights >= 0)).all():
+        valid = np.isfinite(weights) & (weights >= 0)
+        if not valid.all():
             row = rows[~valid][:1]
             raise InputError(
                 f"{table.place(int(row[0]))}: the weight in {name!r} is {table[name].cells(row)[0]!r}, "
@@ -139,14 +142,16 @@ class Recipe:
         used = [_restored_feature(fields) for fields in stored.fields["used"]]
         width = sum(column.width for column in used)
         means = stored.array("prototypes", None, width)
-        prototypes, projection = Prototypes(means, stored.array("handicaps", len(means))), None
+        prototypes = Prototypes(means, penalties=stored.array("handicaps", len(means)))
+        projection = None
         if "axes" in stored.arrays:
             projection = Projection(stored.array("mean", width), stored.array("axes", width, None))
         decisions = {
             name: Decision(msgspec.convert(decision["role"], Role), _restored_notes(decision["notes"]))
             for name, decision in stored.fields["decisions"].items()
         }
-        notes, options = _restored_notes(stored.fields["notes"]), stored.value("options", PrepareOptions)
+        notes = _restored_notes(stored.fields["notes"])
+        options = stored.value("options", PrepareOptions)
         hints = stored.value("hints", dict[str, dict[str, Literal[".", ",", "dmy", "mdy", "ymd"]]])
         return cls(options, used, prototypes, projection, decisions, notes, hints)
 
@@ -155,18 +160,20 @@ def encode(
     columns: Sequence[Feature], values: Sequence[np.ndarray], jitter: np.random.Generator | None = None
 ) -> np.ndarray:
     """The columns' features side by side, with NaN for what is missing."""
-    by_feature, start = np.empty((sum(column.width for column in columns), len(values[0]))), 0
+    by_feature = np.empty((sum(column.width for column in columns), len(values[0])))
+    start = 0
     together = _shares_of_ratings(columns, values, jitter) if jitter else {}
     for column, each in zip(columns, values, strict=True):
-        out, start = by_feature[start : start + column.width], start + column.width
+        out = by_feature[start : start + column.width]
+        start += column.width
         if not jitter:
             column.encode(each, out)
         elif isinstance(column, CategoryFeature):
             column.jitter(each, out, jitter)
+        elif column.name in together:
+            column.jitter(each, out, together[column.name])
         else:
-            column.jitter(
-                each, out, together[column.name] if column.name in together else jitter.random(len(each))
-            )
+            column.jitter(each, out, jitter.random(len(each)))
     return np.ascontiguousarray(by_feature.T)
 
 

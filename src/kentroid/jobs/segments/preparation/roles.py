@@ -67,7 +67,8 @@ def role_of_numbers(
     if (distinct % 1).any() or column.unit:
         return "number", None
     name = _words(column.name)
-    if column.zero_padded or CODE_NAME.search(name) or PHONE_NAME.search(name) and np.median(known) >= 1e6:
+    is_phone_number = PHONE_NAME.search(name) and np.median(known) >= 1e6
+    if column.zero_padded or CODE_NAME.search(name) or is_phone_number:
         if len(distinct) > max(2, len(known) / 2):
             return ("number", None) if asked else ("ignored", note("identifier"))
         role, reason = role_of_text(column, rows, asked)
@@ -114,7 +115,7 @@ def _is_serial(
     if len(distinct) < 0.9 * len(known) or distinct[0] < 0:
         return False
     counts_rows = known[0] <= 1 and (np.diff(known) == 1).all()
-    if SERIAL_NAME.search(name) or counts_rows and len(known) >= (8 if column.named else 3):
+    if SERIAL_NAME.search(name) or (counts_rows and len(known) >= (8 if column.named else 3)):
         return True
     if len(known) >= 20 and distinct[0] >= 1e9 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}"):
         return not (distinct % 100 == 0).all()  # long, of one length, and not rounded as amounts are

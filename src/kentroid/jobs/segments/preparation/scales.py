@@ -67,7 +67,8 @@ def log_offset(ordered: np.ndarray) -> float | None:
     fits = [_likelihood_on_log_scale(points, offset) for offset in offsets]
     best = max(fits)
     # Amounts with a floor, such as orders from 100 up, show their tail best when measured from the floor.
-    if points[0] > 0 and (excess := lower_quantile(points, 0.5) - points[0]):
+    excess = lower_quantile(points, 0.5) - points[0]
+    if points[0] > 0 and excess:
         best = max(best, _likelihood_on_log_scale(points - points[0], excess) - LEAST_GAIN)
     needed = (LEAST_GAIN if points[len(points) // 10] >= 0 else LEAST_SIGNED_GAIN) + 2 / len(ordered)
     return float(offsets[np.argmax(fits)]) if best - _likelihood(points) > needed else None
@@ -109,18 +110,24 @@ def _likelihood(points: np.ndarray, most: int = MOST_GROUPS) -> float:
     """The mean log-likelihood, plus a constant, of the best cut of the points into equally wide groups."""
     count, span = len(points), points[-1] - points[0]
     unit = (points - points[0]) / span
-    sums, (shares, entropies, barred) = np.append(0, np.cumsum(unit)), _interval_terms(count)
+    sums = np.append(0, np.cumsum(unit))
+    shares, entropies, barred = _interval_terms(count)
     # scores[j, i] is how much a mean of their own lowers the squared error of points[i:j].
     scores = (sums[:, None] - sums) ** 2 * shares + barred
-    score, entropy, total, ends = scores[:, 0], entropies[:, 0], unit @ unit, np.arange(count + 1)
+    # Dynamic programming. For each end, these belong to the best cut of the points before it.
+    score, entropy = scores[:, 0], entropies[:, 0]
+    total = unit @ unit
+    ends = np.arange(count + 1)
     best = -np.inf
     for groups in range(1, min(most, max(2, count // 20)) + 1):
         if groups > 1:
             starts = (scores + score).argmax(axis=1)
-            score, entropy = score[starts] + scores[ends, starts], entropy[starts] + entropies[ends, starts]
+            score = score[starts] + scores[ends, starts]
+            entropy = entropy[starts] + entropies[ends, starts]
         # Each group's mean and share are fitted, which flatters a short column.
         penalty = groups * math.log(count) / count
-        best = max(best, -0.5 * math.log(max(total - score[-1], 1e-12) / count) - entropy[-1] - penalty)
+        variance = max(total - score[-1], 1e-12) / count
+        best = max(best, -0.5 * math.log(variance) - entropy[-1] - penalty)
     return float(best - np.log(span))
 
 

@@ -56,11 +56,8 @@ def weight_columns(
     weights = _as_weights(np.maximum(by_numbers, by_best))
     # Two categories that go only with each other, as sex and title do, must not split the numbers' clusters.
     modest = _as_weights(np.maximum(by_numbers, by_second))
-    if (
-        is_judged
-        and (uninformative or max(weights - modest, default=0) > UNRELATED)
-        and _has_clusters(informative)
-    ):
+    is_in_doubt = uninformative or max(weights - modest, default=0) > UNRELATED
+    if is_judged and is_in_doubt and _has_clusters(informative):
         weights = modest
     elif uninformative and (informative or np.count_nonzero(modest >= CLOSELY_RELATED) < 3):
         related = [(replace(c, weight=w), each) for (c, each), w in zip(categories, weights, strict=True)]
@@ -70,15 +67,16 @@ def weight_columns(
             uninformative = set()
     if not numbers and max(weights) == UNRELATED:
         weights[:] = 1
-    notes, final = (
-        dict.fromkeys(uninformative, note("idle", weight=UNRELATED)),
-        dict.fromkeys(uninformative, UNRELATED),
-    )
+    notes = dict.fromkeys(uninformative, note("idle", weight=UNRELATED))
+    final = dict.fromkeys(uninformative, UNRELATED)
     unit = _typical_spread(numbers)
     for (column, _), weight in zip(categories, weights.tolist(), strict=True):
         given = options.column_weights.get(column.name)
-        key = "weight_given" if given else "unrelated" if weight == UNRELATED else "related"
-        notes[column.name], final[column.name] = note(key, weight=given or weight), (given or weight) * unit
+        if given:
+            notes[column.name] = note("weight_given", weight=given)
+        else:
+            notes[column.name] = note("unrelated" if weight == UNRELATED else "related", weight=weight)
+        final[column.name] = (given or weight) * unit
     return [replace(column, weight=final.get(column.name, column.weight)) for column in used], notes
 
 
@@ -89,7 +87,8 @@ def _uninformative_numbers(
     if options.columns or options.scale != "auto":
         return set()
     partnered = depend_on_others(
-        *([subsample(v, MOST_JUDGED_ROWS) for _, v in part] for part in (numbers, categories))
+        [subsample(each, MOST_JUDGED_ROWS) for _, each in numbers],
+        [subsample(each, MOST_JUDGED_ROWS) for _, each in categories],
     )
     return {
         column.name
@@ -122,7 +121,9 @@ def _associations(categories: Sequence[Sampled], numbers: Sequence[Sampled]) -> 
             strength for strength, other in partners if strength and not exclude_each_other(own, other)
         )
         best = max((strength for strength, _ in partners), default=0)
-        strengths[:, at] = 0 if groups is None else goodman_kruskal_tau(own, groups), best, [0, 0, *free][-2]
+        second_best = free[-2] if len(free) >= 2 else 0
+        by_numbers = 0 if groups is None else goodman_kruskal_tau(own, groups)
+        strengths[:, at] = by_numbers, best, second_best
     return strengths
 
 
@@ -136,7 +137,8 @@ def _has_clusters(columns: Sequence[Sampled]) -> bool:
         return False
     rows = subsample(_encoded(columns, np.random.default_rng(0)), MOST_JUDGED_ROWS)
     rows = rows[~np.isnan(rows).all(axis=1)]
-    if (gaps := np.isnan(rows).any(axis=1)).any():
+    gaps = np.isnan(rows).any(axis=1)
+    if gaps.any():
         Prototypes.learn(rows).fill(rows, np.flatnonzero(gaps))
     # Gross outliers are set apart too, but make no segments.
     rows = rows[(np.abs(rows) < FAR_OUT).all(axis=1)]

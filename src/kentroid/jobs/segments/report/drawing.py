@@ -1,5 +1,6 @@
 """Coordinates and colours for the charts that a template draws as SVG, in the readers' own fonts."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +43,8 @@ def draw_map(sample: MapSample) -> Map:
     # Anomalies set neither the plane nor the scale, or one far row would squeeze the rest into a dot.
     framed = ~is_anomaly if (~is_anomaly).any() else is_anomaly
     plane = principal_plane(features[framed])
-    points, is_line = plane.project(features), bool(plane.shares[1] < 1e-9)
+    points = plane.project(features)
+    is_line = bool(plane.shares[1] < 1e-9)
     if is_line:
         points[:, 1] = np.random.default_rng(0).random(len(points))
     low, high = points[framed].min(axis=0), points[framed].max(axis=0)
@@ -67,12 +69,12 @@ def draw_curve(ks: np.ndarray, scores: np.ndarray, chosen: int) -> Curve | None:
         return None
     levels = _round_levels(scores.min(), scores.max())
     xs = np.interp(ks, [ks[0], ks[-1]], [CURVE_LEFT + 10, CURVE_RIGHT]).round(1)
-    ys, heights = (
-        np.interp(v, levels[[0, -1]], [CURVE_BOTTOM, CURVE_TOP]).round(1) for v in (scores, levels)
-    )
+    ys = np.interp(scores, levels[[0, -1]], [CURVE_BOTTOM, CURVE_TOP]).round(1)
+    heights = np.interp(levels, levels[[0, -1]], [CURVE_BOTTOM, CURVE_TOP]).round(1)
+    tick_step = math.ceil(len(ks) / MOST_TICKS)
     return Curve(
         points={int(k): (x, y) for k, x, y in zip(ks, xs, ys, strict=True)},
-        k_ticks=ks[(ks - chosen) % -(-len(ks) // MOST_TICKS) == 0].tolist(),
+        k_ticks=ks[(ks - chosen) % tick_step == 0].tolist(),
         levels=list(zip(levels, heights, strict=True)),
     )
 

@@ -26,7 +26,7 @@ class Phrase(NamedTuple):
 def shown_effect(trait: Trait) -> float:
     """Effects compare means, and readers see medians. Where those two disagree, neither is stressed."""
     agreement = (trait.value - trait.usual) * trait.effect
-    return trait.effect if agreement > 0 or agreement == 0 and abs(trait.effect) >= NOTABLE else 0.0
+    return trait.effect if agreement > 0 or (agreement == 0 and abs(trait.effect) >= NOTABLE) else 0.0
 
 
 def leading(traits: Sequence[Trait]) -> list[Trait]:
@@ -89,11 +89,8 @@ def _worded(phrases: Sequence[Phrase], t: Wording) -> str:
     alike = defaultdict(list)
     for key, column, category in phrases:
         alike[key, category].append(column)
-    return t("comma").join(
-        t(
-            key,
-            column=t("and_column").join(filter(None, [t.listed(columns[:-1]), columns[-1]])),
-            category=category,
-        )
-        for (key, category), columns in alike.items()
-    )
+    parts = []
+    for (key, category), (*others, last) in alike.items():
+        columns = t("and_column").join(filter(None, [t.listed(others), last]))
+        parts.append(t(key, column=columns, category=category))
+    return t("comma").join(parts)

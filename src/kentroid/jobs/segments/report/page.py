@@ -59,7 +59,8 @@ class TableView:
         self.unusual = [row for at, row in enumerate(facts.unusual) if row.is_anomaly or at < FEWEST_UNUSUAL]
         ignored = [column.name for column in facts.columns if column.kind == "ignored"]
         first = [name for name in ignored if self._places[name] == 0]
-        self.label_column = next(iter([name for name in ignored if LABEL_NAME.search(name)] + first), None)
+        candidates = [name for name in ignored if LABEL_NAME.search(name)] + first
+        self.label_column = candidates[0] if candidates else None
 
         effects = np.array([[shown_effect(trait) for trait in segment.traits] for segment in self.segments])
         # A column matters if it sets many rows apart; the heatmap also keeps what marks one small segment.
@@ -71,7 +72,8 @@ class TableView:
         count = np.clip((peaks >= NOTABLE / 2).sum(), FEWEST_HEATMAP_ROWS, MOST_HEATMAP_ROWS)
         self.heatmap_rows = np.sort(np.argsort(-peaks, kind="stable")[:count])
         # Few enough segments at a time to fit on paper.
-        self.heatmap_blocks = np.array_split(np.array(self.segments), -(-len(self.segments) // HEATMAP_WIDTH))
+        blocks = math.ceil(len(self.segments) / HEATMAP_WIDTH)
+        self.heatmap_blocks = np.array_split(np.array(self.segments), blocks)
 
     def share(self, segment: Segment) -> float:
         return segment.size / self._facts.rows

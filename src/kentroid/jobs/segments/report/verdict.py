@@ -49,8 +49,9 @@ def _share_on_borders(sample: MapSample) -> float:
     rows -= rows.mean(axis=0)
     rows /= np.abs(rows).max() or 1.0
     centers = np.array([rows[own == at].mean(axis=0) for at in range(len(clusters))])
-    sizes = (centers**2).sum(axis=1)
-    costs, gaps = sizes - 2 * rows @ centers.T, sizes[:, None] + sizes - 2 * centers @ centers.T
+    norms_sq = (centers**2).sum(axis=1)
+    costs = norms_sq - 2 * rows @ centers.T
+    gaps = norms_sq[:, None] + norms_sq - 2 * centers @ centers.T
     # Over the squared gap, this margin is 0 midway between two centres, and 1 at the row's own.
     near = costs - costs[np.arange(len(rows)), own, None] < BORDER_WIDTH * gaps[own]
     near[np.arange(len(rows)), own] = False
