@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs
 
 from kentroid import KMeans
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.support.errors import InputError
 
 distributed = pytest.importorskip("distributed")
@@ -122,8 +122,8 @@ def unshared(cluster, tmp_path, monkeypatch):
 def test_file_on_a_scheduler(cluster, tmp_path, request, trace, place, path):
     held, weights = blobs(180_000, 6, 8, spread=0.4), np.tile(WEIGHTS, 60)
     np.save(file := request.getfixturevalue(place) / "rows.npy", held)
-    scale = Scale(scheduler=cluster.scheduler_address)
-    with scale.workspace(tmp_path) as work, scale.open(file, work) as rows:
+    resources = Resources(scheduler=cluster.scheduler_address)
+    with resources.workspace(tmp_path) as work, resources.open(file, work) as rows:
         model = KMeans(8, init=held[:8]).fit(rows, sample_weight=weights)
         assert path in trace.paths and len(rows.cluster.client.who_has()) >= 3  # its chunks
     assert_array_equal(model.labels_, KMeans(8, init=held[:8]).fit(held, sample_weight=weights).labels_)
@@ -154,10 +154,10 @@ def test_losing_blocks_that_were_sent_is_explained(cluster, tmp_path, unshared):
             os.kill(processes[worker], getattr(signal, "SIGKILL", signal.SIGTERM))
 
     np.save(tmp_path / "rows.npy", X)
-    scale = Scale(scheduler=cluster.scheduler_address)
+    resources = Resources(scheduler=cluster.scheduler_address)
     with (
         pytest.raises(InputError, match="lost the rows.*--resume"),
-        scale.open(unshared / "rows.npy", tmp_path) as rows,
+        resources.open(unshared / "rows.npy", tmp_path) as rows,
     ):
         processes = rows.cluster.client.run(os.getpid)
         KMeans(8, init=X[:8], callback=kill).fit(rows)

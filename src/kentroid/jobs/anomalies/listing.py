@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.arrays.fit_array import fit_rows
 from kentroid.jobs.arrays.rows import array_batches, open_array, take_rows
 from kentroid.jobs.arrays.saved import SavedCenters
@@ -58,7 +58,7 @@ class AnomalyRequest:
     #: Whether the list must have every anomaly even without `out`, and not just the worst.
     in_full: bool = True
     out: Path | None = None
-    scale: Scale = field(default_factory=Scale)
+    resources: Resources = field(default_factory=Resources)
     lang: str = "en"
     force: bool = False
 
@@ -97,9 +97,9 @@ def find_anomalies(request: AnomalyRequest) -> Anomalies:
             f"{request.model} holds bare centres, without the spreads that anomalies are judged by."
         )
     if model:
-        model.plan_use(request.scale)
+        model.plan_use(request.resources)
     else:
-        plan_fit(request.scale, request.data, request.k, request.preparing)
+        plan_fit(request.resources, request.data, request.k, request.preparing)
     with ExitStack() as stack:
         inputs = [path for path in (request.data, request.model) if path]
         draft = stack.enter_context(staged_file(request.out, inputs, request.force)) if request.out else None
@@ -109,7 +109,7 @@ def find_anomalies(request: AnomalyRequest) -> Anomalies:
             found, cells = _in_array(request, model, work, team), []
         else:
             opener = model.open_table if model else open_within
-            table = stack.enter_context(opener(request.data, request.reading, request.scale))
+            table = stack.enter_context(opener(request.data, request.reading, request.resources))
             found = _in_table(request, model, table, work, team)
             rows = np.array(found.listed["row"], np.int64) - 1
             cells = [(column.name, column.cells(rows)) for column in table.columns] if draft else []
@@ -125,7 +125,7 @@ def _in_table(
 ) -> Anomalies:
     if model is None:
         fitted = fit_segments(
-            table, SegmentSettings(request.k, request.preparing, request.options), request.scale, work
+            table, SegmentSettings(request.k, request.preparing, request.options), request.resources, work
         )
         model = SavedSegments(fitted.segments, request.data)
     found, examined = _rank(request, model, model.assign_all(table, team))
@@ -140,14 +140,14 @@ def _in_table(
 
 
 def _in_array(request: AnomalyRequest, model: SavedModel | None, work: Path, team: Team) -> Anomalies:
-    rows = open_array(request.data, request.array_name, request.scale)
+    rows = open_array(request.data, request.array_name, request.resources)
     if model is None:
         fitted, _ = fit_rows(
-            rows, request.data, SegmentSettings(request.k, kmeans=request.options), request.scale, work
+            rows, request.data, SegmentSettings(request.k, kmeans=request.options), request.resources, work
         )
         model = SavedCenters(fitted.kmeans, request.data)
     model.check_array(request.data, rows.shape)
-    batches = array_batches(rows, request.data, request.scale)
+    batches = array_batches(rows, request.data, request.resources)
     found, examined = _rank(request, model, (model.assign_features(batch, team) for _, batch in batches))
     columns = model.odd_features(take_rows(rows, examined), team) + 1 if len(examined) else examined
     return replace(found, cause=_cause(columns.tolist()))

@@ -40,13 +40,13 @@ def describe_array(
     ranking = Ranking(UNUSUAL_ROWS)
     anomalies = 0
     sizes = np.zeros(k, np.int64)
-    for start, batch in array_batches(rows, request.data, request.scale, request.options.get("verbose")):
+    for start, batch in array_batches(rows, request.data, request.resources, request.options.get("verbose")):
         assignment = model.assign_features(batch, team)
         keep_labels(assignment.cluster)
         ranking.add(start, assignment)
         sizes += np.bincount(assignment.cluster, minlength=k)
         anomalies += int(assignment.is_anomaly.sum())
-    indices = np.union1d(array_sample(rows, request.scale), ranking.rows)
+    indices = np.union1d(array_sample(rows, request.resources), ranking.rows)
     sample = take_rows(rows, indices)
     assignment = model.assign_features(sample, team)
     unusual = np.searchsorted(indices, ranking.rows)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.arrays.description import describe_array
 from kentroid.jobs.arrays.rows import ArrayRows, held_rows, open_array
 from kentroid.jobs.arrays.saved import SavedCenters
@@ -34,11 +34,11 @@ def fit_array(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
         raise InputError(f"--xlsx is for tables, but {request.data} is an array.")
     with (
         staged_results(request.out, FILES, request.inputs, request.force) as stage,
-        request.scale.workspace(request.out) as work,
+        request.resources.workspace(request.out) as work,
     ):
-        rows = open_array(request.data, request.array_name, request.scale, work)
+        rows = open_array(request.data, request.array_name, request.resources, work)
         settings = _settings(request, rows, earlier)
-        clusters, choice = fit_rows(rows, request.data, settings, request.scale, work)
+        clusters, choice = fit_rows(rows, request.data, settings, request.resources, work)
         model = SavedCenters(clusters.kmeans, stage / "model.npz")
         write_model(model.path, clusters.kmeans)
         np.save(stage / "centers.npy", model.centers)
@@ -64,14 +64,16 @@ def fit_array(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
 
 
 def fit_rows(
-    rows: ArrayRows, path: Path, settings: SegmentSettings, scale: Scale, work: Path
+    rows: ArrayRows, path: Path, settings: SegmentSettings, resources: Resources, work: Path
 ) -> tuple[KMeansFit, KChoice | None]:
     if settings.k and settings.k > len(rows):
         raise InputError(f"-k is {settings.k}, but {path} has only {len(rows)} row(s).")
-    with nullcontext(rows) if isinstance(rows, np.ndarray) else scale.open(rows.path, work, str(path)) as X:
+    with (
+        nullcontext(rows) if isinstance(rows, np.ndarray) else resources.open(rows.path, work, str(path)) as X
+    ):
         k, choice = settings.k, None
         if k is None:
-            held, weights = held_rows(X, scale) if isinstance(X, np.ndarray) else (X, None)
+            held, weights = held_rows(X, resources) if isinstance(X, np.ndarray) else (X, None)
             choice = choose_k(held, sample_weight=weights, **settings.judging)
             k = choice.k
         return run_kmeans(X, None, k, dict(settings.kmeans)), choice

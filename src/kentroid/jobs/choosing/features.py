@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.arrays.rows import held_rows, open_array
 from kentroid.jobs.common.table_passes import open_within
 from kentroid.jobs.segments.planning import plan_fit, refuse_misplaced_flags
@@ -37,12 +37,12 @@ def read_features(
     path: Path, reading: ReadOptions, preparing: PrepareOptions, array_name: str | None
 ) -> Features:
     refuse_misplaced_flags(path, reading, preparing, array_name)
-    plan_fit(scale := Scale(), path, None, preparing)
+    plan_fit(resources := Resources(), path, None, preparing)
     if is_array_file(path):
-        array = open_array(path, array_name, scale)
-        matrix, weights = held_rows(array, scale)
+        array = open_array(path, array_name, resources)
+        matrix, weights = held_rows(array, resources)
         return Features(matrix, matrix, weights, len(array), [], {})
-    with open_within(path, reading, scale) as table, Team(None) as team:
+    with open_within(path, reading, resources) as table, Team(None) as team:
         rows = sample_rows(table)
         recipe = learn_recipe(table, rows, preparing)
         sample = without_outliers(draw_sample(table, recipe, affordable_rows(table, rows, recipe)), 1, team)

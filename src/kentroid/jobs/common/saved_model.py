@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.engine.anomalies import AnomalyScorer
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
@@ -53,14 +53,19 @@ class SavedModel(ABC):
     def features(self, table: Table, rows: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """The features of the usable rows, and which rows those are."""
 
-    def plan_use(self, scale: Scale) -> None:
+    def plan_use(self, resources: Resources) -> None:
         """Tell the memory budget, so that a refusal names all that is needed."""
-        scale.budget.plan_use(len(self.centers), self.width)
+        resources.budget.plan_use(len(self.centers), self.width)
 
     def open_table(
-        self, path: Path, reading: ReadOptions, scale: Scale, verbose: bool = False, work: Path | None = None
+        self,
+        path: Path,
+        reading: ReadOptions,
+        resources: Resources,
+        verbose: bool = False,
+        work: Path | None = None,
     ) -> AbstractContextManager[Table]:
-        return open_within(path, reading, scale, self.hints, work, verbose)
+        return open_within(path, reading, resources, self.hints, work, verbose)
 
     def batches(self, table: Table) -> Iterator[slice]:
         return table.runs(table.allowance.batch_rows(len(table), self.width))

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.common.assignment import Assignment
 from kentroid.support.pass_progress import pass_progress
 from kentroid.tables import ReadOptions, Table, open_table, write_labels
@@ -16,7 +16,7 @@ from kentroid.tables import ReadOptions, Table, open_table, write_labels
 def open_within(
     path: Path,
     reading: ReadOptions,
-    scale: Scale,
+    resources: Resources,
     hints: dict[str, Any] | None = None,
     work: Path | None = None,
     verbose: object = False,
@@ -25,7 +25,7 @@ def open_within(
     with ExitStack() as stack:
         with pass_progress("reading", verbose) as advance:
             opened = open_table(
-                path, reading, memory=scale.budget, scratch=work, hints=hints, progress=advance
+                path, reading, memory=resources.budget, scratch=work, hints=hints, progress=advance
             )
             table = stack.enter_context(opened)
         yield table

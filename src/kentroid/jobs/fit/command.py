@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from kentroid.cli.estimator_options import auto_or_count, estimator_options
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.output_options import json_option, lang_option, out_folder_option
-from kentroid.cli.scale_options import scale_options
+from kentroid.cli.resource_options import resource_options
 from kentroid.cli.table_options import table_options
 from kentroid.jobs.segments.preparation.flags import feature_options
 
@@ -38,7 +38,7 @@ from kentroid.jobs.segments.preparation.flags import feature_options
 @feature_options
 @table_options
 @estimator_options
-@scale_options
+@resource_options
 def fit(k: int | str | None, as_json: bool, **arguments: Any) -> None:
     """Find the segments of a table, or the clusters of an array.
 

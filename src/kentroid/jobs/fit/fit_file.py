@@ -31,7 +31,9 @@ def fit_file(request: FitRequest) -> FitSummary:
 
         plot.check_target(request.plot, request.inputs, request.force)
     earlier = open_model(request.earlier) if request.earlier else None
-    plan_fit(request.scale, request.data, len(earlier.centers) if earlier else request.k, request.preparing)
+    plan_fit(
+        request.resources, request.data, len(earlier.centers) if earlier else request.k, request.preparing
+    )
     summary, draw = (fit_array if is_array_file(request.data) else fit_table)(request, earlier)
     if not request.plot:
         return summary

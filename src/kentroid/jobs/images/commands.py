@@ -9,7 +9,7 @@ import click
 from kentroid.cli.estimator_options import METRICS, POSITIVE
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.output_options import json_option, lang_option, out_folder_option
-from kentroid.cli.scale_options import threads_option
+from kentroid.cli.resource_options import threads_option
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages
 from kentroid.cli.output_options import json_option, out_file_option
-from kentroid.cli.scale_options import memory_option
+from kentroid.cli.resource_options import memory_option
 from kentroid.cli.table_options import table_options
 from kentroid.jobs.segments.preparation.flags import array_option
 

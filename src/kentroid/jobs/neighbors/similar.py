@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
 from kentroid.jobs.arrays.rows import array_batches, open_array, take_rows
@@ -38,7 +38,7 @@ class SimilarRequest:
     out: Path | None = None
     reading: ReadOptions = ReadOptions()
     array_name: str | None = None
-    scale: Scale = field(default_factory=Scale)
+    resources: Resources = field(default_factory=Resources)
     force: bool = False
 
 
@@ -77,7 +77,7 @@ def find_similar(request: SimilarRequest) -> SimilarRows:
     if request.id_column and (request.by_number or is_array_file(request.data)):
         raise InputError("--id names a table's column, so it goes with neither --by-number nor an array.")
     model = open_model(request.model)
-    model.plan_use(request.scale)
+    model.plan_use(request.resources)
     with ExitStack() as stack:
         inputs = [request.model, request.data]
         draft = stack.enter_context(staged_file(request.out, inputs, request.force)) if request.out else None
@@ -125,15 +125,15 @@ def _open(request: SimilarRequest, model: SavedModel) -> Iterator[_Query]:
     if is_array_file(request.data):
         yield _in_array(request, model)
         return
-    with model.open_table(request.data, request.reading, request.scale) as table:
+    with model.open_table(request.data, request.reading, request.resources) as table:
         yield _in_table(request, model, table)
 
 
 def _in_array(request: SimilarRequest, model: SavedModel) -> _Query:
-    array = open_array(request.data, request.array_name, request.scale)
+    array = open_array(request.data, request.array_name, request.resources)
     model.check_array(request.data, array.shape)
     query = numbered_row(request.row, len(array), request.data)
-    batches = array_batches(array, request.data, request.scale)
+    batches = array_batches(array, request.data, request.resources)
     numbered = ((np.arange(start, start + len(batch)), batch) for start, batch in batches)
     return _Query(query, take_rows(array, np.array([query])), numbered)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.arrays.rows import array_batches, open_array
 from kentroid.jobs.common.assignment import Assignment
 from kentroid.jobs.common.saved_model import SavedModel
@@ -30,7 +30,7 @@ class PredictRequest:
     out: Path
     reading: ReadOptions = ReadOptions()
     array_name: str | None = None
-    scale: Scale = field(default_factory=Scale)
+    resources: Resources = field(default_factory=Resources)
     threads: int | None = None
     lang: str = "en"
     force: bool = False
@@ -63,7 +63,7 @@ def predict_file(request: PredictRequest) -> PredictSummary:
             f"--out must be a file whose name ends in {' or '.join(suffixes)}, not {request.out}."
         )
     model = open_model(request.model)
-    model.plan_use(request.scale)
+    model.plan_use(request.resources)
     summary = PredictSummary(request.out, np.zeros(len(model.centers), np.int64))
     with (
         staged_file(request.out, [request.model, request.data], request.force) as draft,
@@ -77,7 +77,7 @@ def _label_table(
     request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
 ) -> None:
     with model.open_table(
-        request.data, request.reading, request.scale, request.verbose, draft.parent
+        request.data, request.reading, request.resources, request.verbose, draft.parent
     ) as table:
         if draft.suffix.lower() == ".xlsx":
             check_fits_excel(table, 4)
@@ -92,12 +92,12 @@ def _label_table(
 def _label_array(
     request: PredictRequest, model: SavedModel, draft: Path, summary: PredictSummary, team: Team
 ) -> None:
-    rows = open_array(request.data, request.array_name, request.scale, draft.parent)
+    rows = open_array(request.data, request.array_name, request.resources, draft.parent)
     model.check_array(request.data, rows.shape)
-    batches = array_batches(rows, request.data, request.scale, request.verbose)
+    batches = array_batches(rows, request.data, request.resources, request.verbose)
     assignment = (summary.count(model, model.assign_features(batch, team)) for _, batch in batches)
     if draft.suffix.lower() == ".csv":
-        write_batches(draft, map(vars, assignment), request.scale.budget)
+        write_batches(draft, map(vars, assignment), request.resources.budget)
         return
     with NpyWriter(draft, None, np.int32) as labels:
         for each in assignment:

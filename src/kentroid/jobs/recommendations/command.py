@@ -10,7 +10,7 @@ import click
 from kentroid.cli.estimator_options import POSITIVE
 from kentroid.cli.messages import plain_messages, printable
 from kentroid.cli.output_options import json_option, out_file_option
-from kentroid.cli.scale_options import threads_option
+from kentroid.cli.resource_options import threads_option
 from kentroid.cli.table_options import show_facts, table_options
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.segments.model import prepared_batches
 from kentroid.jobs.segments.outliers import OutlierLimit
 from kentroid.jobs.segments.preparation.recipe import Recipe
@@ -35,10 +35,10 @@ class AllRows:
         self.outliers = [np.empty(0, np.int64)]
 
     @contextmanager
-    def features(self, scale: Scale | None, work: Path | None) -> Iterator[tuple[Any, Any]]:
+    def features(self, resources: Resources | None, work: Path | None) -> Iterator[tuple[Any, Any]]:
         """The rows and their weights, as `KMeans.fit` takes them."""
         shape = len(self._table), len(self._recipe.names)
-        if not (scale and work) or scale.fits(*shape, 8):
+        if not (resources and work) or resources.fits(*shape, 8):
             yield self._gather(np.empty(shape))
             return
         paths = work / "features.npy", work / "weights.npy"
@@ -46,7 +46,7 @@ class AllRows:
             for batch, batch_weights in self._batches():
                 features.append(batch)
                 weights.append(batch_weights)
-        with scale.open(paths[0], work, self._table.source) as rows:
+        with resources.open(paths[0], work, self._table.source) as rows:
             yield rows, paths[1] if self._is_weighted else None
 
     def _gather(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.segments.preparation.options import PrepareOptions
 from kentroid.jobs.segments.report.facts import TableFacts
 from kentroid.tables import Fact, ReadOptions
@@ -27,7 +27,7 @@ class FitRequest:
     array_name: str | None = None
     #: A model whose clusters keep their numbers.
     earlier: Path | None = None
-    scale: Scale = field(default_factory=Scale)
+    resources: Resources = field(default_factory=Resources)
     lang: str = "en"
     xlsx: bool = False
     plot: Path | None = None

@@ -38,12 +38,12 @@ def fit_table(request: FitRequest, earlier: SavedModel | None) -> tuple[FitSumma
     verbose = request.options.get("verbose")
     with (
         staged_results(request.out, files, request.inputs, request.force) as stage,
-        request.scale.workspace(request.out) as work,
-        open_within(request.data, request.reading, request.scale, hints, work, verbose) as table,
+        request.resources.workspace(request.out) as work,
+        open_within(request.data, request.reading, request.resources, hints, work, verbose) as table,
     ):
         if xlsx:
             check_fits_excel(table, 4)
-        fitted = fit_segments(table, settings, request.scale, work)
+        fitted = fit_segments(table, settings, request.resources, work)
         segments = fitted.segments
         totals = SegmentTotals(segments, table, fitted.outliers)
         for note in fitted.warnings:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.engine.numbering import heaviest_first
 from kentroid.jobs.common.assignment import nearest
 from kentroid.jobs.segments.all_rows import AllRows
@@ -75,9 +75,9 @@ class SegmentFit:
 
 
 def fit_segments(
-    table: Table, settings: SegmentSettings, scale: Scale | None = None, work: Path | None = None
+    table: Table, settings: SegmentSettings, resources: Resources | None = None, work: Path | None = None
 ) -> SegmentFit:
-    """Features that do not fit in the memory of `scale` are written to the folder `work`."""
+    """Features that do not fit in the memory of `resources` are written to the folder `work`."""
     if not len(table):
         raise InputError(f"{table.source} has no rows.")
     earlier, options = settings.earlier, dict(settings.kmeans)
@@ -107,12 +107,12 @@ def fit_segments(
             (kmeans, labels, _), sample, choice = _count_and_fit(sample, recipe, settings, team)
             k = len(kmeans.arrays["centers"])
         outliers = np.setdiff1d(whole.rows, sample.rows, assume_unique=True)
-        if scale:
-            scale.budget.hold(whole.nbytes if sample is whole else whole.nbytes + sample.nbytes)
+        if resources:
+            resources.budget.hold(whole.nbytes if sample is whole else whole.nbytes + sample.nbytes)
         is_sampled = len(rows) < len(table) - len(table.subtotals)
-        if is_sampled or (scale and scale.scheduler):
+        if is_sampled or (resources and resources.scheduler):
             everything = AllRows(table, recipe, sample, labels, team, options.get("verbose"))
-            with everything.features(scale, work) as (features, weights):
+            with everything.features(resources, work) as (features, weights):
                 kmeans = run_kmeans(features, weights, k, options, kmeans.arrays["centers"]).kmeans
             outliers = np.concatenate(everything.outliers)
             if start is None and isinstance(options.get("init", ""), str) and weights is None:

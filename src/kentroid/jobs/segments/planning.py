@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.jobs.segments.preparation.learning import most_features
 from kentroid.jobs.segments.preparation.options import PrepareOptions
 from kentroid.storage.arrays import is_array_file
@@ -11,9 +11,9 @@ from kentroid.support.errors import InputError
 from kentroid.tables import ReadOptions
 
 
-def plan_fit(scale: Scale, data: Path, k: int | None, preparing: PrepareOptions) -> None:
+def plan_fit(resources: Resources, data: Path, k: int | None, preparing: PrepareOptions) -> None:
     """Tell the memory budget, so that a refusal names all that is needed."""
-    scale.budget.plan_fit(k, None if is_array_file(data) else partial(most_features, preparing))
+    resources.budget.plan_fit(k, None if is_array_file(data) else partial(most_features, preparing))
 
 
 def refuse_misplaced_flags(

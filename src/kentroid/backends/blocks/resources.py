@@ -23,7 +23,7 @@ def _is_out_of_space(error: BaseException) -> bool:
 
 
 @dataclass(frozen=True)
-class Scale:
+class Resources:
     budget: Budget = field(default_factory=Budget)
     resume: bool = False
     scheduler: str | None = None

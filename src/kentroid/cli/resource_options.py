@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 from kentroid.backends.blocks.budget import Budget, as_bytes
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.cli.estimator_options import POSITIVE
 
 Command = Callable[..., Any]
 
 
 def memory_option(command: Command) -> Command:
-    """Add --memory, and pass the command one argument, `scale`."""
+    """Add --memory, and pass the command one argument, `resources`."""
 
     @click.option(
         "--memory",
@@ -25,12 +25,12 @@ def memory_option(command: Command) -> Command:
     )
     @wraps(command)
     def run(memory: int | None, resume: bool = False, scheduler: str | None = None, **others: Any) -> Any:
-        return command(scale=Scale(Budget(memory), resume, scheduler), **others)
+        return command(resources=Resources(Budget(memory), resume, scheduler), **others)
 
     return run
 
 
-def scale_options(command: Command) -> Command:
+def resource_options(command: Command) -> Command:
     """Add --resume and --scheduler as well."""
     resume = click.option(
         "--resume",

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from kentroid.backends.blocks import budget as memory
-from kentroid.backends.blocks.scale import Scale
+from kentroid.backends.blocks.resources import Resources
 from kentroid.support.errors import InputError
 
 
@@ -21,12 +21,12 @@ def test_any_text_is_an_amount_of_memory_or_refused():
 
 
 def test_workspace_keeps_only_the_checkpoint_of_a_job_cut_short(tmp_path):
-    with pytest.raises(InputError, match="No space left.*--resume"), Scale().workspace(tmp_path) as work:
+    with pytest.raises(InputError, match="No space left.*--resume"), Resources().workspace(tmp_path) as work:
         (work / "checkpoint").mkdir()
         (work / "features.npy").touch()
         raise OSError(errno.ENOSPC, "")
     assert os.listdir(work) == ["checkpoint"]
-    with Scale(resume=True).workspace(tmp_path):
+    with Resources(resume=True).workspace(tmp_path):
         assert os.listdir(work) == ["checkpoint"]
     assert not os.listdir(tmp_path)
 
