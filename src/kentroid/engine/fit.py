@@ -19,16 +19,14 @@ from kentroid.kernels.jit.team import Team
 def fit(
     rows: Source | Any,
     k: int,
-    weights: Any = None,
-    *,
+    weights: Any,
+    options: KMeansOptions,
     warn_as: type[Warning] | None = None,
-    **parameters: Any,
 ) -> Clustering:
-    """Cluster a `Source`, a C-ordered float array or a CSR matrix, with any parameters of `KMeansOptions`.
+    """Cluster a `Source`, a C-ordered float array or a CSR matrix.
 
     Given a category `warn_as`, it warns if there are fewer distinct rows than clusters.
     """
-    options = KMeansOptions(**parameters)
     source = rows if isinstance(rows, Source) else MemorySource(rows)
     validation.require_enough_rows(source.shape[0], k)
     goal = Goal(geometry_of(options.metric), k, float(options.trim), many_passes=True)

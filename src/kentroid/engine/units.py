@@ -45,8 +45,7 @@ class Units(NamedTuple):
 
     def mean_costs(self, costs: Array, weights: Array) -> Array:
         """Each cluster's, from its total cost and weight; 0 where it has no weight."""
-        with np.errstate(over="ignore"):
-            return np.ldexp(costs / np.where(weights > 0, weights, np.inf), -self.costs)
+        return Units(self.costs).outward(costs / np.where(weights > 0, weights, np.inf))
 
 
 class WeightSurvey(NamedTuple):

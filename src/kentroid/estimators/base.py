@@ -38,17 +38,14 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         centers = on_host(centers)
         values = validation.as_centers(centers, "centers", _float_type(centers))
         model = cls(len(values), init=values.copy(), **params)
-        model._check_params()
+        model._checked_options()
         model._host_rows(centers, reset=True)
         model.cluster_centers_ = values
         return model
 
-    def _options(self) -> dict[str, Any]:
+    def _checked_options(self) -> Any:
         """The parameters as the engine takes them. `get_params` would take longer than a small fit."""
-        return {name: getattr(self, name) for name in self._options_type.names()}
-
-    def _check_params(self) -> None:
-        self._options_type(**self._options())
+        return self._options_type(**{name: getattr(self, name) for name in self._options_type.names()})
 
     def _source(self, X: Any, reset: bool = False) -> Source:
         if not reset and "cluster_centers_" not in vars(self):
@@ -148,7 +145,7 @@ class CenterEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         model = restore_estimator(cls, stored)
-        model._check_params()
+        model._checked_options()
         return model
 
     @cached_property

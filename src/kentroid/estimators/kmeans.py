@@ -134,11 +134,11 @@ class KMeans(CenterEstimator):
         self.n_threads = n_threads
         self.device = device
 
-    def _check_params(self) -> None:
-        super()._check_params()
+    def _checked_options(self) -> KMeansOptions:
         require_count("n_clusters", self.n_clusters, "auto")
         open_ended = isinstance(self.init, str) or callable(self.init)
         require(open_ended or self.n_clusters != "auto", "n_clusters", "auto", "a number if init is an array")
+        return super()._checked_options()
 
     def _choose_k(self, source: Source, weights: Any) -> int:
         self.__dict__.pop("k_choice_", None)
@@ -157,10 +157,10 @@ class KMeans(CenterEstimator):
         X is an array, a list, a data frame, a SciPy sparse matrix, a tensor, a Dask array or data frame, or
         a file from `kentroid.open`.
         """
-        self._check_params()
+        options = self._checked_options()
         source = self._source(X, reset=True)
         k = self._choose_k(source, sample_weight)
-        result = fit(source, k, sample_weight, warn_as=ConvergenceWarning, **self._options())
+        result = fit(source, k, sample_weight, options, warn_as=ConvergenceWarning)
         self.__dict__.pop("members_", None)
         self.cluster_centers_, self.labels_, self.inertia_ = result.centers, result.labels, result.sse
         self.initial_centers_, self.n_clusters_ = result.initial_centers, k

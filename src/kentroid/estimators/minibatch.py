@@ -114,9 +114,9 @@ class MiniBatchKMeans(CenterEstimator):
         self.metric = metric
         self.n_threads = n_threads
 
-    def _check_params(self) -> None:
-        super()._check_params()
+    def _checked_options(self) -> MiniBatchOptions:
         require_count("n_clusters", self.n_clusters)
+        return super()._checked_options()
 
     def _forget_rows(self) -> None:
         for name in ("labels_", "members_", "inertia_"):
@@ -124,8 +124,8 @@ class MiniBatchKMeans(CenterEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, which is anything that `KMeans.fit` takes. `y` is ignored."""
-        self._check_params()
-        source, options = self._source(X, reset=True), MiniBatchOptions(**self._options())
+        options = self._checked_options()
+        source = self._source(X, reset=True)
         result = fit_in_batches(source, int(self.n_clusters), sample_weight, options, ConvergenceWarning)
         self._forget_rows()
         self.cluster_centers_, self._counts = result.centers, result.counts
@@ -146,8 +146,8 @@ class MiniBatchKMeans(CenterEstimator):
             raise ValueError(
                 "partial_fit takes one batch in memory. Give a file or Dask rows to fit instead."
             )
-        self._check_params()
-        is_first, options = "cluster_centers_" not in vars(self), MiniBatchOptions(**self._options())
+        options = self._checked_options()
+        is_first = "cluster_centers_" not in vars(self)
         source = MemorySource(self._host_rows(X, reset=is_first))
         weights = validation.as_weights(sample_weight, source.shape[0])
         centers = None if is_first else self._centers(source)

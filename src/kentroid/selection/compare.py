@@ -1,7 +1,7 @@
 """Compare the ways to seed, on the user's own rows."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from kentroid.backends.inputs import as_matrix
 from kentroid.engine import validation
 from kentroid.engine.fit import fit
+from kentroid.engine.options import KMeansOptions
 from kentroid.engine.validation import Seed, require_count
 from kentroid.kernels.arrays import Array
 from kentroid.selection.inputs import require_runs
@@ -113,15 +114,11 @@ def compare_inits(
     validation.require_enough_rows(X.shape[0], k)
     weights = validation.as_weights(sample_weight, X.shape[0])
     rows = np.sort(rng.choice(X.shape[0], min(X.shape[0], max(SILHOUETTE_ROWS, 10 * k)), replace=False))
-    shared: dict[str, Any] = {
-        "metric": metric,
-        "trim": trim,
-        "max_iter": max_iter,
-        "tol": tol,
-        "n_threads": n_threads,
-    }
-    plans: dict[str, dict[str, Any]] = {
-        name: shared | {"init": init, "n_init": 1, "n_local_trials": trials, "refine": effort}
+    shared = KMeansOptions(
+        n_init=1, max_iter=max_iter, tol=tol, metric=metric, trim=trim, random_state=rng, n_threads=n_threads
+    )
+    plans = {
+        name: replace(shared, init=init, n_local_trials=trials, refine=effort)
         for name, (init, trials, effort) in INITS.items()
         if isinstance(metric, str) or not effort  # a custom metric is never refined
     }
@@ -130,7 +127,7 @@ def compare_inits(
     for run in (0, *range(runs)):
         for name, plan in plans.items():
             began = time.perf_counter()
-            result = fit(X, int(k), weights, random_state=rng, **plan)
+            result = fit(X, int(k), weights, plan)
             seconds, labels, silhouette = time.perf_counter() - began, result.labels[rows], np.nan
             if 1 < len(np.unique(labels)) < len(rows):
                 silhouette = silhouette_score(sample, labels, metric=metric, n_threads=n_threads)

@@ -16,7 +16,7 @@ from kentroid.engine.metrics import geometry_of
 from kentroid.engine.minibatch.step import BatchStep, step_towards
 from kentroid.engine.minibatch.stopping import IMPROVEMENT, Convergence
 from kentroid.engine.numbering import number_clusters, one_center_a_direction
-from kentroid.engine.options import MiniBatchOptions, warn_of_empty_clusters
+from kentroid.engine.options import KMeansOptions, MiniBatchOptions, warn_of_empty_clusters
 from kentroid.engine.partition import Labelling, State
 from kentroid.engine.problem import Batches, Problem
 from kentroid.engine.refine import swaps
@@ -68,10 +68,7 @@ def _first_centers(
         best = min(states, key=lambda state: state.stats.sse)
         return best.centers, best.stats.weights
     weights = sample.dataset.given_weights
-    found = fit(
-        sample.dataset.given.array,
-        goal.k,
-        weights,
+    brief = KMeansOptions(
         init=options.init,
         n_init=restarts,
         max_iter=min(INIT_STEPS, options.max_iter),
@@ -81,6 +78,7 @@ def _first_centers(
         random_state=rng,
         n_threads=options.n_threads,
     )
+    found = fit(sample.dataset.given.array, goal.k, weights, brief)
     return found.centers, np.bincount(found.labels, weights, goal.k).astype(float)
 
 

@@ -17,6 +17,7 @@ from kentroid.engine.data.groups import rows_by_cluster
 from kentroid.engine.fit import fit
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics import geometry_of
+from kentroid.engine.options import KMeansOptions
 from kentroid.jobs.images.contact_sheets import write_contact_sheets
 from kentroid.jobs.images.features import describe, thumbnail
 from kentroid.jobs.images.files import SkipReason, Unreadable, open_image, own_size_limit
@@ -195,7 +196,8 @@ def _rows_of_pictures(
 
 def _cluster(X: Array, request: GroupsRequest) -> tuple[Array, Array]:
     """Each row's cluster, and its distance from the centre."""
-    result = fit(X, request.k, metric=request.metric, random_state=request.seed, n_threads=request.threads)
+    options = KMeansOptions(metric=request.metric, random_state=request.seed, n_threads=request.threads)
+    result = fit(X, request.k, None, options)
     with Team(request.threads) as team:
         distances = geometry_of(request.metric).own_distances(Matrix(X, team), result.centers, result.labels)
     used = np.unique(result.labels)

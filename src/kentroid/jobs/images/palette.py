@@ -1,6 +1,7 @@
 """Colour quantisation: k-means on a picture's distinct colours, each weighted by its pixels."""
 
 import math
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from kentroid.engine.fit import fit
+from kentroid.engine.options import KMeansOptions
 from kentroid.engine.validation import Seed, as_generator, require
 from kentroid.jobs.images.cells import coarsened, weighted_points
 from kentroid.jobs.images.mapping import dithered_entries, nearest_entries
@@ -133,11 +135,12 @@ def _choose_palette(
     points, weights = weighted_points(colors, counts, space, team)
     cells, cell_weights = coarsened(points, weights, max(FEWEST_CELLS, CELLS_PER_ENTRY * k))
     effort = min(max(weights.sum() / FULL_EFFORT_PIXELS, LEAST_EFFORT), 1)
-    shared: dict[str, Any] = {"random_state": rng, "n_threads": team.size}
-    start = fit(
-        cells, k, cell_weights, max_iter=SEARCH_STEPS, tol=SEARCH_TOL, refine=effort, **shared
-    ).centers
-    centers = fit(points, k, weights, init=start, max_iter=FINISH_STEPS, tol=FINISH_TOL, **shared).centers
+    search = KMeansOptions(
+        max_iter=SEARCH_STEPS, tol=SEARCH_TOL, refine=effort, random_state=rng, n_threads=team.size
+    )
+    start = fit(cells, k, cell_weights, search).centers
+    finish = replace(search, init=start, max_iter=FINISH_STEPS, tol=FINISH_TOL, refine=False)
+    centers = fit(points, k, weights, finish).centers
     if centers.shape[1] == 3:
         centers = np.column_stack([centers, np.full(k, space.half_range)])
     return np.union1d(clear, colors_of(centers, space))

@@ -8,6 +8,7 @@ from scipy import sparse
 from kentroid.engine.fit import fit
 from kentroid.engine.matrix import Matrix
 from kentroid.engine.metrics.euclidean import Euclidean
+from kentroid.engine.options import KMeansOptions
 from kentroid.jobs.common.cooccurrence import MOST_ROWS, scale_columns, spectral_axes, unit_rows
 from kentroid.kernels.jit.team import Team
 
@@ -35,7 +36,8 @@ def cluster_users(
     sample = places[rng.permutation(len(placed))[:MOST_ROWS]]
     # Many small clusters, because blending them does better than a few large ones.
     k = min(k or max(min(len(placed) // 2, USUAL_CLUSTERS), 2), len(sample))
-    centers = fit(sample, k, max_iter=KMEANS_STEPS, random_state=rng, n_threads=threads).centers
+    options = KMeansOptions(max_iter=KMEANS_STEPS, random_state=rng, n_threads=threads)
+    centers = fit(sample, k, None, options).centers
     with Team(threads) as team:
         nearest = Euclidean().labels(Matrix(places, team), centers)
     labels[placed] = np.unique(nearest, return_inverse=True)[1]

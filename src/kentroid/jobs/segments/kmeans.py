@@ -6,6 +6,7 @@ import numpy as np
 
 from kentroid.backends.inputs import as_source
 from kentroid.engine.fit import fit
+from kentroid.engine.options import KMeansOptions
 from kentroid.storage.model_file import Stored
 from kentroid.storage.stored_estimator import store_clustering
 from kentroid.support.errors import InputError
@@ -24,9 +25,9 @@ def run_kmeans(
     if not isinstance(options.get("metric", ""), str):
         raise InputError("Segments need a built-in metric, since their model is kept as plain data.")
     if start is not None:
-        used = options | {"init": start, "n_init": 1}
+        used: dict[str, Any] = options | {"init": start, "n_init": 1}
     else:
         used = options if "init" in options else {"n_init": count} | options
-    result = fit(as_source(rows, options.get("device")), k, weights, warn_as=UserWarning, **used)
+    result = fit(as_source(rows, options.get("device")), k, weights, KMeansOptions(**used), UserWarning)
     stored = store_clustering(result, {"n_clusters": k, "metric": "euclidean"} | options)
     return KMeansFit(stored, result.labels, result.initial_centers)

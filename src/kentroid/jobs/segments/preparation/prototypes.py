@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from kentroid.engine.fit import fit
+from kentroid.engine.options import KMeansOptions
 from kentroid.engine.result import Clustering
 from kentroid.support.blas import one_blas_thread
 
@@ -22,7 +23,8 @@ def rough_clustering(rows: np.ndarray, most: int, effort: float = 0) -> Clusteri
     """Small groups of similar rows. Missing values count as their column's mean."""
     filled = np.ascontiguousarray(np.where(np.isnan(rows), _column_means(rows), rows))
     count = max(min(most, len(rows) // ROWS_PER_PROTOTYPE), min(4, (len(rows) + 1) // 2))
-    return fit(filled, count, max_iter=10, tol=1e-3, refine=effort, random_state=0, n_threads=1)
+    options = KMeansOptions(max_iter=10, tol=1e-3, refine=effort, random_state=0, n_threads=1)
+    return fit(filled, count, None, options)
 
 
 @dataclass(frozen=True)
