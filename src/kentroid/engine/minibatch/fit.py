@@ -162,7 +162,7 @@ def fit_in_batches(
         centers = _on_batches(problem, batches, size, centers, counts, ratio, run)
         state = _on_all_rows(problem, size, centers, run)
         # Density seeds are asked for to keep centres off far rows.
-        if ratio and options.init != "density":
+        if ratio and options.init != "density" and sample.count < problem.count:
             state = serve_far_groups(problem, state, 0, rng)
         partition, centers, stats = state = one_center_a_direction(problem, state)
         order = np.arange(k) if goal.starts else number_clusters(state)

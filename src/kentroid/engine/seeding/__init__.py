@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kentroid.engine.far_groups import serve_far_groups
 from kentroid.engine.lloyd import start_from
 from kentroid.engine.memory.problem import in_memory
 from kentroid.engine.partition import AnyPartition, State
@@ -49,9 +48,7 @@ def seed(
     note_count("seedings")
     inliers = without_outliers(in_memory(problem, rng), k, rng) if problem.trim else problem
     if name == "hierarchical":
-        return serve_far_groups(
-            problem, hierarchical_start(problem, inliers, k, rng, trials, steps), steps, rng
-        )
+        return hierarchical_start(problem, inliers, k, rng, trials, steps)
     if name == "subsample":
         centers = subsample_centers(inliers, k, rng, trials)
     else:

@@ -13,6 +13,7 @@ import numpy as np
 
 from kentroid.engine.data.groups import members
 from kentroid.engine.data.proposals import MoveProposer
+from kentroid.engine.far_groups import serve_far_groups
 from kentroid.engine.lloyd import start_from
 from kentroid.engine.memory.partition import MemoryPartition
 from kentroid.engine.memory.problem import MemoryProblem, in_memory, with_rows
@@ -144,7 +145,7 @@ def hierarchical_start(
 ) -> State[AnyPartition]:
     """The centres are found on `inliers`, which is the problem itself unless that is trimmed."""
     held = in_memory(inliers, rng, TRAINING_ROWS * k)
-    state = _within_families(held, k, rng, trials, steps)
-    if held is problem:  # its partition saves the first pass
-        return cast(State[AnyPartition], state)
-    return start_from(problem, state.centers, steps)
+    found = _within_families(held, k, rng, trials, steps)
+    # If it is the problem's own, its partition saves the first pass.
+    state = cast(State[AnyPartition], found) if held is problem else start_from(problem, found.centers, steps)
+    return serve_far_groups(problem, state, steps, rng) if problem.count > TRAINING_ROWS * k else state

@@ -17,4 +17,6 @@ def subsample_centers(
 ) -> Array:
     sample = summarize(problem, max(FEWEST_ROWS, ROWS_PER_CENTER * k) if size is None else size, rng)
     state = descend(sample, sample.take(plusplus_rows(sample, k, rng, trials)), 50, 1e-4)
-    return serve_far_groups(sample, state, 0, rng).centers
+    if sample.count < problem.count:
+        state = serve_far_groups(sample, state, 0, rng)
+    return state.centers
