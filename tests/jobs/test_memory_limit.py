@@ -223,3 +223,15 @@ def test_the_library_cuts_its_sample_or_refuses_it(tight):
     assert peak_memory(lambda: model.fit(rows)) < 20 * MB
     rows = kentroid.open("wide.npy", memory=f"{named(refused.value)}MB")
     assert kentroid.MiniBatchKMeans(3, random_state=0).fit(rows).cluster_sizes_.tolist() == [1000] * 3
+
+
+def test_parquet_rows_that_grow_longer_are_fetched_a_few_at_a_time():
+    notes = ["x" * (1 if row < 3000 else 2000) for row in range(50_000)]
+    pd.DataFrame({"note": notes}).to_parquet("notes.parquet")
+
+    def count_rows():
+        with open_table(Path("notes.parquet"), memory=0) as table:
+            assert len(table) == len(notes)
+
+    count_rows()  # compiles
+    assert peak_memory(count_rows) < sum(map(len, notes)) / 2

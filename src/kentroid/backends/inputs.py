@@ -12,10 +12,9 @@ from kentroid.engine.source import HostSource, Source
 def array_options(X: Any) -> dict[str, Any]:
     """What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where."""
     types = [X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", ())
-    is_single = validation.working_type(*types) == np.float32
     return {
         "accept_sparse": "csr",
-        "dtype": np.float32 if is_single else validation.FLOATS,
+        "dtype": validation.working_type(*types) if len(types) else validation.FLOATS,
         "order": "C",
         "ensure_all_finite": False,
     }

@@ -13,6 +13,7 @@ from kentroid.kernels.scans import check_entries
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 SINGLE_PRECISION = {"float32", "torch.float32", "torch.float16", "torch.bfloat16"}
+NARROWER = {"float16", "int8", "uint8", "int16", "uint16", "bool", "boolean"}
 Seed = int | np.random.RandomState | np.random.Generator | None
 #: Rows and columns are counted in 32 bits.
 MOST_ROWS = 2**31 - 1
@@ -21,10 +22,12 @@ MOST_ROWS = 2**31 - 1
 def working_type(*types: Any) -> np.dtype:
     """The type of the centres, and of the arithmetic, for columns of these NumPy, frame or tensor types.
 
-    float32 stays, and all else becomes float64, as in scikit-learn. Only tensors of half precision do not.
+    It is float32 if a column is and that holds the others exactly, and otherwise float64, as in scikit-learn.
+    Tensors of half precision count as float32.
     """
     names = {str(getattr(each, "name", each)).lower() for each in types}
-    return np.dtype(np.float32 if names and names <= SINGLE_PRECISION else np.float64)
+    is_single = names & SINGLE_PRECISION and names <= SINGLE_PRECISION | NARROWER
+    return np.dtype(np.float32 if is_single else np.float64)
 
 
 def is_plain(X: Any) -> bool:

@@ -117,17 +117,17 @@ def compare_inits(
     shared = KMeansOptions(
         n_init=1, max_iter=max_iter, tol=tol, metric=metric, trim=trim, random_state=rng, n_threads=n_threads
     )
-    plans = {
+    variants = {
         name: replace(shared, init=init, n_local_trials=trials, refine=effort)
         for name, (init, trials, effort) in INITS.items()
         if isinstance(metric, str) or not effort  # a custom metric is never refined
     }
-    sample, results = X[rows], {name: np.empty((len(MEASURES), runs)) for name in plans}
+    sample, results = X[rows], {name: np.empty((len(MEASURES), runs)) for name in variants}
     # The seedings take turns, so that a busy moment slows them alike. Run 0 is done twice: first to compile.
     for run in (0, *range(runs)):
-        for name, plan in plans.items():
+        for name, options in variants.items():
             began = time.perf_counter()
-            result = fit(X, int(k), weights, plan)
+            result = fit(X, int(k), weights, options)
             seconds, labels, silhouette = time.perf_counter() - began, result.labels[rows], np.nan
             if 1 < len(np.unique(labels)) < len(rows):
                 silhouette = silhouette_score(sample, labels, metric=metric, n_threads=n_threads)

@@ -17,13 +17,21 @@ from kentroid.support.errors import InputError
 from kentroid.support.sizes import SIZES
 from kentroid.tables.decoding import Progress
 from kentroid.tables.grid import Grid, check_width
-from kentroid.tables.reader_sizes import LARGEST_CHUNKS, parquet_bytes
+from kentroid.tables.reader_sizes import LARGEST_CHUNKS, VECTOR_ROWS, parquet_bytes
 from kentroid.tables.sheet import Sheet
 from kentroid.tables.splitting import Splitter
 
 SUFFIXES = ".parquet", ".parq", ".pq"
 _NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 _NATIVE = re.compile(rf"{_NUMBER.pattern}|BOOLEAN|DATE|TIMESTAMP(_.S)?")
+_NARROW = {
+    "FLOAT": "float32",
+    "TINYINT": "int8",
+    "UTINYINT": "uint8",
+    "SMALLINT": "int16",
+    "USMALLINT": "uint16",
+}
+_HALF_COLUMNS = "SELECT DISTINCT name FROM parquet_schema({}) WHERE logical_type LIKE 'Float16%'"
 #: This is how pandas stores an index that has no name.
 _INDEX = re.compile(r"^__index_level_\d+__$")
 _NUMBERS_AT_ONCE = 1 << 15
@@ -36,8 +44,8 @@ _OFFLINE: dict[str, Any] = {
 
 class Numbers(NamedTuple):
     names: list[str]
-    #: float32 if every column is.
-    dtype: type
+    #: Of the columns, by NumPy's names.
+    types: list[str]
     #: Runs of rows in float64, with NaN for a missing value.
     batches: Iterator[np.ndarray]
 
@@ -53,17 +61,23 @@ def open_parquet(path: Path, progress: Progress | None, allowance: Allowance) ->
 @contextmanager
 def open_numbers(path: Path, names: Sequence[str] | None, allowance: Allowance) -> Iterator[Numbers | None]:
     """Some columns, or all but an index, without turning them into text. None unless they are all numbers."""
-    with _scanned(path, _files(path), allowance) as (database, scan, kinds):
+    files = _files(path)
+    with _scanned(path, files, allowance) as (database, scan, kinds):
         names = [name for name in kinds if not _INDEX.match(name)] if names is None else list(names)
         if not names or not all(_NUMBER.fullmatch(kinds.get(name, "")) for name in names):
             yield None
             return
+        # DuckDB reads half precision as FLOAT.
+        halves = database.execute(_HALF_COLUMNS.format(_patterns(files))).fetchall()
+        types = ["float16" if (name,) in halves else _NARROW.get(kinds[name], "float64") for name in names]
         cells = ", ".join(f"""coalesce({_quoted(name, '"')}::DOUBLE, 'nan')""" for name in names)
         result, size = database.execute(f"SELECT {cells} FROM {scan}"), _NUMBERS_AT_ONCE // len(names) + 1
         batches = (np.array(rows, np.float64) for rows in iter(lambda: result.fetchmany(size), []))
-        yield Numbers(
-            names, np.float32 if {kinds[name] for name in names} == {"FLOAT"} else np.float64, batches
-        )
+        yield Numbers(names, types, batches)
+
+
+def _patterns(files: list[Path]) -> str:
+    return "[" + ", ".join(_quoted(glob.escape(str(file.absolute())), "'") for file in files) + "]"
 
 
 @contextmanager
@@ -76,14 +90,14 @@ def _scanned(
             database.execute("SET enable_progress_bar = false")
             # It would load whole row groups, which may be most of the file.
             database.execute("SET disable_parquet_prefetching = true")
-            patterns = ", ".join(_quoted(glob.escape(str(file.absolute())), "'") for file in files)
+            patterns = _patterns(files)
             # Folders named like year=2024 are columns, but only those inside the one that was given.
             keyed = path.is_dir() and any("=" in part for part in files[0].relative_to(path).parent.parts)
-            scan = f"read_parquet([{patterns}], union_by_name=true, hive_partitioning={keyed})"
+            scan = f"read_parquet({patterns}, union_by_name=true, hive_partitioning={keyed})"
             described = database.execute(f"DESCRIBE FROM {scan}").fetchall()
             kinds = {name: kind for name, kind, *_ in described}
             check_width(len(kinds), str(path))
-            held = parquet_bytes(database.execute(LARGEST_CHUNKS.format(f"[{patterns}]")).fetchall())
+            held = parquet_bytes(database.execute(LARGEST_CHUNKS.format(patterns)).fetchall())
             allowance.admit(str(path), columns=len(kinds), reader_bytes=held)
             database.execute(f"SET threads = {1 + allowance.helpers(default_threads() - 1, held // 8)}")
             yield database, scan, kinds
@@ -131,11 +145,18 @@ def _grids(
     result = database.execute(f"SELECT encode(concat({', '.join(cells)}, chr(10))) FROM {scan}")
 
     def pieces() -> Iterator[bytes]:
-        wanted = 64
+        parts: list[bytes] = []
+        size, wanted = 0, 64
         while rows := result.fetchmany(wanted):
-            piece = b"".join(row[0] for row in rows)
-            wanted = max(1, len(rows) * SIZES.table_piece_bytes // len(piece))
-            yield piece
+            parts.append(b"".join(row[0] for row in rows))
+            size += len(parts[-1])
+            # The next rows may be far longer, and the memory limit allows for a vector of the longest.
+            wanted = min(VECTOR_ROWS, max(1, len(rows) * SIZES.table_piece_bytes // len(parts[-1])))
+            if size >= SIZES.table_piece_bytes:
+                yield b"".join(parts)
+                parts, size = [], 0
+        if parts:
+            yield b"".join(parts)
 
     done = 0
     for split in Splitter(str(path), ",", keep_blank=True).split(pieces(), len(kinds)):

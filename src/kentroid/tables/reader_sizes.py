@@ -10,7 +10,7 @@ from kentroid.tables.sheet_markup import column_of
 _USUAL_PAGE_BYTES = 1 << 20
 #: DuckDB holds a page packed and unpacked, and several copies of the text of a vector of rows.
 _PAGE_COPIES, _TEXT_COPIES, _NUMBER_BYTES = 2.2, 8, 20
-_VECTOR_ROWS, _FEWEST_ROWS = 2048, 512
+VECTOR_ROWS, _FEWEST_ROWS = 2048, 512
 #: In Thrift: a page's type, unpacked size, packed size, checksum if any, and number of values.
 _PAGE_HEADER = re.compile(
     rb"\x15.\x15(N)\x15N(?:\x15N)?.\x15(N)".replace(b"N", rb"[\x80-\xff]*[\0-\x7f]"), re.S
@@ -37,7 +37,7 @@ def parquet_bytes(chunks: Iterable[Chunk]) -> int:
         pages = [(size, count), *(_page(path, start) for start in starts if start)]
         page = max(min(size, _USUAL_PAGE_BYTES), *(each for each, _ in pages[1:]), 0)
         value = max(_NUMBER_BYTES, *(each / max(values, 1) for each, values in pages))
-        rows = min(count, _VECTOR_ROWS)
+        rows = min(count, VECTOR_ROWS)
         total += _PAGE_COPIES * page + _TEXT_COPIES * max(rows * value, _FEWEST_ROWS * _NUMBER_BYTES)
     return int(total)
 

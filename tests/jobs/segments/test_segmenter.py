@@ -322,3 +322,8 @@ def test_segments_that_touch_are_not_called_clear(tmp_path, apart, words):
     frame = pd.DataFrame({"x": rng.normal(apart * rng.integers(2, size=20_000))})
     Segmenter().fit(frame).report(frame, tmp_path / "report.html")
     assert words in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_an_unknown_option_is_refused_at_once():
+    with pytest.raises(TypeError, match="Segmenter.*'max_iterations'"):
+        Segmenter(3, max_iterations=2)

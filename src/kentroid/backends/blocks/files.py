@@ -124,7 +124,7 @@ def open(
         container has. An amount that cannot be kept to is refused, with the amount that can.
     columns : the names of a table's columns to use, by default all that have one
     dtype : float32 or float64
-        To compute in. By default float32 for a .npy or Parquet file of float32, and otherwise float64.
+        To compute in. By default as in memory: float32 for a .npy or Parquet file of float32, else float64.
     checkpoint : a folder
         Each pass of a fit is recorded there. The same fit, run again, continues where the first one stopped.
     scratch : a folder for temporary files, by default the system's

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kentroid.backends.blocks.budget import Budget
+from kentroid.engine.validation import working_type
 from kentroid.kernels.arrays import Array
 from kentroid.storage.npy import NpyWriter
 from kentroid.support.errors import InputError
@@ -26,7 +27,7 @@ def copy_numbers(
                     copy,
                     batches,
                     len(held),
-                    dtype or found.dtype,
+                    dtype or working_type(*found.types),
                     lambda row, at: f"{path}, row {row + 1}: {held[at]} is",
                 )
                 return held

@@ -129,7 +129,7 @@ def fit_segments(
 def _require_distinct_rows(sample: Sample, k: int, source: str) -> None:
     distinct = count_distinct(sample.features, k)
     if distinct < k:
-        raise InputError(f"{k} segments were asked for, but {source} has {distinct} different row(s).")
+        raise InputError(f"{source} has {distinct} different row(s), but {k} segments were asked for.")
 
 
 def _count_and_fit(

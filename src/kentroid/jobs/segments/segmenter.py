@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import narwhals as nw
 import numpy as np
 
+from kentroid.engine.options import KMeansOptions
 from kentroid.jobs.common.assignment import Assignment
 from kentroid.jobs.segments.description import columns_of, describe, segment_outlines
 from kentroid.jobs.segments.fitting import SegmentFit, SegmentSettings, fit_segments
@@ -113,6 +114,8 @@ class Segmenter:
             pca=pca,
             keep_codes=bool(keep_codes),
         )
+        if unknown := sorted(kmeans.keys() - KMeansOptions.names()):
+            raise TypeError(f"Segmenter() got an unexpected keyword argument {unknown[0]!r}")
         k = None if n_clusters == "auto" else int(n_clusters)
         self._settings = SegmentSettings(k, options, kmeans | {"random_state": random_state})
         self._segments: Segments | None = None

@@ -29,7 +29,7 @@ MAX_IDLE_POLLS = 50_000
 LOOKS_PER_YIELD = 256
 
 I64 = ir.IntType(64)
-RUNNER = ir.FunctionType(I64, [I64] * 4)  # (arguments, first task, end, seat) -> failed
+RUNNER = ir.FunctionType(I64, [I64] * 4)  # (arguments, first task, end, thread) -> failed
 
 _yield = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
 binding.add_symbol("kentroid_yield", ctypes.cast(_yield, ctypes.c_void_p).value)
