@@ -14,6 +14,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from kentroid.support import blas
+from kentroid.support.sizes import SIZES
 from kentroid.tables import write_table
 
 JOBS = """
@@ -86,7 +87,7 @@ def test_a_workbook_does_not_tell_when_it_was_written(tmp_path):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_products_by_blocks_are_right_and_the_same_on_any_threads(form):
     rng = np.random.default_rng(0)
-    tall, right = rng.normal(size=(3 * blas.BLOCK_ROWS + 5, 40)), rng.normal(size=(40, 7))
+    tall, right = rng.normal(size=(3 * SIZES.product_rows + 5, 40)), rng.normal(size=(40, 7))
     product, gram = blas.product(tall, right, 1), blas.gram(form(tall), 1)
     np.testing.assert_allclose(product, np.einsum("ij,jk", tall, right), atol=1e-10)
     np.testing.assert_allclose(gram, np.einsum("ij,ik", tall, tall), atol=1e-8)
