@@ -17,3 +17,9 @@ def test_every_back_end_follows_scikit_learn(types, tmp_path):
     with kentroid.open(tmp_path / "rows.parquet") as streamed:
         for rows in (frame, streamed, dd.from_pandas(frame, npartitions=2)):
             assert kentroid.KMeans(2).fit(rows).cluster_centers_.dtype == expected
+
+
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_a_column_named_dtype_is_a_column(kind):
+    frame = pd.DataFrame(np.arange(40, dtype=kind).reshape(20, 2), columns=["dtype", "size"])
+    assert kentroid.KMeans(2).fit(frame).cluster_centers_.dtype == kind

@@ -11,7 +11,9 @@ from kentroid.engine.source import HostSource, Source
 
 def array_options(X: Any) -> dict[str, Any]:
     """What scikit-learn's checks are asked to return. The engine finds NaN as it reads, and says where."""
-    types = [X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", ())
+    # A frame's `dtype`, if it has one, is a column of that name.
+    has_one_type = hasattr(X, "dtype") and not hasattr(X, "columns")
+    types = [X.dtype] if has_one_type else getattr(X, "dtypes", ())
     return {
         "accept_sparse": "csr",
         "dtype": validation.working_type(*types) if len(types) else validation.FLOATS,
